@@ -1,0 +1,1 @@
+"""The flat-array circuit, its passes and its certificates."""

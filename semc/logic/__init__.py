@@ -1,0 +1,1 @@
+"""Formulas and variables: the one representation that every reader produces."""
