@@ -1,0 +1,156 @@
+"""DIMACS CNF, with the names, weights, XOR lines and projections that occur in it."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semc import limits
+from semc.errors import InputError, Place
+from semc.formats.dimacs_directives import Directives
+from semc.formats.numbered import variable_names
+from semc.formats.source import Source
+from semc.formats.stored import place_at
+from semc.logic.formula import Formula, Op
+from semc.logic.theory import Clauses, Rule, Theory
+from semc.options import Options
+
+_DIRECTIVE = re.compile(r"\n[ \t]*([^-+\d\s].*)")
+_NOT_A_LITERAL = re.compile(r"(?<!\S)(?![-+]?[0-9]{1,10}(?!\S))\S+", re.ASCII)
+_LONGEST_LITERAL = 10
+
+
+def read_dimacs(text: str, file: str, options: Options) -> Source:
+    directives = Directives(file)
+    body = _take_directives(text, directives)
+    numbers, lines = _numbers(body, file)
+    notes = []
+    if len(numbers) and numbers[-1]:
+        notes.append(Place(file, int(lines[-1])).describe("the last clause does not end in 0"))
+        numbers, lines = np.append(numbers, 0), np.append(lines, lines[-1])
+    ends = np.flatnonzero(numbers == 0)
+    limits.CLAUSES.check(len(ends), Place(file))
+    count = _variable_count(directives, numbers, lines, options)
+    notes += _check_clause_count(directives, len(ends), options)
+
+    shown = directives.shown_variables(count)
+    order = np.concatenate([shown, np.setdiff1d(np.arange(1, count + 1), shown)])
+    names = _names(directives, order, len(shown), options, notes)
+    renumbered = np.zeros(count + 1, np.int32)
+    renumbered[order] = np.arange(1, count + 1)
+    literals = numbers[numbers != 0]
+    clauses = Clauses(
+        (renumbered[np.abs(literals)] * np.sign(literals)).astype(np.int32),
+        np.append(0, ends - np.arange(len(ends))),
+        lines[np.append(0, ends + 1)[:-1]].astype(np.int32),
+    )
+    rules = tuple(
+        _xor_rule(line, [(names[renumbered[abs(literal)] - 1], literal > 0) for literal in xor])
+        for line, xor in directives.xors
+    )
+    weights = directives.weight_table(count)
+    theory = Theory(
+        names[: len(shown)],
+        clauses,
+        rules,
+        hidden=names[len(shown) :],
+        weights=None if weights is None else weights[shown - 1],
+    )
+    return Source(theory, notes=tuple(notes))
+
+
+def _take_directives(text: str, directives: Directives) -> str:
+    """Hand over each line that holds no clause, and return the text with those lines left empty."""
+    text = "\n" + text
+    pieces, done, line = [], 0, 0
+    for match in _DIRECTIVE.finditer(text):
+        pieces.append(text[done : match.start() + 1])
+        line += pieces[-1].count("\n")
+        done = match.end()
+        if match[1].startswith("%"):
+            break
+        directives.read(match[1], line)
+    else:
+        pieces.append(text[done:])
+    return "".join(pieces)[1:]
+
+
+def _numbers(body: str, file: str) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """Every number in the text, and its line."""
+    raw = f" {body} ".encode()
+    characters = np.frombuffer(raw, np.uint8)
+    inside = characters > ord(" ")
+    bounds = np.flatnonzero(inside[1:] != inside[:-1]) + 1
+    starts, stops = bounds[::2], bounds[1::2]
+    signed = characters[starts] < ord("0")
+    digits = stops - starts - signed
+    if (
+        raw.translate(None, b"0123456789+- \t\n\f\v")
+        or np.count_nonzero(signed) != raw.count(b"-") + raw.count(b"+")
+        or ((digits < 1) | (digits > _LONGEST_LITERAL)).any()
+    ):
+        raise _bad_word(body, file)
+    numbers = np.fromstring(raw, np.int64, sep=" ") if len(starts) else np.zeros(0, np.int64)
+    return numbers, np.searchsorted(np.flatnonzero(characters == ord("\n")), starts) + 1
+
+
+def _bad_word(body: str, file: str) -> InputError:
+    word = next(_NOT_A_LITERAL.finditer(body))
+    cause = f"expected a literal, such as 3 or -3, or the 0 that ends a clause; found {word[0][:40]!r}"
+    return place_at(body, word.start(), file).error(cause)
+
+
+def _variable_count(
+    directives: Directives, numbers: NDArray[np.int64], lines: NDArray[np.intp], options: Options
+) -> int:
+    file, used = directives.file, np.abs(numbers)
+    highest, line = max((int(used.max(initial=0)), 0), directives.highest)
+    if directives.header is None:
+        if not options.ignore_header and options.variables is None:
+            raise Place(file).error("no 'p cnf VARIABLES CLAUSES' header: add one, or give --variables")
+        return len(variable_names(highest, options.variables, file, exact=False))
+    count = directives.header[0]
+    if highest > count:
+        if not line:
+            first = np.argmax(used > count)
+            highest, line = int(used[first]), int(lines[first])
+        raise Place(file, line).error(f"variable {highest} is beyond the {count} that the header declares")
+    return count
+
+
+def _check_clause_count(directives: Directives, clauses: int, options: Options) -> list[str]:
+    """Refuse a file that looks cut short. Some writers count XOR lines as clauses, and some do not."""
+    if directives.header is None:
+        return []
+    declared, found = directives.header[1], clauses + len(directives.xors)
+    if clauses <= declared <= found:
+        return []
+    place = Place(directives.file, directives.header_line)
+    mismatch = f"the header declares {declared} clause{'s' * (declared != 1)}, but the file has {found}"
+    if found < declared and not options.ignore_header:
+        raise place.error(f"{mismatch}, so it may be cut short; if it is whole, pass --ignore-header")
+    return [place.describe(f"{mismatch}; read them all")]
+
+
+def _names(
+    directives: Directives, order: NDArray[np.int64], shown: int, options: Options, notes: list[str]
+) -> tuple[str, ...]:
+    """The name of each column, hidden ones included. The user's names come before the file's."""
+    numbers, given = order.tolist(), options.variables
+    named = directives.names(len(numbers), numbers[:shown])
+    if given is not None:
+        covered = numbers[:shown] if (given if isinstance(given, int) else len(given)) == shown else numbers
+        names = variable_names(len(covered), given, directives.file, exact=True)
+        if not isinstance(given, int):
+            named = dict(zip(sorted(covered), names, strict=True))
+    names = tuple(named.get(number) or f"x{number}" for number in numbers)
+    if len(set(names)) == len(names):
+        return names
+    notes.append(f"{directives.file}: two variables have the same name, so all are named by number")
+    return tuple(f"x{number}" for number in numbers)
+
+
+def _xor_rule(line: int, literals: list[tuple[str, bool]]) -> Rule:
+    text = " xor ".join(name if positive else f"not {name}" for name, positive in literals)
+    atoms = [(Formula(Op.VAR, data=name), positive) for name, positive in literals]
+    return Rule(text or "false", Formula(Op.XOR, [a if positive else ~a for a, positive in atoms]), line)

@@ -1,0 +1,127 @@
+"""The `.sdd` and `.vtree` files of the SDD library."""
+
+from pathlib import Path
+
+import numpy as np
+
+from semc import limits
+from semc.circuit.circuit import AND, FALSE, OR, TRUE, Draft
+from semc.circuit.vtree import Vtree
+from semc.errors import Place
+from semc.formats import names
+from semc.formats.imported import circuit_theory, fault, leaf
+from semc.formats.numbered import variable_names
+from semc.formats.source import Source
+from semc.formats.stored import read_stored, records
+from semc.options import Options
+
+_SDD_LINES = "'F ID', 'T ID', 'L ID VTREE LITERAL' or 'D ID VTREE COUNT' and that many primes and subs"
+_VTREE_LINES = "'L ID VARIABLE' or 'I ID LEFT RIGHT'"
+
+
+def read_sdd(text: str, path: Path, options: Options) -> Source:
+    vtree_path = _sibling_vtree(path)
+    stored = read_stored(vtree_path)
+    vtree = parse_vtree(stored.text, str(vtree_path))
+    variables = variable_names(vtree.variables, options.variables, str(path), exact=True)
+    draft = parse_sdd(text, vtree.variables, str(path))
+    draft.order = vtree.order()
+    includes = {vtree_path.name: stored.sha256}
+    return Source(circuit_theory(draft, variables), includes=includes, imported=draft, vtree=vtree)
+
+
+def _sibling_vtree(path: Path) -> Path:
+    stem = names.stem(path)
+    for suffix in (".vtree", ".VTREE", *(f".vtree{packed}" for packed in names.COMPRESSIONS)):
+        if (sibling := path.with_name(stem + suffix)).exists():
+            return sibling
+    raise Place(str(path)).error(f"an SDD needs its vtree, and there is no {stem}.vtree beside it")
+
+
+def parse_sdd(text: str, variables: int, file: str) -> Draft:
+    """Each element becomes AND(prime, sub), and each decision an OR of elements."""
+    draft = Draft(variables)
+    kinds, starts, children = draft.kinds, draft.starts, draft.children
+    nodes: dict[str, int] = {}
+    lines = records(text)
+    declared = _declared_nodes(next(lines, (0, [])), "sdd", file)
+    last = 1 + 2 * variables
+    for number, words in lines:
+        try:
+            kind, name, *rest = words
+            if kind == "D" and len(rest) > 2 and len(rest) == 2 + 2 * int(rest[1]):
+                # Written out, and not through Draft.gate, since it runs once per element.
+                first, parts = last + 1, map(nodes.__getitem__, rest[2:])
+                for element in zip(parts, parts, strict=True):
+                    if element[1] != FALSE:
+                        kinds.append(AND)
+                        children.extend(element)
+                        starts.append(len(children))
+                        last += 1
+                node = last = draft.gate(OR, range(first, last + 1))
+            elif kind == "L" and len(rest) == 2:
+                node = leaf(rest[1], variables)
+            elif kind in ("F", "T") and not rest:
+                node = TRUE if kind == "T" else FALSE
+            else:
+                raise ValueError
+            if name in nodes:
+                raise IndexError(f"node {name} is defined twice")
+        except (KeyError, IndexError, ValueError) as error:
+            raise Place(file, number).error(fault(error, _SDD_LINES)) from None
+        draft.root = nodes[name] = node
+    _check_node_count(declared, len(nodes), file)
+    return draft
+
+
+def parse_vtree(text: str, file: str) -> Vtree:
+    header, *lines = list(records(text)) or [(0, [])]
+    _check_node_count(_declared_nodes(header, "vtree", file), len(lines), file)
+    variables = sum(words[0] == "L" for _, words in lines)
+    limits.VARIABLES.check(variables, Place(file))
+    nodes: dict[str, int] = {}
+    joins: list[tuple[int, int]] = []
+    for number, words in lines:
+        try:
+            if words[0] == "L" and len(words) == 3 and words[2].isdigit():
+                nodes[words[1]] = leaf(words[2], variables) // 2 - 1
+            elif words[0] == "I" and len(words) == 4:
+                joins.append((nodes[words[2]], nodes[words[3]]))
+                nodes[words[1]] = variables + len(joins) - 1
+            else:
+                raise ValueError
+        except (KeyError, IndexError, ValueError) as error:
+            raise Place(file, number).error(fault(error, _VTREE_LINES)) from None
+    vtree = Vtree(np.array(joins, np.int32).reshape(-1, 2))
+    if vtree.variables != variables or not vtree.is_well_formed():
+        raise Place(file).error("the nodes do not form one tree with each variable at one leaf")
+    return vtree
+
+
+def vtree_text(vtree: Vtree) -> str:
+    """The vtree's file, in which a node's id is its position from left to right."""
+    nodes, joins, leaves = vtree.inorder(), vtree.joins.tolist(), vtree.variables
+    ids = np.argsort(nodes).tolist()
+    lines, stack = [], [2 * leaves - 2]
+    while stack:
+        node = stack.pop()
+        if node < leaves:
+            lines.append(f"L {ids[node]} {node + 1}\n")
+        else:
+            left, right = joins[node - leaves]
+            lines.append(f"I {ids[node]} {ids[left]} {ids[right]}\n")
+            stack += [left, right]
+    return f"vtree {len(nodes)}\n" + "".join(reversed(lines))
+
+
+def _declared_nodes(record: tuple[int, list[str]], keyword: str, file: str) -> int:
+    number, words = record
+    if len(words) != 2 or words[0] != keyword or not words[1].isdecimal() or len(words[1]) > 18:
+        raise Place(file, number).error(f"expected the header '{keyword} NODES'")
+    return int(words[1])
+
+
+def _check_node_count(declared: int, found: int, file: str) -> None:
+    # The root comes last, so a file that is cut short would be another circuit.
+    if found != declared or not found:
+        raise Place(file).error(f"the header declares {declared} nodes, but the file has {found}")
