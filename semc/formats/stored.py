@@ -45,6 +45,8 @@ def decode(content: bytes, file: str, first_line: int = 1) -> str:
 
 
 def read_stored(path: Path) -> Stored:
+    if "\0" in str(path):
+        raise InputError(f"{str(path)!r} cannot be the name of a file")
     with reading(path):
         with path.open("rb") as stream:
             stored = _read_bounded(stream, path)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
+from semc.logic.terms import Term
+
 T = TypeVar("T")
 
 
@@ -36,8 +38,8 @@ class Graph(NamedTuple):
     edges: tuple[tuple[int, int], ...]
 
 
-class Formula:
-    """An immutable formula. Combine formulas with `&`, `|`, `^` and `~`."""
+class Formula(Term):
+    """An immutable formula. Combine formulas with `&`, `|`, `^` and `~`; in a sum, each counts 0 or 1."""
 
     __slots__ = ("args", "data", "op")
 

@@ -1,0 +1,3 @@
+variables: [logic, ml, nesy]
+constraints:
+  - nesy -> logic

@@ -1,0 +1,56 @@
+"""Hierarchies as CSV files of children and their parents."""
+
+import re
+
+from semc.errors import Place
+from semc.formats.classes import Hierarchy
+from semc.formats.delimited import SAMPLE_ROWS, text_rows
+
+_ROLE = r"([-_ ]?(id|name|class|label|category|code|term|node))?"
+_PARENT = re.compile(rf"(parents?|super|broader|is_a){_ROLE}", re.IGNORECASE)
+_CHILD = [  # surest first
+    re.compile(rf"(child|children|sub|narrower){_ROLE}", re.IGNORECASE),
+    re.compile(rf"id|(class|label|category|code|term|node){_ROLE}", re.IGNORECASE),
+    re.compile("name", re.IGNORECASE),
+]
+_NO_PARENT = frozenset({"", "-", "NULL", "null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "\\N"})
+
+
+def parse_child_parent(text: str, file: str) -> Hierarchy:
+    """Classes come in order of first mention. A class with several parents has a row for each."""
+    hierarchy, rows = Hierarchy(file), text_rows(text, file)
+    header: list[str] = []
+    child, parent = 0, 1
+    for position, (_, cells) in enumerate(rows[:SAMPLE_ROWS]):
+        if columns := _header_columns(cells):
+            (child, parent), header, rows = columns, cells, rows[position + 1 :]
+            break
+    else:
+        hierarchy.notes.append(
+            f"{file} has no 'child,parent' header: read each row as a child and its parent"
+        )
+    width = len(header) or 2
+    for line, cells in rows:
+        if cells == header:
+            continue
+        if len(cells) > width:
+            raise Place(file, line).error(
+                f"expected {width} cells, and found {len(cells)}: a hierarchy has the columns child and parent"
+            )
+        cells += [""] * (width - len(cells))
+        if not cells[child]:
+            raise Place(file, line, child + 1).error("this row has no child")
+        if cells[parent] in _NO_PARENT:
+            hierarchy.add_class(cells[child])
+        else:
+            if parent < child:
+                hierarchy.add_class(cells[parent])
+            hierarchy.add_edge(cells[child], cells[parent], line)
+    return hierarchy
+
+
+def _header_columns(cells: list[str]) -> tuple[int, int] | None:
+    """The columns of child and parent, if this row is a header."""
+    parents = [column for column, cell in enumerate(cells) if _PARENT.fullmatch(cell)]
+    children = [column for word in _CHILD for column, cell in enumerate(cells) if word.fullmatch(cell)]
+    return (children[0], parents[0]) if children and parents else None

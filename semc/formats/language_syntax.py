@@ -1,0 +1,87 @@
+"""Parsing a formula of the constraint language into a tree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
+
+from semc import limits
+from semc.errors import Place
+from semc.logic.text import KEYWORDS
+
+Locate = Callable[[int], Place]  # from an offset in the formula to its place in the file
+
+_ADVICE = {
+    "=": "write == to compare, -> for 'implies' and <-> for 'if and only if'",
+    "<": "write <-> for 'if and only if'",
+    ".": "numbers must be integers, and a name that holds a '.' needs quotes",
+    "/": "write // to divide integers; a name that holds a '/' needs quotes",
+    '"': "this quote is never closed",
+    "'": "this quote is never closed",
+}
+
+
+class Node(NamedTuple):
+    kind: str  # a rule of language.lark
+    parts: list[Any]  # nodes and tokens
+    offset: int
+    depth: int
+
+
+class _TreeBuilder(Transformer):
+    def __default__(self, data: str, children: list[Any], meta: Any) -> Any:
+        if data.startswith("_"):  # Lark splices these into their parents
+            return super().__default__(data, children, meta)
+        first = children[0]
+        depth = 1 + max((child.depth for child in children if isinstance(child, Node)), default=0)
+        return Node(str(data), children, first.start_pos if isinstance(first, Token) else first.offset, depth)
+
+
+@cache
+def _parser() -> Lark:
+    grammar = files("semc.formats").joinpath("language.lark").read_text(encoding="utf-8")
+    # The contextual lexer would read `a order` as `a or der`.
+    return Lark(grammar, parser="lalr", lexer="basic", transformer=_TreeBuilder())
+
+
+def parse(text: str, locate: Locate) -> Node:
+    try:
+        tree: Any = _parser().parse(text)
+    except UnexpectedCharacters as error:
+        advice = _ADVICE.get(error.char, "a name that holds it needs quotes")
+        raise locate(error.pos_in_stream or 0).error(f"unexpected {error.char!r}: {advice}") from None
+    except UnexpectedToken as error:
+        offset = len(text) if error.token.type == "$END" else error.token.start_pos or 0
+        raise locate(offset).error(_cause(error, text)) from None
+    if tree.depth > limits.NESTING.most:
+        limits.NESTING.check(tree.depth, locate(0))
+    return tree
+
+
+def _cause(error: UnexpectedToken, text: str) -> str:
+    token = error.token
+    if token.type == "$END":
+        for opening, closing in ("()", "[]"):
+            if text.count(opening) > text.count(closing):
+                return f"the formula ends before its {opening!r} is closed"
+        return "the formula ends too soon" if text.strip() else "this rule is empty"
+    if "NAME" in error.expected:
+        advice = "; as a name, it needs quotes" if token in KEYWORDS else ""
+        return f"expected a name, a number or '(', and found {str(token)!r}{advice}"
+    if token.type == "NAME":
+        if token.lower() in KEYWORDS:
+            return f"expected an operator, and found {str(token)!r}; did you mean {token.lower()!r}?"
+        return f"expected an operator, and found {str(token)!r}; a name that holds spaces needs quotes"
+    return f"unexpected {str(token)!r}"
+
+
+def walk(tree: Node) -> Iterator[Node]:
+    """Every node, in the order of the text."""
+    stack = [tree]
+    while stack:
+        yield (node := stack.pop())
+        stack += [part for part in reversed(node.parts) if isinstance(part, Node)]

@@ -1,0 +1,183 @@
+"""The functions of the constraint language, for Python and YAML alike.
+
+Wherever a function takes several formulas, it takes arrays, slices, lists and generators of them too.
+"""
+
+import builtins
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from semc import limits
+from semc.errors import InputError
+from semc.logic.declarations import Array, array, variables
+from semc.logic.formula import FALSE, TRUE, Formula, Graph, Op
+from semc.logic.graphs import cycle_cause, find_cycle, graph_of, grid
+from semc.logic.linear import bounded
+from semc.logic.rules import as_formula, theory_of
+from semc.logic.terms import integer, kind_of
+
+__all__ = [
+    "all",
+    "any",
+    "array",
+    "at_least",
+    "at_most",
+    "at_most_one",
+    "exactly",
+    "exactly_one",
+    "grid",
+    "hierarchy",
+    "iff",
+    "implies",
+    "path",
+    "permutation",
+    "theory_of",
+    "variables",
+]
+
+Formulas = Formula | Iterable[Any]
+
+
+def flatten(*items: Any) -> list[Any]:
+    """What the nested arrays, lists and generators hold, in order."""
+    found: list[Any] = []
+    stack = [iter(items)]
+    while stack:
+        for item in stack[-1]:
+            if isinstance(item, Formula):
+                found.append(item)
+            elif isinstance(item, Array):
+                found += item.flat
+            elif isinstance(item, Iterable) and not isinstance(item, str | Graph):
+                stack.append(iter(item))
+                limits.NESTING.check(len(stack))
+                break
+            else:
+                found.append(item)
+            limits.EXPANSION.check(len(found))
+        else:
+            stack.pop()
+    return found
+
+
+def _formulas(*items: Formulas) -> list[Formula]:
+    return [as_formula(item) for item in flatten(*items)]
+
+
+def all(*formulas: Formulas) -> Formula:
+    """Every one of the formulas holds."""
+    return Formula(Op.AND, _formulas(*formulas))
+
+
+def any(*formulas: Formulas) -> Formula:
+    """At least one of the formulas holds."""
+    return Formula(Op.OR, _formulas(*formulas))
+
+
+def implies(premise: Formula, conclusion: Formula) -> Formula:
+    return Formula(Op.IMPLIES, (as_formula(premise), as_formula(conclusion)))
+
+
+def iff(left: Formula, right: Formula) -> Formula:
+    return Formula(Op.IFF, (as_formula(left), as_formula(right)))
+
+
+def _count(formulas: Formulas, low: int | None, high: int | None) -> Formula:
+    args = _formulas(formulas)
+    return bounded(args, [1] * len(args), low, high)
+
+
+def _how_many(k: int) -> int:
+    if isinstance(k, Formula | Iterable):
+        raise InputError(f"the count comes first, as in at_most(2, a, b, c), and this is {kind_of(k)}")
+    return integer(k)
+
+
+def exactly(k: int, *formulas: Formulas) -> Formula:
+    """Exactly `k` of the formulas hold."""
+    return _count(formulas, _how_many(k), _how_many(k))
+
+
+def at_most(k: int, *formulas: Formulas) -> Formula:
+    """No more than `k` of the formulas hold."""
+    return _count(formulas, None, _how_many(k))
+
+
+def at_least(k: int, *formulas: Formulas) -> Formula:
+    """No fewer than `k` of the formulas hold."""
+    return _count(formulas, _how_many(k), None)
+
+
+def exactly_one(*formulas: Formulas) -> Formula:
+    return exactly(1, *formulas)
+
+
+def at_most_one(*formulas: Formulas) -> Formula:
+    return at_most(1, *formulas)
+
+
+def permutation(matrix: Iterable[Formulas]) -> Formula:
+    """Each row and each column of a square array has exactly one true cell."""
+    rows = [_formulas(row) for row in matrix] if isinstance(matrix, Iterable) else []
+    if not rows or builtins.any(len(row) != len(rows) for row in rows):
+        found = f"has shape {list(matrix.shape)}" if isinstance(matrix, Array) else "is not one"
+        raise InputError(f"permutation needs a square array, and this {found}")
+    return all(map(exactly_one, rows), map(exactly_one, zip(*rows, strict=True)))
+
+
+def path(graph: Graph | Iterable[Sequence[int]], edges: Formulas, ends: Formulas) -> Formula:
+    """Exactly two of `ends` hold, and the true `edges` form one simple path between those nodes.
+
+    `graph` is a `grid` or a list of node pairs. `ends` has a formula or a constant for each node, or is
+    the pair of node numbers to join: `path(grid(4, 4), edge, [0, 15])`.
+    """
+    if not isinstance(graph, Iterable):
+        raise InputError(f"path needs a graph first, and this is {kind_of(graph)}")
+    if not isinstance(graph, Graph):
+        graph = graph_of(graph)
+    chosen = _formulas(edges)
+    if len(chosen) != len(graph.edges):
+        raise InputError(
+            f"the graph has {len(graph.edges)} edges, but path got {len(chosen)} variables for them"
+        )
+    return Formula(Op.PATH, chosen + _ends(flatten(ends), graph.nodes), graph)
+
+
+def _ends(ends: list[Any], nodes: int) -> list[Formula]:
+    if len(ends) == 2 and builtins.all(isinstance(e, Integral) and not isinstance(e, bool) for e in ends):
+        if ends[0] == ends[1] or not 0 <= min(ends) <= max(ends) < nodes:
+            raise InputError(f"a path's ends are two different nodes from 0 to {nodes - 1}, not {ends}")
+        return [TRUE if node in ends else FALSE for node in range(nodes)]
+    if len(ends) != nodes:
+        raise InputError(f"the graph has {nodes} nodes, but path got {len(ends)} variables for its ends")
+    return [
+        (FALSE, TRUE)[int(end)] if isinstance(end, Integral | np.bool_) and end in (0, 1) else as_formula(end)
+        for end in ends
+    ]
+
+
+def hierarchy(edges: Iterable[Sequence[Any]] | Mapping[Any, Any]) -> Formula:
+    """Each class implies its parents.
+
+    `edges` holds (child, parent) pairs, or maps each child to its parent or parents. A class is a
+    variable, or a name, which declares one.
+    """
+    if isinstance(edges, Mapping):
+        edges = [(child, parent) for child in edges for parent in flatten(edges[child]) if parent is not None]
+    pairs = [flatten(pair) for pair in edges]
+    classes = [member for pair in pairs for member in pair]
+    if builtins.any(len(pair) != 2 for pair in pairs) or not builtins.all(map(_is_class, classes)):
+        raise InputError("a hierarchy is made of (child, parent) pairs of variables or names")
+    names = list(dict.fromkeys(member for member in classes if isinstance(member, str)))
+    declared = dict(zip(names, variables(names), strict=True))
+    links = [(declared.get(child, child), declared.get(parent, parent)) for child, parent in pairs]
+    if cycle := find_cycle((child.data, parent.data) for child, parent in links):
+        raise InputError(cycle_cause(cycle))
+    return Formula(Op.AND, [Formula(Op.IMPLIES, link) for link in links])
+
+
+def _is_class(member: object) -> bool:
+    return isinstance(member, str) or (isinstance(member, Formula) and member.op is Op.VAR)
