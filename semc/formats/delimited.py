@@ -20,13 +20,18 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
-def find_separator(lines: Iterable[str]) -> str:
-    """The separator that most lines hold. Commas come last, since they may be decimal marks."""
+def find_separator(lines: Iterable[str], *, spaces: bool = False) -> str:
+    """The separator that most lines hold. Commas come last, since they may be decimal marks.
+
+    With `spaces`, numbers may also stand apart as `numpy.savetxt` writes them.
+    """
     sample = list(islice((_QUOTED.sub("", line).strip(" \n") for line in lines if line.strip()), SAMPLE_ROWS))
     if sample and (declared := _DECLARED_SEPARATOR.fullmatch(sample[0])) and declared[1] in "\t;|,":
         return declared[1]
     holding = {separator: sum(separator in line for line in sample) for separator in "\t;|,"}
     most = max(holding.values())
+    if spaces and not most and sample and len(last := sample[-1].split()) > 1 and all(map(is_number, last)):
+        return " "
     return next((separator for separator, count in holding.items() if most and 2 * count > most), ",")
 
 

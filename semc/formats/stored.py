@@ -31,9 +31,10 @@ def reading(file: str | Path) -> Iterator[None]:
         raise InputError(f"{file}: cannot read: {getattr(error, 'strerror', None) or error}") from error
 
 
-def decompressing(stream: BinaryIO, path: Path) -> BinaryIO:
+def through_codec(stream: BinaryIO, path: Path, mode: str = "rb") -> BinaryIO:
+    """The stream, behind the compression that the path's suffix names, if any."""
     module = COMPRESSIONS.get(path.suffix.lower())
-    return import_module(module).open(stream) if module else stream
+    return import_module(module).open(stream, mode) if module else stream
 
 
 def decode(content: bytes, file: str, first_line: int = 1) -> str:
@@ -44,13 +45,17 @@ def decode(content: bytes, file: str, first_line: int = 1) -> str:
         raise Place(file, line).error("this is not UTF-8 text: save the file as UTF-8") from error
 
 
+def decoded_lines(content: bytes, file: str) -> Iterator[str]:
+    return (decode(line, file, number) for number, line in enumerate(io.BytesIO(content), 1))
+
+
 def read_stored(path: Path) -> Stored:
     if "\0" in str(path):
         raise InputError(f"{str(path)!r} cannot be the name of a file")
     with reading(path):
         with path.open("rb") as stream:
             stored = _read_bounded(stream, path)
-        content = _read_bounded(decompressing(io.BytesIO(stored), path), path)
+        content = _read_bounded(through_codec(io.BytesIO(stored), path), path)
     return Stored(decode(content, str(path)), hashlib.sha256(stored).hexdigest())
 
 

@@ -1,0 +1,104 @@
+"""A circuit reduced to what a person wants to see, and arranged in layers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import fmean
+
+from semc import limits
+from semc.circuit.circuit import AND, FALSE, TRUE, Circuit
+
+RADIUS = 15
+_GAP = 14
+_LAYER_HEIGHT = 76
+_CHARACTER_WIDTH = 8.5
+_SWEEPS = 8
+
+
+@dataclass(eq=False)
+class Shape:
+    kind: str  # "and", "or", "positive", "negative" or "constant"
+    label: str
+    children: list["Shape"] = field(default_factory=list)
+    layer: int = 0
+    x: float = 0
+
+    @property
+    def width(self) -> float:
+        return 2 * RADIUS if self.children else _CHARACTER_WIDTH * len(self.label) + 16
+
+    @property
+    def y(self) -> float:
+        return _LAYER_HEIGHT * self.layer
+
+
+def shapes_of(circuit: Circuit, names: Sequence[str]) -> list[Shape]:
+    """The root's shape and those below it, parents first. A chain of gates of one kind is one shape."""
+    gates = _gates_under_root(circuit)
+    uses = Counter(child for _, *children in gates.values() for child in children)
+    inputs: dict[int, list[int]] = {}
+    for node in sorted(gates):
+        kind, *children = gates[node]
+        inputs[node] = []
+        for child in children:
+            merges = child in gates and gates[child][0] == kind and uses[child] == 1
+            inputs[node] += inputs.pop(child) if merges else [child]
+    limits.PICTURE_NODES.check(len(inputs) + len(uses.keys() - gates.keys()))
+    shapes = {node: Shape(*(("and", "∧") if gates[node][0] == AND else ("or", "∨"))) for node in inputs}
+    leaves: dict[tuple[int, int], Shape] = {}
+    for node in reversed(inputs):
+        parent = shapes[node]
+        for child in dict.fromkeys(inputs[node]):
+            # A literal is drawn once in each layer that uses it, so that its lines stay short.
+            shape = shapes.get(child) or leaves.setdefault((child, parent.layer), _leaf(child, names))
+            shape.layer = max(shape.layer, parent.layer + 1)
+            parent.children.append(shape)
+    return [*reversed(shapes.values()), *leaves.values()] or [_leaf(circuit.root, names)]
+
+
+def _gates_under_root(circuit: Circuit) -> dict[int, list[int]]:
+    gates: dict[int, list[int]] = {}
+    stack = [circuit.root]
+    while stack:
+        node = stack.pop()
+        if node >= circuit.leaves and node not in gates:
+            gates[node] = circuit.gates[node - circuit.leaves].tolist()
+            stack += gates[node][1:]
+            # No picture within the limit has more two-input gates than the square of its nodes.
+            limits.PICTURE_NODES.check(int(len(gates) ** 0.5))
+    return gates
+
+
+def _leaf(node: int, names: Sequence[str]) -> Shape:
+    if node in (FALSE, TRUE):
+        return Shape("constant", "true" if node == TRUE else "false")
+    name = "".join(c if c.isprintable() else " " for c in names[node // 2 - 1])
+    return Shape("negative", f"¬{name}") if node & 1 else Shape("positive", name)
+
+
+def arrange(shapes: list[Shape]) -> None:
+    """Set each shape's x, by pulling it toward its neighbours in sweeps down and up."""
+    layers: list[list[Shape]] = [[] for _ in range(1 + max(shape.layer for shape in shapes))]
+    parents: dict[Shape, list[Shape]] = {shape: [] for shape in shapes}
+    for shape in shapes:
+        layers[shape.layer].append(shape)
+        for child in shape.children:
+            parents[child].append(shape)
+    for sweep in range(2 * _SWEEPS):
+        for layer in reversed(layers) if sweep % 2 else layers:
+            for shape in layer:
+                neighbours = (sweep % 2 and shape.children) or parents[shape] or [shape]
+                shape.x = fmean(neighbour.x for neighbour in neighbours)
+            _spread(layer)
+
+
+def _spread(layer: list[Shape]) -> None:
+    """Move shapes apart until none overlap, keeping their order and their centre."""
+    layer.sort(key=lambda shape: shape.x)
+    centre = fmean(shape.x for shape in layer)
+    for left, right in pairwise(layer):
+        right.x = max(right.x, left.x + (left.width + right.width) / 2 + _GAP)
+    drift = fmean(shape.x for shape in layer) - centre
+    for shape in layer:
+        shape.x -= drift
