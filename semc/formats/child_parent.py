@@ -35,7 +35,7 @@ def parse_child_parent(text: str, file: str) -> Hierarchy:
             continue
         if len(cells) > width:
             raise Place(file, line).error(
-                f"expected {width} cells, and found {len(cells)}: a hierarchy has the columns child and parent"
+                f"expected {width} cells, and found {len(cells)}: the columns are child and parent"
             )
         cells += [""] * (width - len(cells))
         if not cells[child]:

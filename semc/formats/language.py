@@ -216,16 +216,17 @@ class Evaluator:
 
     def _scopes(self, loop: Node, bound: Bindings) -> list[Bindings]:
         *targets, source = loop.parts
-        items = self._value(source, bound)
+        items: Any = self._value(source, bound)
         if not isinstance(items, range | list | Array):
             raise InputError(f"a loop runs over a range, an array or a list, and this is {kind_of(items)}")
         self._spend(len(items))
         if len(targets) == 1:
             name = str(targets[0])
             return [{**bound, name: item} for item in items]
-        if not all(isinstance(item, range | list | Array) and len(item) == len(targets) for item in items):
+        rows = [list(item) if isinstance(item, list | Array) else [] for item in items]
+        if any(len(row) != len(targets) for row in rows):
             raise InputError(f"each item of this loop must hold {len(targets)} values")
-        return [bound | dict(zip(map(str, targets), item, strict=True)) for item in items]
+        return [bound | dict(zip(map(str, targets), row, strict=True)) for row in rows]
 
     def _call(self, node: Node, bound: Bindings) -> Any:
         name, *parts = node.parts

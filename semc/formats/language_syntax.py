@@ -38,7 +38,9 @@ class _TreeBuilder(Transformer):
             return super().__default__(data, children, meta)
         first = children[0]
         depth = 1 + max((child.depth for child in children if isinstance(child, Node)), default=0)
-        return Node(str(data), children, first.start_pos if isinstance(first, Token) else first.offset, depth)
+        return Node(
+            str(data), children, (first.start_pos or 0) if isinstance(first, Token) else first.offset, depth
+        )
 
 
 @cache

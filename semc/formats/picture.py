@@ -34,8 +34,9 @@ def svg_text(circuit: Circuit, names: Sequence[str]) -> str:
     width = max(shape.x + shape.width / 2 for shape in shapes) + _MARGIN - left
     height = max(shape.y for shape in shapes) + 2 * _MARGIN
     size = f'width="{width:.0f}" height="{height:.0f}"'
+    view = f"{left:.0f} {-_MARGIN} {width:.0f} {height:.0f}"
     lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="{left:.0f} {-_MARGIN} {width:.0f} {height:.0f}"'
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="{view}"'
         ' font-family="monospace" font-size="14" text-anchor="middle">',
         f'<rect x="{left:.0f}" y="{-_MARGIN}" {size} fill="white"/>',
         *(_wire(shape, child) for shape in shapes for child in shape.children),

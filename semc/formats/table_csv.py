@@ -44,8 +44,7 @@ class CsvReader:
         sample = list(islice(rows(decoded_lines(self._first, file), self._separator, file), SAMPLE_ROWS))
         self.layout = find_layout(sample, variables, file)
         cells = (cells[c] for _, cells in sample for c in self.layout.picks if c < len(cells))
-        marks = (match[1] for match in map(_DECIMAL_MARK.fullmatch, cells) if match)
-        self._decimal_mark = next(marks, None)
+        self._decimal_mark = next(filter(None, map(self._sure_mark, cells)), None)
 
     def __iter__(self) -> Iterator[Table]:
         start = sum(map(len, islice(io.BytesIO(self._first), self.layout.skipped)))
@@ -65,6 +64,9 @@ class CsvReader:
         """The block's values and its number of lines, if it is plain."""
         import polars as pl
 
+        decimal_comma = self._decimal_mark == "," != self._separator
+        if decimal_comma and b"." in block:  # polars would take it for a decimal mark too
+            return None
         _, _, width, picks = self.layout
         wanted = set(picks)
         try:
@@ -73,7 +75,7 @@ class CsvReader:
                 has_header=False,
                 separator=self._separator,
                 schema={str(c): pl.Float64 if c in wanted else pl.String for c in range(width)},
-                decimal_comma=self._decimal_mark == "," != self._separator,
+                decimal_comma=decimal_comma,
                 null_values=["?", "NA"] if self._gaps else None,
             )
         except pl.exceptions.PolarsError:
@@ -82,7 +84,7 @@ class CsvReader:
         if any(frame.null_count().row(0)):
             # Polars pads short rows, and keeps empty ones.
             frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))
-            if self._is_ragged(block, frame.height):
+            if self._is_ragged(block, frame.height) or (width == 1 and self._gaps):
                 return None
         if len(frame.columns) != width or not picks:
             return None
@@ -109,8 +111,8 @@ class CsvReader:
         text = cell.replace("\N{MINUS SIGN}", "-")
         if is_number(text):
             if match := _DECIMAL_MARK.fullmatch(text):
-                self._decimal_mark = self._decimal_mark or match[1]
-                if match[1] != self._decimal_mark or (self._separator == "," and _THOUSANDS.fullmatch(text)):
+                self._decimal_mark = self._decimal_mark or self._sure_mark(text)
+                if match[1] != self._decimal_mark:
                     cause = f"the {match[1]!r} in {cell!r} may mark decimals or thousands"
                     raise self._place(line, column).error(f"{cause}: write every number like 1234.5")
             value = float(text.replace(",", "."))
@@ -123,6 +125,11 @@ class CsvReader:
                 f"{cell!r} is not a number" if cell else "the cell is empty"
             )
         return value
+
+    def _sure_mark(self, cell: str) -> str | None:
+        """The cell's decimal mark, unless it could be the thousands separator of `1,234`."""
+        match = _DECIMAL_MARK.fullmatch(cell)
+        return match[1] if match and (self._separator == ";" or not _THOUSANDS.fullmatch(cell)) else None
 
     def _place(self, line: int, column: int) -> Place:
         return Place(self._file, line, column + 1)

@@ -1,0 +1,101 @@
+from functools import reduce
+from itertools import product
+from operator import and_
+
+import numpy as np
+import pytest
+from oracle import models
+
+from semc.errors import InputError
+from semc.logic import builders as b
+from semc.logic.formula import Bounds, Op
+from semc.logic.text import show
+from semc.logic.theory import ArraySpan
+
+
+def count(constraints):
+    return len(models(b.theory_of(constraints)))
+
+
+def test_arrays_index_as_numpy_does():
+    rank = b.array("rank", 2, 3)
+    assert (rank[0, 1].data, rank[-1][0].data, rank.T.shape) == ("rank[0,1]", "rank[1,0]", (3, 2))
+    assert [cell.data for cell in rank[:, 2]] == ["rank[0,2]", "rank[1,2]"]
+    with pytest.raises(InputError, match=r"shape \[2, 3\]"):
+        rank[2, 0]
+
+
+def test_known_families_have_their_model_counts():
+    assert count(b.any(row) for row in b.array("x", 2, 3)) == 49
+    assert count(b.permutation(b.array("x", 3, 3))) == 6
+    assert count(b.path(b.grid(3, 3), b.array("edge", 12), [0, 8])) == 12
+    assert count(b.path(b.grid(2, 2), b.array("edge", 4), b.array("end", 4))) == 12
+    assert count(b.path([(0, 1), (1, 2)], b.array("edge", 2), [True, False, True])) == 1
+    assert count(b.hierarchy({"dog": ["pet", "animal"], "pet": None})) == 5
+
+
+def test_a_grid_lists_horizontal_edges_by_row_then_vertical_ones_by_column():
+    assert b.grid(3, 2).edges == ((0, 1), (2, 3), (4, 5), (0, 2), (2, 4), (1, 3), (3, 5))
+
+
+@pytest.mark.parametrize(
+    "relation",
+    [
+        lambda x: 3 * x[0] + x[1] * 2 <= 4,
+        lambda x: x[0] - 2 * x[1] >= x[2] - 1,
+        lambda x: 2 - x[0] < x[1] + x[1] + 1,
+        lambda x: -x[0] > -1,
+        lambda x: sum(x) == 2,
+        lambda x: x[0] != x[1] + x[2],
+        lambda x: x[0] <= x[1],
+        lambda x: sum(x) >= 10**30,
+        lambda x: np.array([2, -1, 1]) @ x >= np.int64(1),
+    ],
+)
+def test_inequalities_mean_what_they_do_on_numbers(relation):
+    expected = [state for state in product((0, 1), repeat=3) if relation(state)]
+    assert models(b.theory_of(relation(b.array("x", 3)))) == expected
+
+
+def test_cardinality_is_one_node():
+    formula = b.at_most(2, b.array("x", 5))
+    assert (formula.op, formula.data) == (Op.LINEAR, Bounds((1,) * 5, 0, 2))
+
+
+def test_columns_are_whole_declarations_oldest_first():
+    p, _ = b.variables("p q")
+    b.variables("unused")
+    x = b.array("x", 2)
+    theory = b.theory_of({"rule": x[1] | p})
+    assert (theory.variables, theory.arrays) == (("p", "q", "x[0]", "x[1]"), {"x": ArraySpan(2, (2,))})
+    assert theory.rules[0].name == "rule"
+    assert b.theory_of(x[1] | p, [x, "extra", p]).variables == ("x[0]", "x[1]", "extra", "p")
+    with pytest.raises(InputError, match="use 'p'"):
+        b.theory_of(x[1] | p, x)
+
+
+def test_depth_needs_no_recursion():
+    x = b.array("x", 20_000)
+    theory = b.theory_of([reduce(and_, x), sum(x) <= 3])
+    assert [rule.name[:13] for rule in theory.rules] == ["x[0] and x[1]", "at_most(3, x["]
+    assert len(b.hierarchy(zip(x[1:], x[:-1], strict=True)).args) == 19_999
+
+
+def test_shown_formulas_have_only_the_parentheses_they_need():
+    p, q, r = b.variables(["p", "or", "Cream Cheese"])
+    assert show(b.implies(~(p | q) & r, p)) == 'not (p or "or") and "Cream Cheese" -> p'
+
+
+def test_slips_are_refused_and_never_read_as_something_else():
+    p, q = b.variables("p q")
+    for slip, message in [
+        (lambda: b.all(p == q), "iff"),
+        (lambda: b.theory_of(p + q), "compare it"),
+        (lambda: 0.5 * p, "integer"),
+        (lambda: b.variables("p p"), "twice"),
+        (lambda: b.hierarchy([(p, q), (q, p)]), "cycle: . -> . -> ."),
+    ]:
+        with pytest.raises(InputError, match=message):
+            slip()
+    with pytest.raises(TypeError, match="no truth value"):
+        b.all(0 <= p + q <= 1)
