@@ -1,0 +1,67 @@
+"""Compile a logical constraint once, then compute exact losses, gradients and predictions from it.
+
+>>> import semc
+>>> logic, ml, nesy = semc.variables("logic ml nesy")
+>>> alpha = semc.compile(semc.exactly_one(logic, ml, nesy))
+>>> round(float(alpha.loss(probs=[0.2, 0.5, 0.9])), 6)
+0.891598
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from semc.version import VERSION as __version__  # noqa: F401
+
+if TYPE_CHECKING:
+    from semc.api import compile as compile
+    from semc.api import load as load
+    from semc.constraint import Constraint as Constraint
+    from semc.engine.cpu.threads import set_num_threads as set_num_threads
+    from semc.errors import CheckError as CheckError
+    from semc.errors import InputError as InputError
+    from semc.errors import LimitError as LimitError
+    from semc.errors import SemcError as SemcError
+    from semc.errors import UnsatisfiableError as UnsatisfiableError
+    from semc.formats.hierarchies import hierarchy as hierarchy
+    from semc.logic.builders import all as all
+    from semc.logic.builders import any as any
+    from semc.logic.builders import at_least as at_least
+    from semc.logic.builders import at_most as at_most
+    from semc.logic.builders import at_most_one as at_most_one
+    from semc.logic.builders import exactly as exactly
+    from semc.logic.builders import exactly_one as exactly_one
+    from semc.logic.builders import iff as iff
+    from semc.logic.builders import implies as implies
+    from semc.logic.builders import path as path
+    from semc.logic.builders import permutation as permutation
+    from semc.logic.declarations import array as array
+    from semc.logic.declarations import variables as variables
+    from semc.logic.formula import FALSE as FALSE
+    from semc.logic.formula import TRUE as TRUE
+    from semc.logic.formula import Formula as Formula
+    from semc.logic.graphs import grid as grid
+
+# Names load on first use, so that the command line starts without NumPy.
+_NAMES = {
+    "api": "compile load",
+    "constraint": "Constraint",
+    "engine.cpu.threads": "set_num_threads",
+    "errors": "CheckError InputError LimitError SemcError UnsatisfiableError",
+    "formats.hierarchies": "hierarchy",
+    "logic.builders": "all any at_least at_most at_most_one exactly exactly_one iff implies path permutation",
+    "logic.declarations": "array variables",
+    "logic.formula": "FALSE TRUE Formula",
+    "logic.graphs": "grid",
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'semc' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"semc.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*_MODULES, "__version__"]

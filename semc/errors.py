@@ -17,6 +17,17 @@ class InputError(SemcError, ValueError):
     """A file, argument or array is wrong: fix it and call again."""
 
 
+class RowError(InputError):
+    """One row of a batch is wrong. Rows count from 0."""
+
+    def __init__(self, row: int, cause: str) -> None:
+        super().__init__(row, cause)
+        self.row, self.cause = row, cause
+
+    def __str__(self) -> str:
+        return f"row {self.row}: {self.cause}"
+
+
 class CheckError(SemcError):
     """The input was understood, and a check on it said no."""
 
@@ -51,7 +62,9 @@ class Place(NamedTuple):
         message = f"{', '.join(where)}: {cause}"
         if self.text and self.column:
             start = max(0, self.column - _EXCERPT_WIDTH // 2) if len(self.text) > _EXCERPT_WIDTH else 0
-            excerpt = "".join(c if c.isprintable() else " " for c in self.text[start : start + _EXCERPT_WIDTH])
+            excerpt = "".join(
+                c if c.isprintable() else " " for c in self.text[start : start + _EXCERPT_WIDTH]
+            )
             message += f"\n  {excerpt}\n  {' ' * (self.column - 1 - start)}^"
         return message
 

@@ -1,9 +1,11 @@
 """Writing files so that a reader sees the old content or the new, never a part."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -44,6 +46,19 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot read: {error.strerror}") from error
+
+
+def sha256_of(path: Path) -> str:
+    return hashlib.sha256(read_bytes(path)).hexdigest()
+
+
+@cache
+def code_fingerprint(folder: str = "") -> str:
+    """A digest of semc's own code, so that an upgrade from git is never served what older code made."""
+    root = Path(__file__).parent / folder
+    files = sorted(os.path.join(base, name) for base, _, names in os.walk(root) for name in names)
+    code = (Path(file).read_bytes() for file in files if file.endswith((".py", ".lark")))
+    return hashlib.sha256(b"".join(code)).hexdigest()
 
 
 def cache_home() -> Path:

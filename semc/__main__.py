@@ -1,0 +1,3 @@
+from semc.cli import main
+
+main(prog_name="semc")

@@ -1,0 +1,1 @@
+"""The versioned file, and the cache of such files."""

@@ -1,0 +1,57 @@
+"""The worker process: it takes pickled jobs from its parent, one at a time, until the parent goes."""
+
+import importlib
+import os
+import pickle
+import queue
+import sys
+import threading
+import time
+import traceback
+from typing import Any
+
+from semc.errors import LimitError, SemcError
+
+
+def main() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # PySDD prints
+    jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
+    threading.Thread(target=_watch_parent, args=(os.getppid(),), daemon=True).start()
+
+    def reply(*message: object) -> None:
+        pickle.dump(message, replies, pickle.HIGHEST_PROTOCOL)
+        replies.flush()
+
+    while True:
+        folder, module, function, arguments = jobs.get()
+        try:
+            os.chdir(folder)
+            job = getattr(importlib.import_module(module), function)
+            reply("result", job(lambda *progress: reply("progress", progress), *arguments))
+        except SemcError as error:
+            reply("error", error)
+        except MemoryError:
+            reply("error", LimitError("out of memory"))
+        except Exception:
+            reply("error", RuntimeError(f"the worker process failed:\n{traceback.format_exc()}"))
+
+
+def _listen(jobs: "queue.SimpleQueue[Any]") -> None:
+    try:
+        while True:
+            jobs.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
+def _watch_parent(parent: int) -> None:
+    """A fork of the parent can hold the pipe open after the parent has died."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""Getting an artifact's bytes: from the cache, or else from the worker."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from semc.artifact.cache import Cache
+from semc.artifact.header import Header
+from semc.build.worker import Budget, CrashError, Progress, run_in_child
+from semc.options import Options
+
+if TYPE_CHECKING:
+    from semc.logic.theory import Theory
+
+_STEPS = "semc.build.steps"
+
+
+class Built(NamedTuple):
+    data: bytes
+    header: Header
+    notes: list[str]
+    cached: bool = False
+
+
+def build_file(
+    path: Path, options: Options, budget: Budget, cache_folder: Path | None, progress: Progress | None = None
+) -> Built:
+    cache = Cache(cache_folder, path, options) if cache_folder and path.is_file() else None
+    if cache and (entry := cache.get()):
+        return Built(*entry, cached=True)
+    built, crashed = _build(path, str(path), options, budget, progress)
+    if cache and not crashed:
+        cache.put(built.data, built.header, built.notes)
+    return built
+
+
+def build_theory(theory: Theory, options: Options | None = None, budget: Budget | None = None) -> Built:
+    from semc.logic.flat import flatten
+
+    return _build(flatten(theory), "the formula", options or Options(), budget or Budget(), None)[0]
+
+
+def sdd_texts(data: bytes, name: str) -> tuple[str, str]:
+    return run_in_child(_STEPS, "export_sdd", (data, name), name, Budget())
+
+
+def _build(
+    given: Any, name: str, options: Options, budget: Budget, progress: Progress | None
+) -> tuple[Built, bool]:
+    started = time.monotonic()
+    try:
+        return Built(
+            *run_in_child(_STEPS, "build", (given, name, options, ""), name, budget, progress)
+        ), False
+    except CrashError as crash:
+        if crash.stage != "sdd" or options.backend == "sdd":
+            raise
+    if budget.seconds is not None:
+        budget = replace(budget, seconds=budget.seconds - (time.monotonic() - started))
+    return Built(
+        *run_in_child(_STEPS, "build", (given, name, options, "PySDD crashed"), name, budget, progress)
+    ), True

@@ -1,0 +1,173 @@
+"""Running a job in a child process, which can be timed, measured and killed whatever it is doing.
+
+PySDD exits or crashes on trouble and ignores Ctrl-C. The child is a plain subprocess, so it also works
+from a notebook or a script with no `__main__` guard. An idle one is kept for the next job.
+"""
+
+import atexit
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+
+from semc.errors import LimitError
+
+Progress = Callable[[str, str], None]
+
+_POLL_SECONDS = 0.02
+_LARGEST_IDLE_BYTES = 2**29
+
+
+@dataclass(frozen=True)
+class Budget:
+    seconds: float | None = None
+    memory: int | None = None  # bytes; by default 8 GiB, or three quarters of a smaller machine
+
+
+class CrashError(LimitError):
+    """The child died. `stage` is the last one that it reported."""
+
+    def __init__(self, message: str, stage: str = "") -> None:
+        super().__init__(message)
+        self.stage = stage
+
+
+class _Worker:
+    def __init__(self) -> None:
+        environment = os.environ | {
+            "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "semc.build.child"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=environment,
+            start_new_session=True,  # Ctrl-C reaches the parent alone, which then kills the child
+        )
+        self.replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        assert self.process.stdout
+        with suppress(EOFError, pickle.UnpicklingError), self.process.stdout as stream:
+            while True:
+                self.replies.put(pickle.load(stream))
+        self.replies.put(("died", None))
+
+    def send(self, job: object) -> None:
+        assert self.process.stdin
+        with suppress(BrokenPipeError):  # the listener reports the death
+            pickle.dump(job, self.process.stdin, pickle.HIGHEST_PROTOCOL)
+            self.process.stdin.flush()
+
+    def memory(self) -> int:
+        try:
+            return psutil.Process(self.process.pid).memory_info().rss
+        except psutil.Error:
+            return 0
+
+    def kill(self) -> None:
+        assert self.process.stdin
+        self.process.kill()
+        self.process.wait()
+        with suppress(BrokenPipeError):
+            self.process.stdin.close()
+        _alive.discard(self)
+
+
+_idle: list[_Worker] = []
+_alive: set[_Worker] = set()
+_inherited: list[_Worker] = []
+
+
+def run_in_child(
+    module: str,
+    function: str,
+    arguments: tuple[Any, ...],
+    name: str,
+    budget: Budget,
+    progress: Progress | None = None,
+) -> Any:
+    """`function(report, *arguments)`, from the named module. Its errors are raised here."""
+    worker = _take_worker()
+    try:
+        worker.send((os.getcwd(), module, function, arguments))
+        kind, payload = _outcome(worker, name, budget, progress)
+    except BaseException:
+        worker.kill()
+        raise
+    if worker.memory() < _LARGEST_IDLE_BYTES:
+        _idle.append(worker)
+    else:
+        worker.kill()
+    if kind == "result":
+        return payload
+    raise (
+        LimitError(f"{name}: {payload}")
+        if isinstance(payload, LimitError) and name not in str(payload)
+        else payload
+    )
+
+
+@atexit.register
+def stop_workers() -> None:
+    _idle.clear()
+    for worker in list(_alive):
+        worker.kill()
+
+
+def _take_worker() -> _Worker:
+    with suppress(IndexError):
+        while (worker := _idle.pop()).process.poll() is not None:
+            worker.kill()
+        return worker
+    _alive.add(worker := _Worker())
+    return worker
+
+
+def _outcome(worker: _Worker, name: str, budget: Budget, progress: Progress | None) -> tuple[str, Any]:
+    started, stage = time.monotonic(), "starting"
+    memory = budget.memory or min(2**33, psutil.virtual_memory().total * 3 // 4)
+    while True:
+        with suppress(queue.Empty):
+            kind, payload = worker.replies.get(timeout=_POLL_SECONDS)
+            if kind == "died":
+                raise CrashError(
+                    f"{name}: the worker process died (status {worker.process.wait()}) in stage {stage}",
+                    stage,
+                )
+            if kind != "progress":
+                return kind, payload
+            stage = payload[0]
+            if progress:
+                progress(*payload)
+        if budget.seconds is not None and time.monotonic() - started > budget.seconds:
+            raise LimitError(
+                f"{name}: stopped at the time limit of {budget.seconds:g} s, in stage {stage}; see --timeout"
+            )
+        if worker.memory() > memory:
+            raise LimitError(
+                f"{name}: stopped at the memory limit of {memory / 2**20:,.0f} MiB, in stage {stage}; see --max-memory"
+            )
+
+
+def _disown_workers() -> None:
+    """After a fork they are still the parent's: keep them referenced, and never use or close them."""
+    _inherited.extend(_alive)
+    _idle.clear()
+    _alive.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_workers)

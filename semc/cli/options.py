@@ -1,0 +1,67 @@
+"""Options that several commands share."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from semc.files import read_bytes
+
+F = TypeVar("F", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def _bytes(context: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d+\.?\d*)\s*([kmgt]?)i?b?", text.strip().lower())
+    if not match or not float(match[1]):
+        raise click.BadParameter(f"{text!r} is not a size such as 512M or 4G")
+    return max(1, int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")))
+
+
+def _variables(
+    context: click.Context, parameter: click.Parameter, text: str | None
+) -> int | tuple[str, ...] | None:
+    if text is None or text.isdecimal():
+        return None if text is None else int(text)
+    if text.startswith("@"):
+        names = read_bytes(Path(text[1:])).decode("utf-8-sig", "replace").splitlines()
+    else:
+        names = split_names(text)
+    return tuple(name.strip() for name in names if name.strip())
+
+
+def split_names(text: str) -> list[str]:
+    """At the commas that are not inside an index, as in `rank[0,1]`."""
+    return [name.strip() for name in re.split(r",(?![^\[]*\])", text)]
+
+
+budget_options = together(
+    click.option(
+        "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Stop after this long."
+    ),
+    click.option(
+        "--max-memory", callback=_bytes, metavar="SIZE", help="Stop past this much memory.  [default: 8G]"
+    ),
+)
+reading_options = together(
+    click.option(
+        "--ignore-header", is_flag=True, help="Accept a DIMACS file with fewer clauses than it declares."
+    ),
+    click.option(
+        "--variables", callback=_variables, metavar="COUNT|NAMES|@FILE", help="For a file that lacks them."
+    ),
+    click.option("--part-of", is_flag=True, help="In OBO, a class also implies what it is part of."),
+)

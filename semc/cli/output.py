@@ -1,0 +1,90 @@
+"""Printing: results to standard output, notes and progress to standard error."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def note(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def json_text(value: Any) -> str:
+    """Strict JSON: infinite values become "inf" and "-inf", and NaN becomes null."""
+    try:
+        return json.dumps(value, allow_nan=False, default=lambda array: array.tolist())
+    except ValueError:
+        return json.dumps(_finite(value), allow_nan=False)
+
+
+def print_json(value: Any) -> None:
+    click.echo(json_text(value))
+
+
+def _finite(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def cell(value: object) -> str:
+    """A value as a table shows it. Control characters in a user's names never reach the terminal."""
+    if isinstance(value, float):
+        return f"{value + 0.0:.6f}" if value == 0 or 1e-4 <= abs(value) < 1e9 else f"{value:.6e}"
+    return "".join(character if character.isprintable() else " " for character in str(value))
+
+
+def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns, with numbers to the right. Nothing is wrapped or cut, so it can be piped."""
+    values = [list(row) for row in rows]
+    lines = [[cell(value) for value in row] for row in ([header] if header else []) + values]
+    if not lines:
+        return
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    numeric = [
+        bool(header and values) and isinstance(values[0][at], int | float) for at in range(len(widths))
+    ]
+    for number, line in enumerate(lines):
+        padded = (
+            text.rjust(w) if right else text.ljust(w)
+            for text, w, right in zip(line, widths, numeric, strict=True)
+        )
+        click.secho("  ".join(padded).rstrip(), bold=bool(header) and number == 0)
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    return ", ".join(names[:most]) + (f", and {len(names) - most:,} more" if len(names) > most else "")
+
+
+@contextmanager
+def status_lines() -> Iterator[Callable[[str, str | None], None]]:
+    """On a terminal, `show(name, text)` keeps one live line for each job; None removes it."""
+    if not sys.stderr.isatty():
+        yield lambda name, text: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    tasks: dict[str, TaskID] = {}
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+
+        def show(name: str, text: str | None) -> None:
+            if name not in tasks:
+                tasks[name] = progress.add_task("", total=None)
+            progress.update(tasks[name], description=cell(f"{name}: {text}"), visible=text is not None)
+
+        yield show

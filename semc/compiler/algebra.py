@@ -1,0 +1,61 @@
+"""Building a formula bottom-up in any kind of decision diagram."""
+
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
+
+from semc.compiler.diagrams import Diagram, diagram_of, sum_diagram
+from semc.logic.formula import Bounds, Formula, Op, fold
+
+N = TypeVar("N")
+
+
+class Algebra(Protocol[N]):
+    false: N
+    true: N
+
+    def literal(self, literal: int) -> N: ...
+    def negate(self, node: N) -> N: ...
+    def choose(self, test: N, if_false: N, if_true: N) -> N: ...
+
+
+def build_formula(algebra: Algebra[N], formula: Formula, position: Sequence[int]) -> N:
+    """`position[literal >> 1]` orders the variables; working from the last keeps each step small."""
+
+    def combine(part: Formula, args: list[tuple[int, N]]) -> tuple[int, N]:
+        if part.op is Op.VAR:
+            return position[part.data >> 1], algebra.literal(part.data)
+        nodes = [node for _, node in args]
+        order = sorted(range(len(args)), key=lambda index: args[index][0])
+        if part.op is Op.NOT:
+            node = algebra.negate(nodes[0])
+        elif part.op in (Op.LINEAR, Op.PATH):
+            node = _compose(algebra, diagram_of(part, order), nodes)
+        else:
+            node = _connect(algebra, part.op, [nodes[index] for index in order])
+        return min((first for first, _ in args), default=len(position)), node
+
+    return fold([formula], combine)[0][1]
+
+
+def build_group(algebra: Algebra[N], group: list[int], position: Sequence[int]) -> N:
+    """At most one of the literals is true."""
+    ordered = sorted(group, key=lambda literal: position[literal >> 1])
+    diagram = sum_diagram(Bounds((1,) * len(group), 0, 1), range(len(group)))
+    return _compose(algebra, diagram, [algebra.literal(literal) for literal in ordered])
+
+
+def _connect(algebra: Algebra[N], op: Op, nodes: list[N]) -> N:
+    result = algebra.true if op is Op.AND else algebra.false
+    for node in reversed(nodes):
+        if op is Op.AND:
+            result = algebra.choose(node, algebra.false, result)
+        else:
+            result = algebra.choose(node, result, algebra.true if op is Op.OR else algebra.negate(result))
+    return result
+
+
+def _compose(algebra: Algebra[N], diagram: Diagram, args: list[N]) -> N:
+    nodes = [algebra.false, algebra.true]
+    for argument, if_false, if_true in diagram.decisions:
+        nodes.append(algebra.choose(args[argument], nodes[if_false], nodes[if_true]))
+    return nodes[diagram.root]

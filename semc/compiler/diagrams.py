@@ -1,0 +1,127 @@
+"""Decision diagrams for counts, sums and paths, built by dynamic programming in a given order."""
+
+import threading
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from semc import limits
+from semc.errors import LimitError
+from semc.logic.formula import FALSE, TRUE, Bounds, Formula, Op
+
+_graphillion = threading.Lock()  # its universe is global
+_MOST_PATH_NODES = 65_000
+
+
+class Diagram(NamedTuple):
+    """Node 0 is false, 1 is true, and node `2 + i` is `decisions[i]`. Children come first."""
+
+    decisions: list[tuple[int, int, int]]  # the argument tested, the node if it is false, the node if true
+    root: int
+
+
+def diagram_of(formula: Formula, order: Sequence[int]) -> Diagram:
+    """The diagram of a LINEAR or PATH formula that tests its arguments in the given order."""
+    return sum_diagram(formula.data, order) if formula.op is Op.LINEAR else _path_diagram(formula, order)
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.nodes: dict[tuple[int, int, int], int] = {}
+
+    def decide(self, argument: int, if_false: int, if_true: int) -> int:
+        if if_false == if_true:
+            return if_true
+        return self.nodes.setdefault((argument, if_false, if_true), 2 + len(self.nodes))
+
+
+def sum_diagram(bounds: Bounds, order: Sequence[int]) -> Diagram:
+    """Partial sums that no later choice tells apart form an interval, and share a node."""
+    weights = [bounds.weights[argument] for argument in order]
+    least, most = [0] * (len(order) + 1), [0] * (len(order) + 1)  # what the rest can add
+    for level in reversed(range(len(order))):
+        least[level] = least[level + 1] + min(0, weights[level])
+        most[level] = most[level + 1] + max(0, weights[level])
+    far = 1 + abs(bounds.low) + abs(bounds.high) + 2 * (most[0] - least[0])
+    firsts: list[list[int]] = [[] for _ in least]
+    intervals: list[list[tuple[int, int, int]]] = [[] for _ in least]  # first sum, last sum, node
+
+    def known(level: int, total: int) -> tuple[int, int, int] | None:
+        if total + most[level] < bounds.low:
+            return -far, bounds.low - most[level] - 1, 0
+        if total + least[level] > bounds.high:
+            return bounds.high - least[level] + 1, far, 0
+        if bounds.low <= total + least[level] and total + most[level] <= bounds.high:
+            return bounds.low - least[level], bounds.high - most[level], 1
+        index = bisect_right(firsts[level], total) - 1
+        return intervals[level][index] if index >= 0 and total <= intervals[level][index][1] else None
+
+    builder, stack, visited = _Builder(), [] if known(0, 0) else [(0, 0)], 0
+    while stack:
+        level, total = stack[-1]
+        weight = weights[level]
+        if not (skipped := known(level + 1, total)):
+            stack.append((level + 1, total))
+        elif not (taken := known(level + 1, total + weight)):
+            stack.append((level + 1, total + weight))
+        else:
+            stack.pop()
+            first, last = max(skipped[0], taken[0] - weight), min(skipped[1], taken[1] - weight)
+            index = bisect_right(firsts[level], first)
+            firsts[level].insert(index, first)
+            intervals[level].insert(index, (first, last, builder.decide(order[level], skipped[2], taken[2])))
+            visited += 1
+            limits.DIAGRAM_NODES.check(visited)
+    root = known(0, 0)
+    assert root
+    return Diagram(list(builder.nodes), root[2])
+
+
+def _path_diagram(formula: Formula, order: Sequence[int]) -> Diagram:
+    """Join an apex to every node, by an edge that stands for its end: a path is a cycle through the apex."""
+    from graphillion import GraphSet, Universe
+
+    apex, edges = formula.data
+    if apex > _MOST_PATH_NODES or len(edges) > _MOST_PATH_NODES:
+        raise LimitError(f"a path on more than {_MOST_PATH_NODES:,} nodes or edges is past the limit")
+    links = [*edges, *((node, apex) for node in range(apex))]
+    tested = [argument for argument in order if formula.args[argument] is not FALSE]
+    chosen_ends = [a for a in tested if a >= len(edges) and formula.args[a] is TRUE]
+    if len(chosen_ends) >= 2:
+        tested = [a for a in tested if a < len(edges) or a in chosen_ends]
+    if sum(argument >= len(edges) for argument in tested) < 2:
+        return Diagram([], 0)
+    degrees: dict[int, range | int] = {node: range(0, 3, 2) for a in tested for node in links[a]}
+    with _graphillion:
+        Universe.set_universe([links[argument] for argument in tested], traversal="as-is")
+        dump = GraphSet.graphs(vertex_groups=[[]], degree_constraints=degrees | {apex: 2}).dumps()
+    builder = _Builder()
+    root = _from_zdd(dump, tested, builder)
+    # An end that was left out above must be false, unless it is the constant already.
+    for argument in sorted(set(order) - set(tested)):
+        if formula.args[argument] is not FALSE:
+            root = builder.decide(argument, root, 0)
+    return Diagram(list(builder.nodes), root)
+
+
+def _from_zdd(dump: str, tested: list[int], builder: _Builder) -> int:
+    """A ZDD skips the arguments that are false; a diagram has to test them."""
+    # Per ZDD node: its level, and the diagram nodes that enter it from 0, 1, 2... levels higher.
+    entries: dict[str, tuple[int, list[int]]] = {"B": (0, [0]), "T": (len(tested), [1])}
+
+    def enter(name: str, level: int) -> int:
+        own, chain = entries[name]
+        while len(chain) <= own - level:
+            chain.append(builder.decide(tested[own - len(chain)], chain[-1], 0))
+        return chain[max(0, own - level)]
+
+    lines = dump.splitlines()[:-1]
+    limits.DIAGRAM_NODES.check(len(lines))
+    name = "B"
+    for line in lines:
+        name, *fields = line.split()
+        if fields:
+            level = int(fields[0]) - 1
+            node = builder.decide(tested[level], enter(fields[1], level + 1), enter(fields[2], level + 1))
+            entries[name] = level, [node]
+    return enter(name, 0)

@@ -1,0 +1,85 @@
+"""A PySDD manager, with its work counted. Only the worker process may import this module."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pysdd import sdd as pysdd
+
+from semc.circuit.circuit import signed_literal
+from semc.circuit.vtree import Vtree
+from semc.formats.sdd import vtree_text
+
+T = TypeVar("T")
+SddNode = Any
+
+_STACK_PER_LEVEL = 52 * 1024  # each level of an apply takes 48 KiB
+_LARGEST_STACK = 2**32
+_WORK_PER_DECISION = 12  # what a rule's own diagram costs on a vtree that suits it
+
+
+class OverBudgetError(Exception):
+    """The manager has made more elements than it was allowed."""
+
+
+class Manager:
+    def __init__(self, vtree: Vtree, budget: float, grows_with_rules: bool = False) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "shape.vtree")
+            path.write_text(vtree_text(vtree))
+            self.raw = pysdd.SddManager.from_vtree(pysdd.Vtree.from_file(os.fsencode(path)))
+        self.false, self.true = self.raw.false(), self.raw.true()
+        self._budget = budget
+        self._per_decision = _WORK_PER_DECISION if grows_with_rules else 0
+
+    @property
+    def work(self) -> int:
+        """The elements made so far, live or dead: nothing is collected during a compilation."""
+        return self.raw.size()
+
+    def literal(self, literal: int) -> SddNode:
+        return self.raw.literal(signed_literal(literal))
+
+    def negate(self, node: SddNode) -> SddNode:
+        return ~node
+
+    def conjoin(self, a: SddNode, b: SddNode) -> SddNode:
+        if self.raw.size() > self._budget:
+            raise OverBudgetError
+        return a & b
+
+    def choose(self, test: SddNode, if_false: SddNode, if_true: SddNode) -> SddNode:
+        self._budget += self._per_decision
+        if if_true is self.true:
+            return test | if_false
+        taken = self.conjoin(test, if_true)
+        return taken if if_false is self.false else taken | (~test & if_false)
+
+    def minimise(self) -> None:
+        """One round of vtree search. A time limit of 0 is none, so the result is the same on any machine."""
+        for stage in ("search", "fragment", "operation", "apply"):
+            getattr(self.raw, f"set_vtree_{stage}_time_limit")(0)
+        self.raw.set_vtree_search_convergence_threshold(100.0)
+        self.raw.minimize_limited()
+
+    def texts(self, root: SddNode) -> tuple[str, str]:
+        """The `.sdd` and `.vtree` files of a node."""
+        with tempfile.TemporaryDirectory() as folder:
+            sdd_path, vtree_path = Path(folder, "root.sdd"), Path(folder, "root.vtree")
+            root.save(os.fsencode(sdd_path))
+            self.raw.vtree().save(os.fsencode(vtree_path))
+            return sdd_path.read_text(), vtree_path.read_text()
+
+
+def on_deep_stack(variables: int, job: Callable[[], T]) -> T:
+    """Run a job on a stack that holds PySDD's recursion over the deepest vtree of that many variables."""
+    usual = threading.stack_size(min(2**26 + _STACK_PER_LEVEL * variables, _LARGEST_STACK))
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(job).result()
+    finally:
+        threading.stack_size(usual)

@@ -1,0 +1,260 @@
+"""Sorting a theory into the pieces that the back ends take, with fixed variables propagated.
+
+Literals here are circuit nodes: `2 + 2c` for column c, and that plus one for its negation.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import product
+
+import numpy as np
+
+from semc.circuit.circuit import literal_nodes
+from semc.compiler.groups import find_groups
+from semc.logic.formula import FALSE, TRUE, Bounds, Formula, Op, conjuncts, fold, postorder
+from semc.logic.theory import Theory
+
+_MOST_CLAUSES_PER_FORMULA = 16
+_MOST_PROPAGATION_ROUNDS = 50
+
+Cnf = list[list[int]]
+
+
+@dataclass
+class Problem:
+    variables: int
+    shown: int  # columns from here on are projected away
+    fixed: list[int] = field(default_factory=list)  # literals that hold in every model
+    clauses: Cnf = field(default_factory=list)
+    groups: list[list[int]] = field(default_factory=list)  # at most one literal of each is true
+    formulas: list[Formula] = field(default_factory=list)  # the rest; a variable's data is its literal
+    unsatisfiable: bool = False
+
+
+def problem_of(theory: Theory) -> Problem:
+    problem = Problem(len(theory.columns), len(theory.variables))
+    _add_clauses(problem, theory)
+    formulas = _flattened([rule.formula for rule in theory.rules])
+    literals = {name: 2 + 2 * column for name, column in theory.columns.items()}
+    true: set[int] = set()
+
+    def substitute(formula: Formula, args: list[Formula]) -> Formula:
+        if formula.op is not Op.VAR:
+            return _simplified(formula, args)
+        literal = literals.get(formula.data, formula.data)
+        return TRUE if literal in true else FALSE if literal ^ 1 in true else Formula(Op.VAR, (), literal)
+
+    for _ in range(_MOST_PROPAGATION_ROUNDS):
+        problem.formulas = []
+        for formula in conjuncts(Formula(Op.AND, fold(formulas, substitute))):
+            _add_formula(problem, formula)
+        formulas, known = problem.formulas, len(true)
+        _propagate(problem, true)
+        if len(true) == known or problem.unsatisfiable:
+            break
+    else:
+        problem.formulas = fold(formulas, substitute)
+    problem.fixed = sorted(true)
+    return problem
+
+
+def literals_of(formula: Formula) -> list[int]:
+    return [part.data for part in postorder([formula]) if part.op is Op.VAR]
+
+
+def _flattened(roots: list[Formula]) -> list[Formula]:
+    """`a | b | c ...` as one wide gate, which compiles in linear time where a chain would not."""
+    parts = list(postorder(roots))
+    uses = Counter(id(arg) for part in [*parts, Formula(Op.AND, roots)] for arg in part.args)
+    chained = (part for part in parts if part.op in (Op.AND, Op.OR, Op.XOR))
+    inner = {id(arg) for part in chained for arg in part.args if arg.op is part.op and uses[id(arg)] == 1}
+    if not inner:
+        return roots
+    flat: dict[int, Formula] = {}
+    for part in parts:
+        if id(part) not in inner:
+            args, stack = [], list(reversed(part.args))
+            while stack:
+                if id(arg := stack.pop()) in inner:
+                    stack += reversed(arg.args)
+                else:
+                    args.append(flat[id(arg)])
+            flat[id(part)] = Formula(part.op, args, part.data)
+    return [flat[id(root)] for root in roots]
+
+
+def _add_clauses(problem: Problem, theory: Theory) -> None:
+    nodes, starts = literal_nodes(theory.clauses.literals), theory.clauses.starts
+    is_pair = np.diff(starts) == 2
+    pairs = nodes[starts[:-1][is_pair, None] + np.arange(2)]
+    proper = pairs[:, 0] >> 1 != pairs[:, 1] >> 1
+    is_pair[is_pair] = proper
+    problem.groups += find_groups(pairs[proper] ^ 1)
+    others = np.flatnonzero(~is_pair)
+    for start, stop in zip(starts[others].tolist(), starts[others + 1].tolist(), strict=True):
+        _add_clause(problem, nodes[start:stop].tolist())
+
+
+def _add_clause(problem: Problem, clause: list[int]) -> None:
+    distinct = set(clause)
+    if not any(literal ^ 1 in distinct for literal in distinct):
+        problem.clauses.append(sorted(distinct))
+
+
+def _add_formula(problem: Problem, formula: Formula) -> None:
+    if formula.op is Op.LINEAR and _add_cardinality(problem, formula):
+        return
+    clauses = fold([formula], _clausal_forms)[0][0]
+    if clauses is None:
+        problem.formulas.append(formula)
+    for clause in clauses or ():
+        _add_clause(problem, clause)
+
+
+def _add_cardinality(problem: Problem, formula: Formula) -> bool:
+    """Add a count over distinct literals if it is a group, a clause or units; say whether it was."""
+    weights, low, high = formula.data
+    literals = [_literal(arg) for arg in formula.args]
+    if (
+        set(weights) != {1}
+        or not all(literals)
+        or len({literal >> 1 for literal in literals}) < len(literals)
+    ):
+        return False
+    if high == 0 or low == len(literals):
+        problem.clauses += [[literal ^ (high == 0)] for literal in literals]
+    elif low <= 1 and high in (1, len(literals)):
+        problem.clauses += [sorted(literals)] * low
+        problem.groups += [sorted(literals)] * (high == 1)
+    else:
+        return False
+    return True
+
+
+def _literal(formula: Formula) -> int:
+    """The literal that a simplified formula is, or 0."""
+    if formula.op is Op.NOT:
+        return formula.args[0].data ^ 1 if formula.args[0].op is Op.VAR else 0
+    return formula.data if formula.op is Op.VAR else 0
+
+
+def _negated(formula: Formula) -> Formula:
+    if formula.op is Op.NOT:
+        return formula.args[0]
+    return FALSE if formula is TRUE else TRUE if formula is FALSE else ~formula
+
+
+def _simplified(formula: Formula, args: list[Formula]) -> Formula:
+    """The formula over new arguments, without constants, IMPLIES or IFF. Paths keep their constants."""
+    match formula.op:
+        case Op.NOT:
+            return _negated(args[0])
+        case Op.IMPLIES:
+            return _simplified(FALSE, [_negated(args[0]), args[1]])
+        case Op.AND | Op.OR:
+            neutral, absorbing = (TRUE, FALSE) if formula.op is Op.AND else (FALSE, TRUE)
+            kept = [arg for arg in args if arg is not neutral]
+            if any(arg is absorbing for arg in kept):
+                return absorbing
+            return Formula(formula.op, kept) if len(kept) > 1 else kept[0] if kept else neutral
+        case Op.XOR | Op.IFF:
+            kept = [arg for arg in args if arg is not TRUE and arg is not FALSE]
+            odd = Formula(Op.XOR, kept) if len(kept) > 1 else kept[0] if kept else FALSE
+            flips = sum(arg is TRUE for arg in args) + (formula.op is Op.IFF)
+            return _negated(odd) if flips % 2 else odd
+        case Op.LINEAR:
+            return _simplified_sum(formula.data, args)
+    return Formula(formula.op, args, formula.data)
+
+
+def _simplified_sum(bounds: Bounds, args: list[Formula]) -> Formula:
+    """With positive weights, and bounds within what the sum can reach."""
+    offset, terms = 0, []
+    for weight, arg in zip(bounds.weights, args, strict=True):
+        if weight < 0:
+            offset, weight, arg = offset + weight, -weight, _negated(arg)
+        if arg is TRUE:
+            offset += weight
+        elif weight and arg is not FALSE:
+            terms.append((weight, arg))
+    total = sum(weight for weight, _ in terms)
+    low, high = max(0, bounds.low - offset), min(total, bounds.high - offset)
+    if low > high or (low, high) == (0, total):
+        return FALSE if low > high else TRUE
+    return Formula(Op.LINEAR, [arg for _, arg in terms], Bounds(tuple(w for w, _ in terms), low, high))
+
+
+def _clausal_forms(
+    formula: Formula, args: list[tuple[Cnf | None, Cnf | None]]
+) -> tuple[Cnf | None, Cnf | None]:
+    """Clauses for the formula and for its negation, where they are few."""
+    holds, fails = [arg[0] for arg in args], [arg[1] for arg in args]
+    match formula.op:
+        case Op.VAR:
+            return [[formula.data]], [[formula.data ^ 1]]
+        case Op.NOT:
+            return fails[0], holds[0]
+        case Op.AND:
+            return _all_of(holds), _any_of(fails)
+        case Op.OR:
+            return _any_of(holds), _all_of(fails)
+        case Op.XOR:
+            odd, even = args[0]
+            for yes, no in args[1:]:
+                odd, even = (
+                    _all_of([_any_of([odd, yes]), _any_of([even, no])]),
+                    _all_of([_any_of([odd, no]), _any_of([even, yes])]),
+                )
+            return odd, even
+    return None, None
+
+
+def _all_of(parts: list[Cnf | None]) -> Cnf | None:
+    if any(part is None for part in parts):
+        return None
+    clauses = [clause for part in parts for clause in part or ()]
+    return clauses if len(clauses) <= max(_MOST_CLAUSES_PER_FORMULA, 2 * len(parts)) else None
+
+
+def _any_of(parts: list[Cnf | None]) -> Cnf | None:
+    count = 1
+    for part in parts:
+        count *= len(part or ())
+        if part is None or count > _MOST_CLAUSES_PER_FORMULA:
+            return None
+    choices = product(*(part or () for part in parts))
+    return [list({literal for clause in choice for literal in clause}) for choice in choices]
+
+
+def _propagate(problem: Problem, true: set[int]) -> None:
+    """Unit propagation, after which the clauses and groups mention no fixed variable."""
+    queue = [clause[0] for clause in problem.clauses if len(clause) == 1]
+    problem.unsatisfiable = not all(problem.clauses)
+    if not queue:
+        return
+    in_clauses, in_groups = defaultdict(list), defaultdict(list)
+    for index, clause in enumerate(problem.clauses):
+        for literal in clause:
+            in_clauses[literal].append(index)
+    for group in problem.groups:
+        for literal in group:
+            in_groups[literal].append(group)
+    open_literals = [len(clause) for clause in problem.clauses]
+    for literal in queue:
+        if literal in true:
+            continue
+        if literal ^ 1 in true:
+            problem.unsatisfiable = True
+            return
+        true.add(literal)
+        queue += [other ^ 1 for group in in_groups[literal] for other in group if other != literal]
+        for index in in_clauses[literal ^ 1]:
+            open_literals[index] -= 1
+            if open_literals[index] == 1:
+                queue += [other for other in problem.clauses[index] if other ^ 1 not in true]
+
+    def unfixed(parts: Cnf) -> Cnf:
+        return [[x for x in part if x ^ 1 not in true] for part in parts if true.isdisjoint(part)]
+
+    problem.clauses = unfixed(problem.clauses)
+    problem.groups = [group for group in unfixed(problem.groups) if len(group) > 1]

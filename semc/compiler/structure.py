@@ -1,0 +1,134 @@
+"""Which variables a problem ties together, and the forests that its tree decompositions give."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from semc.compiler.elimination import Elimination, Graph, eliminate, graph_of
+from semc.compiler.problem import Problem
+from semc.logic.formula import Formula, Op, fold
+
+_WIDEST_CLIQUE = 32
+_MOST_ELIMINATION_WORK = 100_000_000
+
+
+class Forest(NamedTuple):
+    """Trees over the columns, in which branches are independent once their ancestors are set."""
+
+    children: list[list[int]]  # per column, smallest subtree first; the last entry lists the roots
+    depth: list[int]  # per column: how many bags lie above its own
+
+    def preorder(self) -> list[int]:
+        order, stack = [], self.children[-1][::-1]
+        while stack:
+            order.append(stack.pop())
+            stack += reversed(self.children[order[-1]])
+        return order
+
+
+class Structure:
+    """A problem's graph and its decompositions, worked out once for both back ends."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.graph = tie_graph(problem, _WIDEST_CLIQUE)
+        self._eliminations: list[Elimination] = []
+
+    def eliminations(self, trials: int) -> list[Elimination]:
+        """Those of the first trials, cheapest first. Large graphs get fewer trials."""
+        found = self._eliminations
+        while len(found) < trials and sum(elimination.work for elimination in found) < _MOST_ELIMINATION_WORK:
+            found.append(eliminate(self.graph, len(found)))
+        return sorted(found[:trials], key=lambda elimination: elimination.cost)
+
+    def forest(self, centred: bool, trials: int = 1) -> Forest:
+        return forest_of(self.eliminations(trials)[0], self.problem.variables, centred)
+
+
+def columns_of(literals: list[int]) -> list[int]:
+    return [(literal >> 1) - 1 for literal in literals]
+
+
+def tie_graph(problem: Problem, widest_clique: int) -> Graph:
+    """Columns, then one vertex for each gate and for each clause or group too wide to be a clique."""
+    by_width = defaultdict(list)
+    for part in problem.clauses + problem.groups:
+        by_width[len(part)].append(part)
+    edges, vertices = [np.empty((0, 2), np.int64)], problem.variables
+    for width, parts in by_width.items():
+        columns = (np.array(parts) >> 1) - 1
+        if width <= widest_clique:
+            edges.append(columns[:, np.transpose(np.triu_indices(width, 1))].reshape(-1, 2))
+        else:
+            hubs = np.repeat(vertices + np.arange(len(parts)), width)
+            edges.append(np.stack([columns.ravel(), hubs], axis=1))
+            vertices += len(parts)
+    spokes: list[tuple[int, int]] = []
+
+    def vertex_of(formula: Formula, args: list[int]) -> int:
+        nonlocal vertices
+        if formula.op is Op.VAR:
+            return (formula.data >> 1) - 1
+        if formula.op is Op.NOT:
+            return args[0]
+        for tied in tied_arguments(formula):
+            spokes.extend((args[index], vertices) for index in tied)
+            vertices += 1
+        return vertices - 1 if args else -1
+
+    fold(problem.formulas, vertex_of)
+    edges.append(np.array([spoke for spoke in spokes if spoke[0] >= 0], np.int64).reshape(-1, 2))
+    return graph_of(np.concatenate(edges), vertices)
+
+
+def tied_arguments(formula: Formula) -> list[list[int]]:
+    """The sets of arguments that a gate compares: for a path, those that meet at each node."""
+    if formula.op is not Op.PATH:
+        return [list(range(len(formula.args)))] if formula.args else []
+    nodes, edges = formula.data
+    meeting = [[len(edges) + node] for node in range(nodes)]
+    for index, edge in enumerate(edges):
+        for node in edge:
+            meeting[node].append(index)
+    return meeting
+
+
+def forest_of(elimination: Elimination, variables: int, centred: bool) -> Forest:
+    """Hang each column from the highest bag that holds it. `centred` roots each tree at its centroid."""
+    order, bags = elimination.order.tolist(), elimination.bags.neighbours()
+    step_of = np.argsort(elimination.order).tolist()
+    top = len(order)
+    above = [min((step_of[vertex] for vertex in bag), default=top) for bag in bags]
+    below: list[list[int]] = [[] for _ in range(top + 1)]
+    sizes = [1] * (top + 1)
+    for step, parent in enumerate(above):
+        below[parent].append(step)
+        sizes[parent] += sizes[step]
+    roots = [_centroid(root, below, sizes) if centred else root for root in below[top]]
+
+    children: list[list[int]] = [[] for _ in range(variables + 1)]
+    depth, placed, visited = [0] * variables, [False] * top, [False] * top + [True]
+    queue = [(root, variables, 0) for root in roots]
+    for step, parent, level in queue:
+        visited[step] = True
+        fresh = [v for v in (order[step], *bags[step]) if not placed[v] and v < variables]
+        for vertex in sorted(fresh, key=step_of.__getitem__, reverse=True):
+            placed[vertex], depth[vertex] = True, level
+            children[parent].append(vertex)
+            parent = vertex
+        queue += [
+            (near, parent, level + bool(fresh)) for near in (*below[step], above[step]) if not visited[near]
+        ]
+    weight = [1] * (variables + 1)
+    for column in [*reversed(Forest(children, depth).preorder()), variables]:
+        children[column].sort(key=lambda child: (weight[child], child))
+        weight[column] += sum(weight[child] for child in children[column])
+    return Forest(children, depth)
+
+
+def _centroid(root: int, below: list[list[int]], sizes: list[int]) -> int:
+    step = root
+    while below[step] and 2 * sizes[heaviest := max(below[step], key=sizes.__getitem__)] > sizes[root]:
+        step = heaviest
+    return step

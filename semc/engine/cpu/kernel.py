@@ -1,0 +1,165 @@
+"""A whole kernel: for each tile of rows, load the weights, run the program, and read off the answer."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from llvmlite import ir
+
+from semc.engine.cpu.descent import descend
+from semc.engine.cpu.emit import F64, I32, I64, POINTER, Function, Value, call
+from semc.engine.cpu.machine import Machine, Spec, data_of
+from semc.engine.cpu.numbers import Dual, Number, Wide, power_of_two, split_exp
+from semc.engine.tasks import (
+    DESCENDING,
+    DIRECTIONAL,
+    MAXIMISING,
+    TWO_INPUTS,
+    VALUE_ONLY,
+    Task,
+    Tier,
+    smallest_trusted,
+)
+
+NAME = "kernel"
+ARRAYS, INTEGERS = 7, 4
+_FLUSH_TO_ZERO = 0x8040
+
+
+def kernel_module(spec: Spec, x86: bool) -> ir.Module:
+    """`kernel(code, scratch, first, second, values, results, rows, start, stop, repeat, seed)`.
+
+    It answers rows `start` to `stop`, or those entries of `rows` unless it is [-1]. Answer r reads input
+    row `r // repeat`. A row that it cannot answer in this tier gets the value NaN; it returns their count.
+    """
+    function = Function(NAME, [POINTER] * ARRAYS + [I64] * INTEGERS)
+    code, scratch, first, second, values, results, rows, start, stop, repeat, seed = function.arguments
+    machine = Machine(function, spec, code, scratch)
+    task, lanes, element = spec.task, spec.lanes, machine.element
+    chosen, sources = function.local(I64, lanes), function.local(I64, lanes)
+    answers = function.local(element, lanes)
+    failures = function.variable(function.constant(I64, 0))
+    machine[0], machine[1] = machine.numbers.constants(machine.zeros)
+
+    with _flushing(function, x86 and spec.tier is not Tier.WIDE), function.loop(start, stop, lanes) as tile:
+        with function.loop(0, lanes) as lane:
+            chosen[lane] = (tile + lane).at_most(stop - 1)  # spare lanes repeat the last row
+            with function.when(data_of(rows, I64)[0] >= 0):
+                chosen[lane] = data_of(rows, I64)[chosen[lane]]
+            sources[lane] = chosen[lane] // repeat if task is Task.SAMPLE else chosen[lane]
+        machine.transpose(data_of(first, element), sources, machine.first, inward=True)
+        if task in TWO_INPUTS:
+            machine.transpose(data_of(second, element), sources, machine.second, inward=True)
+
+        valid, prior_entropy = _load_weights(machine)
+        machine.run(0, machine.forward)
+        value, trusted = _value(machine, prior_entropy)
+        answered = valid & trusted
+        if task not in VALUE_ONLY:
+            with function.when(~answered.reinterpret(ir.IntType(lanes)).equals(0)):
+                if task in DESCENDING:
+                    descend(machine, chosen.at(0, ir.VectorType(I64, lanes))[0], seed)
+                else:
+                    machine.run(machine.forward, machine.instructions)
+                    _store_results(machine)
+                machine.transpose(data_of(results, element), chosen, machine.first, inward=False)
+
+        answers.at(0, ir.VectorType(element, lanes))[0] = value.where(answered, math.nan).to(element)
+        with function.loop(0, (stop - tile).at_most(lanes)) as lane:
+            data_of(values, element)[chosen[lane]] = answer = answers[lane]
+            failures.set(failures.value + (~answer.equals(answer)).to(I64))
+    function.builder.ret(failures.value.ir)
+    return function.module
+
+
+@contextmanager
+def _flushing(function: Function, enabled: bool) -> Iterator[None]:
+    """Subnormals are slow on x86, and a result that they could touch moves to a wider tier anyway."""
+    if not enabled:
+        yield
+        return
+    usual, flushing = function.local(I32), function.local(I32)
+    call(function.builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), [usual.address.ir])
+    flushing[0] = usual[0] | _FLUSH_TO_ZERO
+    call(function.builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), [flushing.address.ir])
+    yield
+    call(function.builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), [usual.address.ir])
+
+
+def _load_weights(machine: Machine) -> tuple[Value, Value]:
+    """Fill the leaves. Returns which lanes hold valid input, and the entropy of their independent outputs."""
+    function, spec, base, zeros = machine.function, machine.spec, machine.spec.base, machine.zeros
+    valid = function.variable(zeros.equals(0.0))
+    wide = Wide()
+    likeliest, surprise = function.variable(*wide.of(zeros.like(1.0))), function.variable(zeros)
+    with function.loop(0, machine.variables) as variable:
+        x = machine.first[variable].to(machine.real)
+        valid.set(valid.value & (x.equals(x) if spec.logits else (x >= 0.0) & (x <= 1.0)))
+        if spec.task in MAXIMISING:
+            offset = machine.second[variable].to(machine.real) if spec.task in TWO_INPUTS else zeros
+            true: Number = (x.at_most(0.0) + offset,)
+            false: Number = ((-x).at_most(0.0) + offset,)
+        elif not spec.logits:
+            true, false = base.of(x), base.of(1.0 - x)
+        else:
+            mantissa, exponent = split_exp(-abs(x), 7 if spec.single else 13)
+            scale = power_of_two(exponent)
+            mantissa = mantissa / mantissa.times_plus(scale, 1.0)
+            unlikely, likely = base.scaled(mantissa, exponent), base.of(1.0 - mantissa * scale)
+            true = tuple(a.where(x > 0.0, b) for a, b in zip(likely, unlikely, strict=True))
+            false = tuple(b.where(x > 0.0, a) for a, b in zip(likely, unlikely, strict=True))
+            if spec.task in DIRECTIONAL:
+                finite = x.where(abs(x) < 1e30, 0.0)
+                direction = machine.second[variable].to(machine.real) if spec.task in TWO_INPUTS else finite
+                slope = base.settle(base.multiply(base.multiply(true, false), base.of(direction)))
+                true, false = true + slope, (*false, -slope[0], *slope[1:])
+                likeliest.set(*wide.settle(wide.multiply(likeliest.values, (1.0 - mantissa * scale, zeros))))
+                surprise.set(abs(finite).times_plus(mantissa * scale, surprise.value))
+        machine[2 * variable + 2], machine[2 * variable + 3] = true, false
+    return valid.value, surprise.value.to(F64) - wide.log(likeliest.values)
+
+
+def _value(machine: Machine, prior_entropy: Value) -> tuple[Value, Value]:
+    """Each lane's value, and whether this tier can be trusted with it."""
+    spec, numbers, root = machine.spec, machine.numbers, machine[machine.root]
+    loss = 0.0 - numbers.log(root)
+    if spec.task in (Task.ENTROPY, Task.ENTROPY_GRADIENT):
+        assert isinstance(numbers, Dual)
+        wmc, slope = numbers.halves(root)
+        along_logits = spec.base.floats(spec.base.divide(slope, wmc))[0].to(F64)
+        value = (prior_entropy - loss - along_logits).at_least(0.0).where(loss < math.inf, math.inf)
+    else:
+        value = loss.at_least(0.0)
+    if spec.tier is Tier.WIDE or spec.task in MAXIMISING or spec.task is Task.HOLDS:
+        return value, machine.zeros.equals(0.0)
+    return value, root[0] >= (machine.terms + machine.variables).to(machine.real) * smallest_trusted(
+        spec.tier
+    )
+
+
+def _store_results(machine: Machine) -> None:
+    spec, numbers = machine.spec, machine.numbers
+    task, root = spec.task, machine[machine.root]
+    one = machine[1]
+    inverse = one if task in (Task.WMC_GRADIENT, Task.MARGINS) else numbers.divide(one, root)
+    has_mass = root[1] > -math.inf if spec.tier is Tier.WIDE else machine.zeros.equals(0.0)
+    with machine.function.loop(0, machine.variables) as variable:
+        true, false = machine[2 * variable + 2], machine[2 * variable + 3]
+        by_true, by_false = machine.derivatives(variable)
+        if task is Task.MARGINS:
+            result = numbers.multiply(true, by_true)[0] - numbers.multiply(false, by_false)[0]
+        else:
+            by_logit = spec.logits or task is Task.MARGINALS
+            scale = numbers.multiply(numbers.multiply(true, false), inverse) if by_logit else inverse
+            # The last part is the value of a plain number, and the derivative of a dual one.
+            rise, fall = (numbers.floats(numbers.multiply(by, scale))[-1] for by in (by_true, by_false))
+            result = rise - fall if task is Task.WMC_GRADIENT else fall - rise
+            if task is Task.MARGINALS:
+                result = (numbers.floats(true)[0] - result).at_least(0.0).at_most(1.0)
+            elif task is Task.ENTROPY_GRADIENT:
+                result = result - numbers.floats(true)[-1]
+            elif task is Task.GRADIENT and spec.logits and spec.tier is Tier.WIDE:
+                result = result.at_least(-1.0).at_most(1.0)  # exponents past 2^53 are rounded
+            if task is not Task.WMC_GRADIENT:
+                result = result.where(has_mass, 0.0)
+        machine.first[variable] = result.to(machine.element)

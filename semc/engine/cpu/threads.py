@@ -1,0 +1,74 @@
+"""Our own thread pool. OpenMP's would not survive the fork of a data loader."""
+
+import os
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+
+from semc.errors import InputError
+
+
+def _default_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("SEMC_NUM_THREADS", "")
+    return int(asked) if asked.isdecimal() and int(asked) else min(cores, 16)
+
+
+count = _default_count()
+_jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+_helpers: list[threading.Thread] = []
+
+
+def set_num_threads(threads: int) -> None:
+    """Set the most threads that one call may use. Results do not depend on it."""
+    global count
+    if threads < 1:
+        raise InputError(f"the number of threads must be at least 1, not {threads}")
+    count = threads
+
+
+def share(work: Callable[[int], int], pieces: range, threads: int) -> int:
+    """The sum of `work` over the pieces. The caller works too, and never waits for a helper to wake."""
+    unclaimed = iter(pieces)
+    outcomes: list[int | BaseException] = []
+    finished = threading.Lock()
+    finished.acquire()
+    countdown = iter(range(len(pieces) - 1, -1, -1))
+
+    def help_out() -> None:
+        for piece in unclaimed:
+            try:
+                outcomes.append(work(piece))
+            except BaseException as error:
+                outcomes.append(error)
+            if next(countdown) == 0:
+                finished.release()
+
+    while len(_helpers) < threads - 1:
+        _helpers.append(threading.Thread(target=_serve, args=(_jobs,), name="semc", daemon=True))
+        _helpers[-1].start()
+    for _ in range(threads - 1):
+        _jobs.put(help_out)
+    help_out()
+    finished.acquire()
+    total = 0
+    for outcome in outcomes:
+        if isinstance(outcome, BaseException):
+            raise outcome
+        total += outcome
+    return total
+
+
+def _serve(jobs: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        jobs.get()()
+
+
+def _forget_helpers() -> None:
+    global _jobs
+    _jobs = SimpleQueue()
+    _helpers.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_helpers)

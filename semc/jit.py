@@ -1,0 +1,75 @@
+"""Loops that are interpreted while the work is small, and compiled by Numba once it is not.
+
+Importing Numba and loading one cached function takes about half a second, and the first compilation
+takes many more. Both tiers run the same source and give the same result.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+# A step is about a microsecond of interpreted work.
+_STEPS_BEFORE_IMPORTING = 600_000
+_STEPS_BEFORE_LOADING = 100_000
+
+_lock = threading.Lock()
+_unregistered: list[tuple[Callable[..., Any], bool]] = []
+_interpreted_steps = 0
+_imported = False
+
+
+def helper(function: F) -> F:
+    """Let loops call this function."""
+    _unregistered.append((function, True))
+    return function
+
+
+def lean_helper(function: F) -> F:
+    """A helper that allocates nothing, so that calls to it skip reference counting."""
+    _unregistered.append((function, False))
+    return function
+
+
+class Loop(Generic[P, R]):
+    """Decorates a function over arrays. Call it as `function(steps)(arguments)`."""
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self._function = function
+        self._compiled: Callable[P, R] | None = None
+        self._steps = 0
+
+    def __call__(self, steps: int) -> Callable[P, R]:
+        """The tier that suits a call of about this many steps, given the calls so far."""
+        global _interpreted_steps
+        if self._compiled is None:
+            self._steps += steps
+            _interpreted_steps += steps
+            worth_importing = _imported or _interpreted_steps > _STEPS_BEFORE_IMPORTING
+            if not (worth_importing and self._steps > _STEPS_BEFORE_LOADING):
+                return self._function
+        return self.compiled()
+
+    @property
+    def is_compiled(self) -> bool:
+        return self._compiled is not None
+
+    def compiled(self) -> Callable[P, R]:
+        global _imported
+        with _lock:
+            if self._compiled is None:
+                from numba import njit
+                from numba.extending import register_jitable
+
+                _imported = True
+                while _unregistered:
+                    function, allocates = _unregistered.pop()
+                    register_jitable(_nrt=allocates, error_model="numpy")(function)
+                try:
+                    self._compiled = njit(nogil=True, cache=True, error_model="numpy")(self._function)
+                except RuntimeError:  # no folder for the cache is writable
+                    self._compiled = njit(nogil=True, error_model="numpy")(self._function)
+            return self._compiled

@@ -1,0 +1,105 @@
+"""Array helpers that work alike on NumPy arrays and CUDA tensors."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from semc.engine.engine import Array
+from semc.errors import InputError, RowError
+
+UNKNOWN = -1  # in labels and evidence
+
+
+def namespace(x: Array) -> Any:
+    if isinstance(x, np.ndarray):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(x)
+
+
+def floats(x: ArrayLike, what: str) -> np.ndarray:
+    """float32 stays float32, half precision becomes it, and everything else becomes float64."""
+    try:
+        array = np.asarray(x)
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"they are of type {array.dtype}")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be an array of real numbers: {error}") from None
+    return array.astype(
+        np.float32 if array.dtype.kind == "f" and array.itemsize <= 4 else np.float64, copy=False
+    )
+
+
+def check_width(shape: tuple[int, ...], width: int, what: str) -> None:
+    if not shape or shape[-1] != width:
+        raise InputError(f"{what} have shape {tuple(shape)}, but their last axis must have length {width}")
+
+
+def check_labels_shape(labels: tuple[int, ...], outputs: tuple[int, ...], variables: int) -> None:
+    if tuple(labels) != (*outputs[:-1], variables):
+        expected = (*outputs[:-1], variables)
+        raise InputError(
+            f"labels have shape {tuple(labels)}, but outputs of shape {tuple(outputs)} need {expected}"
+        )
+
+
+def as_rows(x: Array) -> Array:
+    return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+def refuse(bad: Array, cause: str, values: Array) -> Array:
+    """Raise for the first bad row. On a GPU, where looking would stall the step, make its value NaN."""
+    if not isinstance(bad, np.ndarray):
+        return namespace(bad).where(bad, math.nan, values)
+    if bad.any():
+        raise RowError(int(bad.argmax()), cause)
+    return values
+
+
+def check_states(states: Array, what: str) -> None:
+    """On the host. On a GPU, `fix_logits` turns a bad state into NaN."""
+    if isinstance(states, np.ndarray):
+        refuse(~_is_state(states).all(axis=-1), f"{what} must be 0, 1, or -1 for unknown", None)
+
+
+def _is_state(x: Array) -> Array:
+    return (x == 0) | (x == 1) | (x == UNKNOWN)
+
+
+def fix_logits(logits: Array, states: Array) -> Array:
+    """Make the known states certain. A logit that is certain of the opposite is overruled."""
+    if states is None:
+        return logits
+    xp = namespace(logits)
+    certain = xp.where(states == 1, math.inf, xp.where(states == 0, -math.inf, logits))
+    check_states(states, "given values")
+    return certain if xp is np else xp.where(_is_state(states), certain, math.nan)
+
+
+def softplus(x: Array) -> Array:
+    xp = namespace(x)
+    return xp.clip(x, 0, None) + xp.log1p(xp.exp(-xp.abs(x)))
+
+
+def sigmoid(x: Array) -> Array:
+    xp = namespace(x)
+    return xp.exp(xp.clip(x, None, 0)) / (1 + xp.exp(-xp.abs(x)))
+
+
+def cross_entropy(logits: Array, labels: Array) -> Array:
+    """Summed over each row's known labels."""
+    xp = namespace(logits)
+    return xp.sum(xp.where(labels == UNKNOWN, 0, softplus(xp.where(labels == 1, -logits, logits))), axis=-1)
+
+
+def log_softmax(x: Array) -> tuple[Array, Array]:
+    """Along the last axis; and the log of the sum. Where every entry is -inf, so is every result."""
+    xp = namespace(x)
+    top = xp.max(x, axis=-1, keepdims=True)
+    shifted = xp.where(x == -math.inf, -math.inf, xp.where(x == top, 0, x - xp.where(xp.isinf(top), 0, top)))
+    shifted = xp.where((top == math.inf) & (x < top), -math.inf, shifted)
+    log_sum = xp.log(xp.clip(xp.sum(xp.exp(shifted), axis=-1, keepdims=True), 1, None))
+    return shifted - log_sum, (top + log_sum)[..., 0]

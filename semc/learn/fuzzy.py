@@ -1,0 +1,147 @@
+"""Fuzzy penalties on the formula as it is spelt: the sum over its conjuncts of one minus their truth.
+
+Negation is 1 - x, and disjunction is the dual of the t-norm. So the formula becomes a list of
+two-input conjunctions, over inputs that may be negated: reference `2n + 1` is the negation of `2n`.
+"""
+
+from functools import reduce
+from typing import Literal, get_args
+
+import numpy as np
+
+from semc.circuit.circuit import FALSE, TRUE, literal_node
+from semc.compiler.diagrams import diagram_of
+from semc.compiler.orders import best_linear_order
+from semc.compiler.problem import problem_of
+from semc.compiler.structure import Structure
+from semc.engine.engine import Array, check_input
+from semc.errors import InputError
+from semc.jit import Loop
+from semc.learn.arrays import fix_logits, sigmoid
+from semc.learn.operation import Operation
+from semc.logic.formula import Formula, Op, conjuncts, fold
+from semc.logic.theory import Rule, Theory
+
+Logic = Literal["product", "godel", "lukasiewicz"]
+LOGICS: tuple[str, ...] = get_args(Logic)
+_PRODUCT, _GODEL = 0, 1
+_TILE = 32
+
+
+class FuzzyPenalty(Operation):
+    def __init__(self, theory: Theory, logic: Logic = "product") -> None:
+        if logic not in LOGICS:
+            raise InputError(f"unknown logic {logic!r}: choose from {', '.join(LOGICS)}")
+        if theory.hidden:
+            raise InputError(
+                "a fuzzy penalty needs a value for every variable, and this constraint projects some away"
+            )
+        super().__init__(theory)
+        self._logic, spelling = LOGICS.index(logic), _Spelling(theory)
+        parts = [part for rule in theory.rules for part in conjuncts(rule.formula)]
+        roots = [spelling.any(list(map(literal_node, clause))) for clause in theory.clauses]
+        self._roots = np.array(roots + fold(parts, spelling.reference), np.int32)
+        self._gates = np.array(spelling.gates, np.int32).reshape(-1, 2)
+
+    def by_probs(self, probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The penalty of each row, and its gradient with respect to the probabilities."""
+        check_input(probs, logits=False)
+        steps = 3 * len(probs) * (len(self._gates) + self.width)
+        return _penalty(steps)(np.ascontiguousarray(probs), self._gates, self._roots, self._logic)
+
+    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
+        probs = sigmoid(fix_logits(x, evidence))
+        value, gradient = self.by_probs(probs)
+        return value, gradient * probs * (1 - probs)
+
+
+class _Spelling:
+    """Counts, sums and paths are spelt as their decision diagrams: (x and then) or (not x and otherwise)."""
+
+    def __init__(self, theory: Theory) -> None:
+        self._theory = theory
+        self.gates: list[tuple[int, int]] = []
+
+    def both(self, a: int, b: int) -> int:
+        if min(a, b) <= TRUE:
+            return max(a, b) if min(a, b) == TRUE else FALSE
+        self.gates.append((a, b))
+        return 2 * (len(self._theory.variables) + len(self.gates))
+
+    def any(self, references: list[int]) -> int:
+        return reduce(self.both, [reference ^ 1 for reference in references], TRUE) ^ 1
+
+    def choose(self, test: int, if_false: int, if_true: int) -> int:
+        return self.any([self.both(test, if_true), self.both(test ^ 1, if_false)])
+
+    def reference(self, formula: Formula, args: list[int]) -> int:
+        match formula.op:
+            case Op.VAR:
+                return 2 + 2 * self._theory.columns[formula.data]
+            case Op.NOT:
+                return args[0] ^ 1
+            case Op.AND:
+                return reduce(self.both, args, TRUE)
+            case Op.OR:
+                return self.any(args)
+            case Op.IMPLIES:
+                return self.any([args[0] ^ 1, args[1]])
+            case Op.IFF:
+                return self.both(self.any([args[0] ^ 1, args[1]]), self.any([args[0], args[1] ^ 1]))
+            case Op.XOR:
+                return reduce(lambda odd, arg: self.choose(arg, odd, odd ^ 1), args, FALSE)
+        diagram, nodes = diagram_of(formula, self._order(formula)), [FALSE, TRUE]
+        for argument, if_false, if_true in diagram.decisions:
+            nodes.append(self.choose(args[argument], nodes[if_false], nodes[if_true]))
+        return nodes[diagram.root]
+
+    def _order(self, formula: Formula) -> list[int]:
+        """As written, except that a path's diagram stays small only in a sweep across its graph."""
+        if formula.op is not Op.PATH:
+            return list(range(len(formula.args)))
+        names = tuple(map(str, range(len(formula.args))))
+        args = [Formula(Op.VAR, (), name) for name in names]
+        alone = Theory(names, rules=(Rule("", Formula(Op.PATH, args, formula.data)),))
+        return best_linear_order(Structure(problem_of(alone)))[1]
+
+
+@Loop
+def _penalty(
+    probs: np.ndarray, gates: np.ndarray, roots: np.ndarray, logic: int
+) -> tuple[np.ndarray, np.ndarray]:
+    rows, variables = probs.shape
+    first = 1 + variables
+    penalty, gradient = np.zeros(rows, probs.dtype), np.empty_like(probs)
+    truth = np.zeros((first + len(gates), min(rows, _TILE)))
+    slope = np.empty_like(truth)
+    for start in range(0, rows, _TILE):
+        lanes = min(_TILE, rows - start)
+        for lane in range(lanes):
+            for column in range(variables):
+                truth[1 + column, lane] = probs[start + lane, column]
+        for gate in range(len(gates)):
+            a, b = gates[gate, 0], gates[gate, 1]
+            for lane in range(lanes):
+                x, y = abs((a & 1) - truth[a >> 1, lane]), abs((b & 1) - truth[b >> 1, lane])
+                truth[first + gate, lane] = (
+                    x * y if logic == _PRODUCT else min(x, y) if logic == _GODEL else max(x + y - 1, 0.0)
+                )
+        slope[:] = 0
+        for lane in range(lanes):
+            total = 0.0
+            for root in roots:
+                total += 1 - abs((root & 1) - truth[root >> 1, lane])
+                slope[root >> 1, lane] += 2 * (root & 1) - 1
+            penalty[start + lane] = total
+        for gate in range(len(gates) - 1, -1, -1):
+            a, b = gates[gate, 0], gates[gate, 1]
+            for lane in range(lanes):
+                x, y = abs((a & 1) - truth[a >> 1, lane]), abs((b & 1) - truth[b >> 1, lane])
+                by_x = y if logic == _PRODUCT else float(x <= y) if logic == _GODEL else float(x + y > 1)
+                by_y = x if logic == _PRODUCT else 1 - by_x if logic == _GODEL else by_x
+                slope[a >> 1, lane] += (1 - 2 * (a & 1)) * by_x * slope[first + gate, lane]
+                slope[b >> 1, lane] += (1 - 2 * (b & 1)) * by_y * slope[first + gate, lane]
+        for lane in range(lanes):
+            for column in range(variables):
+                gradient[start + lane, column] = slope[1 + column, lane]
+    return penalty, gradient

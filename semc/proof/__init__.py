@@ -1,0 +1,1 @@
+"""Proofs about meaning. Nothing here imports the compilers, so a fault in them cannot hide itself."""
