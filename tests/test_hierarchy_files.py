@@ -34,6 +34,10 @@ def test_a_cycle_is_spelt_out_from_child_to_parent(tmp_path):
         read(tmp_path, "a.csv", "child,parent\na,b\nb,c\nc,a\n")
 
 
+def test_names_that_look_alike_are_noted(tmp_path):
+    assert "'dog' and 'Dog'" in read(tmp_path, "a.csv", "child,parent\ndog,pet\nDog,animal\n").notes[0]
+
+
 def test_a_deep_hierarchy_reads(tmp_path):
     text = "child,parent\n" + "".join(f"c{i + 1},c{i}\n" for i in range(5000))
     assert len(read(tmp_path, "a.csv", text).theory.clauses) == 5000

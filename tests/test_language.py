@@ -151,12 +151,14 @@ def test_a_bad_document_is_refused(text, message):
         "not " * 300 + "a",
         "all(a for i in range(99999999999))",
         "all(a for i in range(2) for j in range(9999999))",
+        "all(any(v) for v in [x] " + "for v in [[v, v, v]] " * 40 + ")",
+        "all(s <= 1 for s in [a + b] " + "for s in [s + s] " * 40 + ")",
         "99999999999999999999999*a <= 1",
         "path(grid(99999, 99999), x, x)",
         "[" * 300 + "]" * 300,
         "&a0 a\n" + "".join(f"  - &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(9)),
     ],
-    ids=["nesting", "range", "loops", "integer", "grid", "lists", "aliases"],
+    ids=["nesting", "range", "loops", "shared lists", "shared sums", "integer", "grid", "lists", "aliases"],
 )
 def test_limits_stop_runaway_rules(text):
     with pytest.raises(LimitError, match=r"a\.yaml, line"):

@@ -66,6 +66,8 @@ def test_a_header_may_be_made_of_numeric_names(saved):
         ("a,b,id\n0,1,x\n0,1\n", "line 3: expected 3 cells, and found 2"),
         ("a;b\n0,5;1.000\n", "line 2, column 2.*thousands"),
         ("a\tb\n1,000\t0\n", "line 2, column 1.*thousands"),
+        ("id,a,b\nx,0,1\nTotal,0,1\n\n", "line 3.*summary"),
+        ("id,a,b\nx,0,1\nMean,0,1", "line 3.*summary"),
         ("a,bb\n0,1\n", "no column for variable 'b'; did you mean 'bb'"),
         ("a,b,a\n0,1,0\n", "column 3: a second column for 'a'"),
         ("0,1,1\n", "expected 2 values"),

@@ -1,6 +1,7 @@
 """Hierarchies as CSV files of children and their parents."""
 
 import re
+import unicodedata
 
 from semc.errors import Place
 from semc.formats.classes import Hierarchy
@@ -13,6 +14,7 @@ _CHILD = [  # surest first
     re.compile(rf"id|(class|label|category|code|term|node){_ROLE}", re.IGNORECASE),
     re.compile("name", re.IGNORECASE),
 ]
+_CONTROL = re.compile(r"[\x00-\x1f]|^```")
 _NO_PARENT = frozenset({"", "-", "NULL", "null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "\\N"})
 
 
@@ -40,13 +42,28 @@ def parse_child_parent(text: str, file: str) -> Hierarchy:
         cells += [""] * (width - len(cells))
         if not cells[child]:
             raise Place(file, line, child + 1).error("this row has no child")
+        if _CONTROL.search(cells[child] + cells[parent]):
+            raise Place(file, line).error("a class name holds a control character or a code fence")
         if cells[parent] in _NO_PARENT:
             hierarchy.add_class(cells[child])
         else:
             if parent < child:
                 hierarchy.add_class(cells[parent])
             hierarchy.add_edge(cells[child], cells[parent], line)
+    if not header and not hierarchy.edges:
+        raise Place(file).error("expected two columns, child and parent")
+    hierarchy.notes += _lookalike_notes(hierarchy)
     return hierarchy
+
+
+def _lookalike_notes(hierarchy: Hierarchy) -> list[str]:
+    """A slip in typing a name makes a new class without any other sign."""
+    first: dict[str, str] = {}
+    for name in hierarchy.classes:
+        other = first.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if other != name:
+            return [f"{hierarchy.file}: {other!a} and {name!a} look alike, but are two classes"]
+    return []
 
 
 def _header_columns(cells: list[str]) -> tuple[int, int] | None:

@@ -21,6 +21,7 @@ from semc.logic.terms import Sum, Term, integer, kind_of
 
 Bindings = dict[str, Any]
 _LONGEST_NUMBER = 30
+_PARTS_PER_TERM = 4  # names and numbers are cheap, but a long chain of them is not
 _LEAVES = frozenset({"name", "number"})
 
 
@@ -91,7 +92,7 @@ class Evaluator:
     def _value(self, node: Node, bound: Bindings) -> Any:
         self._offset = node.offset
         if node.kind not in _LEAVES:
-            self._spend(1)
+            self._spend(1 + len(node.parts) // _PARTS_PER_TERM)
         value = getattr(self, "_" + node.kind)(node, bound)
         self._offset = node.offset
         return value
@@ -99,6 +100,21 @@ class Evaluator:
     def _spend(self, terms: int) -> None:
         self._terms += terms
         limits.EXPANSION.check(self._terms)
+
+    def _spend_on(self, values: list[Any]) -> None:
+        """Count the terms that flattening these values gives, since one name can stand for many."""
+        stack = [values]
+        while stack:
+            for value in stack.pop():
+                if isinstance(value, list):
+                    self._spend(1 + len(value) // _PARTS_PER_TERM)
+                    stack.append(value)
+                elif isinstance(value, Array):
+                    self._spend(math.prod(value.shape))
+                elif isinstance(value, Graph):
+                    self._spend(value.nodes + len(value.edges))
+                elif isinstance(value, range):
+                    self._spend(len(value))
 
     def _values(self, parts: Iterable[Node], bound: Bindings, convert: Callable[[Any], Any]) -> list[Any]:
         return [convert(self._value(part, bound)) for part in parts]
@@ -112,8 +128,9 @@ class Evaluator:
 
     def _declared(self, name: str, bound: Bindings) -> Any:
         if name not in self.names:
-            hint = suggestion(name[:200], [*self.names, *bound, "true", "false"])
-            raise InputError(f"unknown name {name!r}{hint or '; declare it under `variables`'}")
+            whole = (known for known in self.names if not known.endswith("]"))
+            hint = suggestion(name[:200], [*whole, *bound, "true", "false"])
+            raise InputError(f"unknown name {name!r}{hint or '; it is not declared'}")
         return self.names[name]
 
     def _number(self, node: Node, bound: Bindings) -> int:
@@ -146,6 +163,7 @@ class Evaluator:
 
     def _comparison(self, node: Node, bound: Bindings) -> Formula:
         sides = self._values(node.parts[::2], bound, _term)
+        self._spend(sum(side.size for side in sides if isinstance(side, Sum)) // _PARTS_PER_TERM)
         links = list(map(compare, sides, map(str, node.parts[1::2]), sides[1:]))
         return links[0] if len(links) == 1 else _gate(Op.AND, links, all)
 
@@ -201,7 +219,7 @@ class Evaluator:
 
     def _list(self, node: Node, bound: Bindings) -> list[Any]:
         items = [self._value(part, bound) for part in node.parts[1:]]
-        self._spend(sum(map(_size, items)))
+        self._spend_on(items)
         return items[0] if [part.kind for part in node.parts[1:]] == ["generator"] else items
 
     def _generator(self, node: Node, bound: Bindings) -> list[Any]:
@@ -238,13 +256,14 @@ class Evaluator:
             raise InputError(f"unknown function {str(name)!r}{suggestion(name, [*_FUNCTIONS, 'hierarchy'])}")
         function, args = _FUNCTIONS[name], [self._value(part, bound) for part in parts]
         self._offset = node.offset
-        self._spend(sum(map(_size, args)))
+        self._spend_on(args)
         try:
             _signature(function).bind(*args)
         except TypeError as error:
             raise InputError(f"{name}({', '.join(_signature(function).parameters)}): {error}") from None
         value = function(*args)
-        self._spend(_size(value) if isinstance(value, Graph) else 0)
+        if isinstance(value, Graph):
+            self._spend_on([value])
         return value
 
 
@@ -257,17 +276,6 @@ def hierarchy_file(node: Node) -> str | None:
     ):
         return node.parts[1].parts[0][1:-1]
     return None
-
-
-def _size(value: Any) -> int:
-    """How many terms a value adds when it is flattened, beyond those counted as it was built."""
-    if isinstance(value, Array):
-        return math.prod(value.shape)
-    if isinstance(value, Graph):
-        return value.nodes + len(value.edges)
-    if isinstance(value, list):
-        return sum(_size(item) for item in value if not isinstance(item, Term))
-    return len(value) if isinstance(value, range) else 0
 
 
 def _gate(op: Op, args: list[Formula], decide: Callable[[list[bool]], object]) -> Formula:

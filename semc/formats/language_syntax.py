@@ -16,6 +16,7 @@ from semc.logic.text import KEYWORDS
 Locate = Callable[[int], Place]  # from an offset in the formula to its place in the file
 
 _ADVICE = {
+    **dict.fromkeys("–—−“”‘’", "type a plain - or quote in its place"),
     "=": "write == to compare, -> for 'implies' and <-> for 'if and only if'",
     "<": "write <-> for 'if and only if'",
     ".": "numbers must be integers, and a name that holds a '.' needs quotes",
@@ -70,7 +71,7 @@ def _cause(error: UnexpectedToken, text: str) -> str:
         for opening, closing in ("()", "[]"):
             if text.count(opening) > text.count(closing):
                 return f"the formula ends before its {opening!r} is closed"
-        return "the formula ends too soon" if text.strip() else "this rule is empty"
+        return "the formula ends too soon" if text.strip() else "expected a formula, and found nothing"
     if "NAME" in error.expected:
         advice = "; as a name, it needs quotes" if token in KEYWORDS else ""
         return f"expected a name, a number or '(', and found {str(token)!r}{advice}"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from semc.circuit.circuit import Circuit
-from semc.formats.picture_layout import RADIUS, Shape, arrange, shapes_of
+from semc.formats.picture_layout import RADIUS, Shape, arrange, shapes_of, with_bends
 
 _FILLS = {
     "and": "#dbe9f6",
@@ -28,7 +28,7 @@ def dot_text(circuit: Circuit, names: Sequence[str]) -> str:
 
 
 def svg_text(circuit: Circuit, names: Sequence[str]) -> str:
-    shapes = shapes_of(circuit, names)
+    shapes = with_bends(shapes_of(circuit, names))
     arrange(shapes)
     left = min(shape.x - shape.width / 2 for shape in shapes) - _MARGIN
     width = max(shape.x + shape.width / 2 for shape in shapes) + _MARGIN - left
@@ -52,6 +52,8 @@ def _wire(parent: Shape, child: Shape) -> str:
 
 
 def _node(shape: Shape) -> str:
+    if shape.kind == "bend":
+        return f'<path d="M{shape.x:.0f} {shape.y - RADIUS}v{2 * RADIUS}" stroke="#777777"/>'
     box = f'x="{shape.x - shape.width / 2:.0f}" y="{shape.y - RADIUS}" width="{shape.width:.0f}"'
     paint = f'rx="{RADIUS if shape.children else 4}" fill="{_FILLS[shape.kind]}" stroke="#444444"'
     text = f'<text x="{shape.x:.0f}" y="{shape.y + 5}">{escape(shape.label)}</text>'

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import fmean
 
 from semc import limits
@@ -18,7 +18,7 @@ _SWEEPS = 8
 
 @dataclass(eq=False)
 class Shape:
-    kind: str  # "and", "or", "positive", "negative" or "constant"
+    kind: str  # "and", "or", "positive", "negative", "constant", or "bend" in a long wire
     label: str
     children: list["Shape"] = field(default_factory=list)
     layer: int = 0
@@ -26,6 +26,8 @@ class Shape:
 
     @property
     def width(self) -> float:
+        if self.kind == "bend":
+            return 0
         return 2 * RADIUS if self.children else _CHARACTER_WIDTH * len(self.label) + 16
 
     @property
@@ -77,6 +79,18 @@ def _leaf(node: int, names: Sequence[str]) -> Shape:
     return Shape("negative", f"¬{name}") if node & 1 else Shape("positive", name)
 
 
+def with_bends(shapes: list[Shape]) -> list[Shape]:
+    """Give each wire a place in every layer that it crosses, so that it passes behind no shape."""
+    bends: dict[tuple[Shape, int], Shape] = {}
+    for shape in shapes:
+        for position, child in enumerate(shape.children):
+            below = child
+            for layer in range(child.layer - 1, shape.layer, -1):
+                below = bends.setdefault((child, layer), Shape("bend", "", [below], layer))
+            shape.children[position] = below
+    return [*shapes, *bends.values()]
+
+
 def arrange(shapes: list[Shape]) -> None:
     """Set each shape's x, by pulling it toward its neighbours in sweeps down and up."""
     layers: list[list[Shape]] = [[] for _ in range(1 + max(shape.layer for shape in shapes))]
@@ -90,15 +104,15 @@ def arrange(shapes: list[Shape]) -> None:
             for shape in layer:
                 neighbours = (sweep % 2 and shape.children) or parents[shape] or [shape]
                 shape.x = fmean(neighbour.x for neighbour in neighbours)
+            if not sweep % 2:  # order follows the parents alone, which keeps subtrees apart
+                layer.sort(key=lambda shape: shape.x)
             _spread(layer)
 
 
 def _spread(layer: list[Shape]) -> None:
-    """Move shapes apart until none overlap, keeping their order and their centre."""
-    layer.sort(key=lambda shape: shape.x)
-    centre = fmean(shape.x for shape in layer)
-    for left, right in pairwise(layer):
-        right.x = max(right.x, left.x + (left.width + right.width) / 2 + _GAP)
-    drift = fmean(shape.x for shape in layer) - centre
-    for shape in layer:
-        shape.x -= drift
+    """Move shapes apart until none overlap, keeping their order."""
+    offsets = [0, *accumulate((left.width + right.width) / 2 + _GAP for left, right in pairwise(layer))]
+    slack = [shape.x - offset for shape, offset in zip(layer, offsets, strict=True)]
+    pushed_right, pushed_left = accumulate(slack, max), reversed(list(accumulate(reversed(slack), min)))
+    for shape, offset, right, left in zip(layer, offsets, pushed_right, pushed_left, strict=True):
+        shape.x = offset + (right + left) / 2

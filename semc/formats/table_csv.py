@@ -22,7 +22,9 @@ from semc.formats.table_header import WORDS, find_layout
 
 Table = NDArray[np.float64]
 BLOCK_BYTES = 2**24
+_TAIL_BYTES = 2**16
 _DECIMAL_MARK = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
+_SUMMARY = re.compile(rb'\n"?((?:grand )?totals?|sum|mean|average):?"?[,;\t|].*\s*\Z', re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -59,6 +61,9 @@ class CsvReader:
             line += lines
             if len(table):
                 yield table
+        if summary := _SUMMARY.search(block[-_TAIL_BYTES:]):
+            place = Place(self._file, line - summary[0].count(b"\n") + 1)
+            raise place.error(f"the last row, {summary[1].decode()!r}, looks like a summary: remove it")
 
     def _read_quickly(self, block: bytes) -> tuple[Table, int] | None:
         """The block's values and its number of lines, if it is plain."""
@@ -80,7 +85,7 @@ class CsvReader:
             )
         except pl.exceptions.PolarsError:
             return None
-        lines = block.count(b"\n") if b'"' in block else frame.height
+        lines = block.count(b"\n") if b'"' in block else frame.height - (not block.endswith(b"\n"))
         if any(frame.null_count().row(0)):
             # Polars pads short rows, and keeps empty ones.
             frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))
@@ -135,15 +140,27 @@ class CsvReader:
         return Place(self._file, line, column + 1)
 
 
+def _block_size(stream: BinaryIO) -> int:
+    """For a plain file, a size that ends at a line's end, which saves copying the block to complete it."""
+    if not isinstance(stream, io.BufferedReader) or not stream.seekable():
+        return BLOCK_BYTES
+    start = stream.tell()
+    stream.seek(start + BLOCK_BYTES)
+    rest = stream.readline(BLOCK_BYTES)
+    stream.seek(start)
+    return BLOCK_BYTES + len(rest)
+
+
 def _blocks(stream: BinaryIO, file: str) -> Iterator[bytes]:
     """Whole rows, about BLOCK_BYTES at a time."""
-    while block := stream.read(BLOCK_BYTES):
-        parts = [block, stream.readline(limits.FILE_BYTES.most)]
+    while block := stream.read(_block_size(stream)):
+        parts = [block, b"" if block.endswith(b"\n") else stream.readline(limits.FILE_BYTES.most)]
         quotes = sum(part.count(b'"') for part in parts if b'"' in part)
         size = sum(map(len, parts))
-        while quotes % 2 and parts[-1] and size < 2 * BLOCK_BYTES:  # a quoted cell can hold line breaks
-            parts.append(stream.readline(BLOCK_BYTES))
-            quotes, size = quotes + parts[-1].count(b'"'), size + len(parts[-1])
+        # A quoted cell can hold line breaks.
+        while quotes % 2 and size < 2 * BLOCK_BYTES and (line := stream.readline(BLOCK_BYTES)):
+            parts.append(line)
+            quotes, size = quotes + line.count(b'"'), size + len(line)
         limits.FILE_BYTES.check(size, Place(file))
-        block = b"".join(parts) if parts[1] else block
+        block = b"".join(parts) if size > len(block) else block
         yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block

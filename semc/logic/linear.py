@@ -40,12 +40,12 @@ def negation(formula: Formula) -> Formula:
 def _collect(total: Sum) -> tuple[dict[Formula, int], int]:
     """Each formula's weight in order of appearance, and the constant."""
     weights: dict[Formula, int] = {}
-    constant = sums = 0
+    limits.EXPANSION.check(total.size)
+    constant = 0
     stack: list[tuple[int, Term | int]] = [(1, total)]
     while stack:
         weight, part = stack.pop()
         if isinstance(part, Sum):
-            limits.EXPANSION.check(sums := sums + 1)
             stack += [(weight * factor, inner) for factor, inner in reversed(part.parts)]
         elif isinstance(part, Formula):
             weights[part] = weights.get(part, 0) + weight

@@ -53,10 +53,11 @@ class Term:
 class Sum(Term):
     """A weighted sum. Its parts stay nested until it is compared, so that `sum(...)` takes linear time."""
 
-    __slots__ = ("parts",)
+    __slots__ = ("parts", "size")
 
     def __init__(self, *parts: tuple[int, Term | int]) -> None:
         self.parts = [(weight, part if isinstance(part, Term) else integer(part)) for weight, part in parts]
+        self.size: int = sum(part.size if isinstance(part, Sum) else 1 for _, part in parts)  # once flat
 
     def __eq__(self, other: Term | int) -> Formula:  # type: ignore[override]
         return _compare(self, "==", other)
