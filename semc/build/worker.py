@@ -21,7 +21,7 @@ import psutil
 
 from semc.errors import LimitError
 
-Progress = Callable[[str, str], None]
+Progress = Callable[[str, Any], None]  # the stage, and details
 
 _POLL_SECONDS = 0.02
 _LARGEST_IDLE_BYTES = 2**29

@@ -1,0 +1,74 @@
+"""What the query commands answer, and how each answer is laid out in files and tables."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from semc.cli.batches import Answer, Layout, Rows
+from semc.cli.output import listed
+from semc.constraint import Constraint
+from semc.errors import InputError
+from semc.learn.arrays import UNKNOWN
+from semc.learn.evidence import Given, evidence_of
+
+__all__ = ["LOSSES", "Answer", "losses", "per_variable", "states", "stored_weights"]
+_LOSS_KEYS = ("wmc", "log_wmc", "loss")
+
+
+def losses(loss: np.ndarray, ceiling: float = math.inf) -> Answer:
+    with np.errstate(over="ignore"):  # a file's weights need not be probabilities
+        return {"wmc": np.exp(-loss), "log_wmc": 0 - loss, "loss": np.minimum(loss, ceiling)}
+
+
+def stored_weights(alpha: Constraint, given: Given) -> tuple[list[np.ndarray], float]:
+    """The source's weights as one row of logits, and the log of the factor that normalising took out."""
+    weights = alpha.names.weights
+    assert weights is not None
+    if not (weights >= 0).all():
+        raise InputError(f"{alpha.artifact.name}: the source has a negative weight, so its count has no logarithm")
+    free = evidence_of(np, alpha.names, given or {}, ()) == UNKNOWN
+    with np.errstate(divide="ignore"):
+        true, false = np.log(np.where(weights.any(axis=1, keepdims=True), weights, 1)).T
+        return [(true - false)[None]], float(np.log(weights[free].sum(axis=1)).sum())
+
+
+LOSSES = Layout(
+    _LOSS_KEYS,
+    lambda answer, first: np.column_stack([answer[key] for key in _LOSS_KEYS]),
+    ("row", "wmc", "loss"),
+    lambda answer, first: [
+        (row, *pair) for row, pair in enumerate(zip(answer["wmc"].tolist(), answer["loss"].tolist(), strict=True), first)
+    ],
+)
+
+
+def per_variable(variables: Sequence[str], total: str, each: str, title: str) -> Layout:
+    """A file holds only the variables' columns, so that it has the shape of the input."""
+
+    def table_rows(answer: Answer, first: int) -> Rows:
+        for row, (value, parts) in enumerate(zip(answer[total].tolist(), answer[each].tolist(), strict=True), first):
+            for column, (name, part) in enumerate(zip(variables, parts, strict=True)):
+                yield (*(("", "") if column else (row, value)), name, part)
+
+    return Layout(variables, lambda answer, first: answer[each], ("row", total, "variable", title), table_rows)
+
+
+def states(variables: Sequence[str], count: int, ranked: bool) -> Layout:
+    """A file has one line for each state. With several for a row, it starts with the row's number."""
+
+    def kept(answer: Answer) -> np.ndarray:
+        return answer["log_prob"] > -math.inf if ranked else np.ones(answer["states"].shape[:2], bool)
+
+    def file_rows(answer: Answer, first: int) -> np.ndarray:
+        chosen = answer["states"][kept(answer)]
+        return chosen if count == 1 else np.column_stack([first + np.nonzero(kept(answer))[0], chosen])
+
+    def table_rows(answer: Answer, first: int) -> Rows:
+        for row, place in np.argwhere(kept(answer)).tolist():
+            true = listed([variables[column] for column in np.flatnonzero(answer["states"][row, place])], 30)
+            probability = [math.exp(answer["log_prob"][row, place])] if ranked else []
+            yield first + row, *probability, true or "(none)"
+
+    table_columns = ("row", "probability", "true variables") if ranked else ("row", "true variables")
+    return Layout(variables if count == 1 else ["row", *variables], file_rows, table_columns, table_rows)

@@ -1,0 +1,167 @@
+"""`semc compile`."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from semc.cli.options import PATH, budget_options, reading_options
+from semc.cli.output import cell, json_option, note, print_json, status_lines
+from semc.errors import CheckError, InputError, SemcError
+from semc.files import cache_home, read_bytes, write_atomically
+from semc.formats import names
+from semc.options import BACKENDS, Options
+
+SUFFIX = ".semc"
+Outcome = dict[str, Any]
+
+
+@click.command("compile", short_help="Compile constraints into certified artifacts.")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=PATH)
+@click.option("-o", "output", metavar="FILE|DIR", help="Where to write.  [default: artifacts/]")
+@click.option("--backend", type=click.Choice(BACKENDS), default="auto", show_default=True)
+@budget_options
+@click.option("--cache-dir", type=PATH, metavar="DIR", help="Where compiled constraints are kept for reuse.")
+@click.option("--no-cache", is_flag=True, help="Neither read nor fill the cache.")
+@click.option("--check", is_flag=True, help="Write nothing; exit 1 if an artifact is missing or stale.")
+@click.option("-j", "jobs", type=click.IntRange(1), metavar="N", help="Sources at once.  [default: up to 4 cores]")
+@click.option("--depfile", type=PATH, metavar="FILE", help="Write each artifact's included files as Makefile rules.")
+@click.option("--allow-unsat", is_flag=True, help="Accept a constraint that has no model.")
+@reading_options
+@json_option
+def command(
+    sources: tuple[Path, ...],
+    output: str | None,
+    timeout: float | None,
+    max_memory: int | None,
+    cache_dir: Path | None,
+    no_cache: bool,
+    check: bool,
+    jobs: int | None,
+    depfile: Path | None,
+    as_json: bool,
+    **chosen: Any,
+) -> None:
+    """Compile constraint files, or folders of them, into certified artifacts.
+
+    \b
+    Examples:
+      semc compile alpha.cnf               writes artifacts/alpha.semc
+      semc compile constraints -o build/   every source in a folder
+      semc compile constraints --check     in CI: are the artifacts up to date?
+    """
+    from semc.build.request import build_file
+    from semc.build.worker import Budget
+
+    options, budget = Options(**chosen), Budget(timeout, max_memory)
+    cache = None if no_cache else cache_dir or cache_home()
+    targets = _targets(sources, output)
+
+    with status_lines() as show:
+
+        def compile_one(source: Path) -> Outcome:
+            try:
+                built = build_file(source, options, budget, cache, lambda *at: show(str(source), " ".join(at)))
+            finally:
+                show(str(source), None)
+            write_atomically(targets[source], built.data)
+            shown = ("backend", "reason", "variables", "nodes", "edges", "includes")
+            return {key: getattr(built.header, key) for key in shown} | {"cached": built.cached, "notes": built.notes}
+
+        work = (lambda source: _check(source, targets[source], options)) if check else compile_one
+        outcomes = _each(work, targets, jobs or min(4, os.cpu_count() or 1), quiet=as_json)
+    if depfile and not check:
+        write_atomically(depfile, "".join(map(_make_rules, outcomes)).encode())
+    if as_json:
+        print_json({"artifacts": outcomes})
+    sys.exit(max(outcome.get("exit_status", 0) for outcome in outcomes))
+
+
+def _targets(sources: tuple[Path, ...], output: str | None) -> dict[Path, Path]:
+    """Each source file, and the artifact that it becomes. A folder's layout is kept."""
+    folder = Path(output or "artifacts")
+    is_one_file = len(sources) == 1 and not sources[0].is_dir()
+    if output and not output.endswith(("/", os.sep)) and not folder.is_dir() and folder.suffix:
+        if not is_one_file:
+            raise InputError(f"-o {output} names one file, but there are several sources; name a folder")
+        if folder.suffix != SUFFIX:
+            raise InputError(f"-o {output}: an artifact's name ends in {SUFFIX}; for a folder, end it with /")
+        return {sources[0]: folder}
+    owners: dict[str, Path] = {}
+    targets = {}
+    for source in sources:
+        files = sorted(filter(names.is_source, source.rglob("*"))) if source.is_dir() else [source]
+        if not files:
+            raise InputError(f"{source}: the folder holds no constraint file")
+        for file in files:
+            inner = file.parent.relative_to(source) if source.is_dir() else Path()
+            target = folder / inner / (names.stem(file) + SUFFIX)
+            owner = owners.setdefault(str(target).casefold(), file)  # some file systems ignore case
+            if owner.resolve() != file.resolve():
+                raise InputError(f"{owner} and {file} would both become {target}; rename one, or compile each with -o")
+            targets[owner] = target
+    return targets
+
+
+def _each(work: Callable[[Path], Outcome], targets: dict[Path, Path], jobs: int, quiet: bool) -> list[Outcome]:
+    """One failure does not stop the rest. Outcomes are shown in order, each as soon as it can be."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from semc.build.worker import stop_workers
+
+    def attempt(source: Path) -> Outcome:
+        paths = {"source": str(source), "artifact": str(targets[source])}
+        try:
+            return paths | work(source)
+        except SemcError as error:
+            return paths | {"error": str(error), "exit_status": error.exit_status}
+
+    outcomes = []
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        for outcome in pool.map(attempt, targets):
+            outcomes.append(outcome)
+            _show(outcome, quiet)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        if len(outcomes) < len(targets):
+            stop_workers()
+    return outcomes
+
+
+def _show(outcome: Outcome, quiet: bool) -> None:
+    for text in outcome.get("notes", ()):
+        note(f"note: {text}")
+    if "error" in outcome:
+        note(f"error: {outcome['error']}")
+    elif not quiet:
+        summary = "{artifact}: {variables:,} variables, {edges:,} edges, certified; {backend} ({reason})"
+        text = summary.format(**outcome) if "edges" in outcome else f"{outcome['artifact']}: up to date"
+        click.echo(cell(text + ("; from the cache" if outcome.get("cached") else "")))
+
+
+def _check(source: Path, target: Path, options: Options) -> Outcome:
+    from semc.artifact.cache import staleness
+    from semc.artifact.header import read_header
+
+    read_bytes(source)  # a missing source is bad input, where a missing artifact is only stale
+    try:
+        cause = staleness(read_header(read_bytes(target), str(target)), source, options)
+    except InputError as error:
+        raise CheckError(str(error)) from None
+    if cause:
+        raise CheckError(f"{target} is stale: {cause}")
+    return {}
+
+
+def _make_rules(outcome: Outcome) -> str:
+    """An empty rule for each included file keeps make going once that file is removed."""
+
+    def escaped(path: object) -> str:
+        return str(path).replace("$", "$$").replace("#", r"\#").replace(" ", r"\ ").replace(":", r"\:")
+
+    included = [escaped(Path(outcome["source"]).parent / name) for name in outcome.get("includes", ())]
+    return "".join(f"{escaped(outcome['artifact'])}: {path}\n{path}:\n" for path in included)

@@ -1,0 +1,99 @@
+"""`semc verify` and `semc diff`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from semc.cli.options import PATH, budget_options, reading_options
+from semc.cli.output import json_option, listed, note, print_json, print_table, status_lines
+from semc.errors import LimitError
+from semc.options import Options
+
+_DEFAULT_SECONDS = 300.0
+
+
+def _prove(job: str, arguments: tuple[Any, ...], name: Path, timeout: float | None, memory: int | None, found: Any) -> None:
+    """Run a job that reports its findings as it goes, so that those before a limit are kept."""
+    from semc.build.worker import Budget, run_in_child
+
+    with status_lines() as show:
+
+        def progress(stage: str, findings: Any) -> None:
+            show(str(name), stage)
+            found.update(findings)
+
+        try:
+            budget = Budget(timeout or _DEFAULT_SECONDS, memory)
+            found.update(run_in_child("semc.proof.jobs", job, arguments, str(name), budget, progress))
+        except LimitError as error:
+            found["limit"] = str(error)
+    for text in (*found.pop("notes", ()), *filter(None, [found.get("limit")])):
+        note(f"note: {text}")
+
+
+def _described(state: dict[str, int]) -> str:
+    true = [name for name, value in state.items() if value]
+    return f"true: {listed(true, len(true))}; all others false" if true else "every variable false"
+
+
+@click.command("verify", short_help="Prove that a circuit means what its source says.")
+@click.argument("artifact", type=PATH)
+@click.option("--against", type=PATH, metavar="SOURCE", help="Another source than the stored one.")
+@budget_options
+@reading_options
+@json_option
+def verify(
+    artifact: Path, against: Path | None, timeout: float | None, max_memory: int | None, as_json: bool, **reading: Any
+) -> None:
+    """Check a circuit's structure, and prove that it has exactly the models of its source.
+
+    Exits 1 with a separating state if not, and 3 if no proof is found in time (by default, 300 s).
+
+    \b
+    Example:
+      semc verify artifacts/alpha.semc --against constraints/alpha.cnf
+    """
+    qualities = ("decomposable", "deterministic", "smooth", "equivalent")
+    found: dict[str, Any] = dict.fromkeys(qualities, "unknown")
+    _prove("verify", (artifact, against, Options(**reading)), artifact, timeout, max_memory, found)
+    if as_json:
+        print_json(found)
+    else:
+        print_table(None, [(quality, found[quality]) for quality in qualities])
+        if "witness" in found:
+            click.echo(f"a model of the {found['model_of']} alone: {_described(found['witness'])}")
+    verdicts = {found[quality] for quality in qualities}
+    sys.exit(1 if "refuted" in verdicts else 3 if "unknown" in verdicts else 0)
+
+
+@click.command("diff", short_help="Compare two constraints by meaning.")
+@click.argument("a", type=PATH)
+@click.argument("b", type=PATH)
+@budget_options
+@reading_options
+@json_option
+def diff(a: Path, b: Path, timeout: float | None, max_memory: int | None, as_json: bool, **reading: Any) -> None:
+    """Say whether A is equivalent to B, stricter, weaker or neither, with a witness for each difference.
+
+    A and B are sources or artifacts. Exits 0 only if they are equivalent.
+
+    \b
+    Example:
+      semc diff constraints/alpha3.yaml artifacts/alpha.semc
+    """
+    found: dict[str, Any] = {"relation": "unknown", "only_a": None, "only_b": None}
+    _prove("diff", (a, b, Options(**reading)), a, timeout, max_memory, found)
+    if as_json:
+        print_json(found)
+    else:
+        phrases = {"equivalent": "equivalent to", "neither": "neither stricter nor weaker than", "unknown": "in an unknown relation to"}
+        click.echo(f"{a} is {phrases.get(found['relation'], found['relation'] + ' than')} {b}")
+        for path, state in ((a, found["only_a"]), (b, found["only_b"])):
+            if state is not None:
+                click.echo(f"a model of {path} alone: {_described(state)}")
+    sys.exit({"equivalent": 0, "unknown": 3}.get(found["relation"], 1))
+
+
+COMMANDS = verify, diff
