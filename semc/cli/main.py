@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from semc.cli import compile, export, info, proofs, queries
+from semc.cli import apply, audit, compile, export, info, proofs, queries, train
 from semc.cli.output import print_json
 from semc.errors import LimitError, SemcError
 from semc.version import VERSION
@@ -52,3 +52,5 @@ def main() -> None:
 
 for _command in (compile.command, info.command, *proofs.COMMANDS, *queries.COMMANDS, export.command):
     main.add_command(_command)
+for _module in (audit, train, apply):
+    main.add_command(_module.command)

@@ -19,24 +19,51 @@ from semc.formats.stored import reading, through_codec
 from semc.formats.table_csv import Accept, CsvReader, Table
 from semc.formats.table_header import as_text
 
-__all__ = ["Accept", "read_batches", "read_table", "write_batches"]
+__all__ = [
+    "PROBABILITY",
+    "Accept",
+    "other_columns",
+    "read_batches",
+    "read_columns",
+    "read_table",
+    "write_batches",
+]
 
+PROBABILITY = Accept(
+    lambda values: (values >= 0) & (values <= 1),
+    "is not a probability, which lies between 0 and 1; if these are logits, use --logits",
+)
 _BATCH_VALUES = 2**21
 
 
-def read_batches(source: str, variables: Sequence[str], accept: Accept | None = None) -> Iterator[Table]:
-    """The rows in batches of bounded size, with one column for each variable. No value is NaN."""
+def read_batches(
+    source: str, variables: Sequence[str], accept: Accept | None = None, gaps: bool = False
+) -> Iterator[Table]:
+    """The rows in batches of bounded size, with one column for each variable. Only `gaps` allows NaN."""
     accept = Accept(*accept) if accept else None
     if names.suffix(Path(source)) == ".npy":
-        yield from _npy_batches(source, len(variables), accept)
+        yield from _npy_batches(source, len(variables), accept, gaps)
         return
     with _opened(source) as (stream, file):
         empty = True
-        for batch in CsvReader(stream, file, variables, accept):
+        for batch in CsvReader(stream, file, variables, accept, gaps):
             empty = False
             yield batch
         if empty:
             raise Place(file).error("the file has a header, but no rows")
+
+
+def read_columns(source: str, columns: Sequence[str], accept: Accept | None = None) -> Table:
+    """Every row of the named columns. Missing values are NaN."""
+    return np.concatenate(list(read_batches(source, columns, accept, gaps=True)))
+
+
+def other_columns(source: str, variables: Sequence[str]) -> list[str]:
+    """The names in a CSV file's header that belong to no variable."""
+    with _opened(source) as (stream, file):
+        header, _, _, picks = CsvReader(stream, file, variables, None).layout
+    taken = set(picks)
+    return [name for column, name in enumerate(header or ()) if name and column not in taken]
 
 
 def read_table(source: str | Path) -> tuple[list[str] | None, Table]:
@@ -71,23 +98,22 @@ def _mapped(file: str) -> NDArray[Any]:
     return array.reshape(1, -1) if array.ndim == 1 else array.reshape(len(array), -1)
 
 
-def _npy_batches(file: str, width: int, accept: Accept | None) -> Iterator[Table]:
+def _npy_batches(file: str, width: int, accept: Accept | None, gaps: bool) -> Iterator[Table]:
     array = _mapped(file)
     if array.shape[1] != width:
         raise Place(file).error(
             f"expected {width} columns, one for each variable, and found {array.shape[1]}"
         )
-    checks = [Accept(lambda values: ~np.isnan(values), "is not a number"), *([accept] if accept else [])]
+    checks = [
+        Accept(lambda values: gaps | ~np.isnan(values), "is not a number"),
+        *([accept] if accept else []),
+    ]
     step = max(1, _BATCH_VALUES // width)
     for start in range(0, len(array), step):
         with np.errstate(invalid="ignore"):  # a signalling NaN is reported below
             batch = np.array(array[start : start + step], np.float64, order="C")
-        for test, cause in checks:
-            if not (accepted := test(batch)).all():
-                row, column = np.argwhere(~accepted)[0]
-                raise InputError(
-                    f"{file}, row {start + row + 1}, column {column + 1}: {batch[row, column]} {cause}"
-                )
+        for check in checks:
+            check.check(batch, file, start)
         yield batch
 
 

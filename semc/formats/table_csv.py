@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semc import limits
-from semc.errors import Place
+from semc.errors import InputError, Place
 from semc.formats.delimited import SAMPLE_ROWS, find_separator, is_number, rows
 from semc.formats.stored import decode, decoded_lines
 from semc.formats.table_header import WORDS, find_layout
@@ -34,12 +34,26 @@ class Accept(NamedTuple):
     test: Callable[[Table], NDArray[np.bool_]]  # of each value in an array of rows
     cause: str  # follows the value in a message: "is not a probability"
 
+    def check(self, table: Table, file: str, first_row: int = 0) -> None:
+        """For a file that has rows and no lines."""
+        if not (accepted := self.test(table)).all():
+            row, column = np.argwhere(~accepted)[0]
+            where = f"{file}, row {first_row + row + 1}, column {column + 1}"
+            raise InputError(f"{where}: {table[row, column]} {self.cause}")
+
 
 class CsvReader:
-    """With no `variables`, it reads every column, and missing values are NaN."""
+    """With no `variables`, it reads every column. Then, or with `gaps`, missing values are NaN."""
 
-    def __init__(self, stream: BinaryIO, file: str, variables: Sequence[str] | None, accept: Accept | None):
-        self._file, self._accept, self._gaps = file, accept, variables is None
+    def __init__(
+        self,
+        stream: BinaryIO,
+        file: str,
+        variables: Sequence[str] | None,
+        accept: Accept | None,
+        gaps: bool = False,
+    ):
+        self._file, self._accept, self._gaps = file, accept, gaps or variables is None
         self._blocks = _blocks(stream, file)
         self._first = next(self._blocks, b"")
         self._separator = find_separator(decoded_lines(self._first, file), spaces=True)

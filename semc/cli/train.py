@@ -1,0 +1,167 @@
+"""`semc train`: does this constraint help on this data?"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from semc.cli.options import PATH
+from semc.cli.output import cell, json_option, note, print_json, print_table
+
+if TYPE_CHECKING:
+    from semc.train.config import Config
+    from semc.train.experiment import Experiment, Progress
+
+_BLOBS_ARTIFACT = Path("artifacts/alpha.semc")
+_METHODS = ("baseline", "semantic", "entropy", "fuzzy", "layer", "spl", "max")
+
+
+@click.command("train")
+@click.argument("config_path", metavar="[CONFIG.yaml]", type=PATH, required=False)
+@click.option("--data", type=PATH, metavar="PATH", help="The data file, in place of the config's.")
+@click.option("--artifact", type=PATH, metavar="PATH", help="The constraint, in place of the config's.")
+@click.option("--method", "methods", type=click.Choice(_METHODS), multiple=True, help="Run only these.")
+@click.option("--seeds", type=click.IntRange(1), metavar="N", help="Run from seeds 0 to N - 1.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change one key of the config.")
+@click.option(
+    "-o", "--output", type=PATH, metavar="DIR", help="Save metrics, models and plots in a new folder."
+)
+@json_option
+def command(
+    config_path: Path | None,
+    data: Path | None,
+    artifact: Path | None,
+    methods: tuple[str, ...],
+    seeds: int | None,
+    settings: tuple[str, ...],
+    output: Path | None,
+    as_json: bool,
+) -> None:
+    """Train a small network with and without a constraint, and compare.
+
+    With no config, it runs the blobs experiment: three classes, 12 labels, and the exactly-one constraint
+    of artifacts/alpha.semc, which is compiled in memory if that file does not exist.
+
+    \b
+    Example:
+      semc train --seeds 20
+      semc train examples/grid.yaml --method baseline --method layer -o runs/grid
+      semc train examples/grid.yaml --set training.epochs=20
+    """
+    from semc.train.config import BLOBS
+    from semc.train.config_file import read_config, with_setting
+    from semc.train.experiment import Experiment
+    from semc.train.results import Results
+
+    if config_path:
+        config = read_config(config_path)
+    else:
+        config = replace(BLOBS, constraint=_BLOBS_ARTIFACT if _BLOBS_ARTIFACT.exists() else None)
+    for setting in (*settings, *([f"methods=[{', '.join(methods)}]"] if methods else [])):
+        config = with_setting(config, setting)
+    config = replace(
+        config,
+        data=replace(config.data, path=data or config.data.path),
+        constraint=artifact or config.constraint,
+        seeds=seeds or config.seeds,
+    )
+    experiment = Experiment(config)
+    results = Results(output, experiment) if output else None
+    _describe(experiment)
+    try:
+        with _progress_bar(config) as progress:
+            for run, model in experiment.run(progress):
+                if results:
+                    results.add(run, model)
+                if not sys.stderr.isatty():
+                    note(f"trained {run.method}, seed {run.seed}")
+    except KeyboardInterrupt:
+        if experiment.runs:
+            _report(experiment, as_json)
+        raise
+    _report(experiment, as_json)
+    if results:
+        results.plot()
+        note(f"saved in {results.folder}")
+
+
+def _describe(experiment: Experiment) -> None:
+    from semc.train.data.task import labelled
+
+    task = experiment.task
+    origin = experiment.config.constraint or "from the data set"
+    note(cell(f"constraint: {origin}, {len(task.constraint.variables):,} variables; every label obeys it"))
+    note(
+        f"rows: {len(task.train):,} to train on ({labelled(task.train, task.given).sum():,} labelled), "
+        f"{len(task.validation):,} to validate, {len(task.test):,} to test"
+    )
+
+
+@contextmanager
+def _progress_bar(config: Config) -> Iterator[Progress]:
+    from rich.console import Console
+    from rich.progress import Progress as Bars
+
+    console, methods = Console(stderr=True), list(map(str, config.methods))
+    with Bars(
+        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bars:
+        bar = bars.add_task("training", total=config.seeds * len(methods))
+
+        def show(method: str, seed: int, epoch: int, epochs: int) -> None:
+            done = seed * len(methods) + methods.index(method) + epoch / epochs
+            bars.update(bar, completed=done, description=f"{method}, seed {seed}, epoch {epoch}/{epochs}")
+
+        yield show
+
+
+def _report(experiment: Experiment, as_json: bool) -> None:
+    from semc.train import gradient_check
+
+    if as_json:
+        print_json(experiment.as_json())
+        return
+    if errors := experiment.gradient_errors:
+        click.echo(
+            f"Gradient check passed: at {gradient_check.WEIGHTS} weights, central differences are within "
+            f"{max(errors.values()):.1e} (limit {gradient_check.TOLERANCE:.0e})\n"
+        )
+    trajectory = [
+        (run.method, epoch, *("-" if term is None else term for term in terms.values()))
+        for run in experiment.runs
+        if run.seed == 0
+        for epoch, terms in run.history.terms.items()
+    ]
+    if trajectory:
+        click.echo("Training, seed 0")
+        print_table(("method", "epoch", "supervised loss", "semantic loss"), trajectory)
+        click.echo()
+    _print_comparison(experiment)
+
+
+def _print_comparison(experiment: Experiment) -> None:
+    from semc.train.metrics import TITLES
+
+    summary, seeds = experiment.summary(), experiment.runs[-1].seed + 1
+    titles = TITLES | {"seconds_per_step": "ms/step"}
+    keys = [key for key in titles if any(key in found for found in summary.values())]
+
+    def shown(key: str, spread: dict[str, float] | None) -> str:
+        if spread is None:
+            return "-"
+        unit, digits = {"violations": (1, int(seeds > 1)), "seconds_per_step": (1000, 2)}.get(key, (1, 4))
+        mean, std = (f"{unit * spread[part]:.{digits}f}" for part in ("mean", "std"))
+        return f"{mean} ± {std}" if spread["std"] else mean
+
+    over = f", mean ± standard deviation over {seeds} seeds" if seeds > 1 else ""
+    click.echo(f"Test, {len(experiment.task.test):,} rows{over}")
+    print_table(
+        ["method", *(titles[key] for key in keys)],
+        ([method, *(shown(key, found.get(key)) for key in keys)] for method, found in summary.items()),
+    )

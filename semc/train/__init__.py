@@ -1,0 +1,1 @@
+"""Experiments that compare a small NumPy network with and without a constraint."""

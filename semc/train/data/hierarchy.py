@@ -1,0 +1,52 @@
+"""Classes in a hierarchy: ARFF files, or a generated tree."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from semc.errors import Place
+from semc.formats.names import suffix
+from semc.logic.builders import hierarchy
+from semc.train.config import DataConfig
+from semc.train.data.rows import Rows, Source, numbered
+from semc.train.data.tables import read_arff
+
+_BRANCHES, _DEPTH, _FEATURES, _NOISE = 3, 3, 20, 2.0
+_SECOND_LEAF = 0.2  # the share of rows that belong to two leaves
+_TRAIN = re.compile(r"(?<=[._-])train(?:valid)?(?=\.arff)", re.IGNORECASE)
+
+
+def source(config: DataConfig) -> Source:
+    if not config.path:
+        return _generate(config)
+    if suffix(config.path) != ".arff":
+        raise Place(str(config.path)).error("expected an .arff file; for other tables, set data.kind: table")
+    return Source(
+        read_arff(config.path),
+        config.path,
+        validation=None if config.validation_path else _sibling(config.path, "valid"),
+        test=None if config.test_path else _sibling(config.path, "test"),
+    )
+
+
+def _sibling(train: Path, part: str) -> Rows | None:
+    """`a.test.arff` beside `a.train.arff`, or `a_Test.arff` beside `a_Train.arff`."""
+    path = train.with_name(_TRAIN.sub(lambda word: part.title() if word[0].istitle() else part, train.name))
+    return read_arff(path) if path != train and path.exists() else None
+
+
+def _generate(config: DataConfig) -> Source:
+    """Each class adds its own direction to the features of its members."""
+    rng = np.random.default_rng(config.seed)
+    names = [
+        "/".join(chr(ord("a") + branch) for branch in path)
+        for depth in range(1, _DEPTH + 1)
+        for path in np.ndindex((_BRANCHES,) * depth)
+    ]
+    leaves = np.array([[leaf.startswith(name) for name in names] for leaf in names[-(_BRANCHES**_DEPTH) :]])
+    first, second = leaves[rng.integers(len(leaves), size=(2, config.rows))]
+    states = (first | (second & (rng.random((config.rows, 1)) < _SECOND_LEAF))).astype(np.int8)
+    features = rng.normal(states @ rng.normal(size=(len(names), _FEATURES)), _NOISE)
+    rows = Rows("the generated classes", numbered("x", _FEATURES), features, tuple(names), states)
+    return Source(rows, hierarchy((name, name.rpartition("/")[0]) for name in names if "/" in name))

@@ -1,0 +1,132 @@
+"""A task: the constraint, and data that has been checked against it and split."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from semc import api
+from semc.audit import check_labels
+from semc.constraint import Constraint
+from semc.errors import InputError, Place
+from semc.formats.names import suffix
+from semc.learn.arrays import UNKNOWN
+from semc.learn.evidence import span_of
+from semc.train.config import Config, DataConfig
+from semc.train.data import blobs, grid, hierarchy, rankings
+from semc.train.data.rows import Rows, Source
+from semc.train.data.tables import read_rows
+
+_SOURCES = {"blobs": blobs, "grid": grid, "rankings": rankings, "hierarchy": hierarchy}
+
+
+@dataclass(frozen=True)
+class Task:
+    constraint: Constraint
+    train: Rows
+    validation: Rows  # labelled rows only, as is `test`
+    test: Rows
+    given: np.ndarray  # for each variable: whether it is evidence, and so not predicted
+    scored: np.ndarray  # for each variable: whether AU(PRC) counts it
+
+    @cached_property
+    def one_hot(self) -> bool:
+        """Whether the labels pick one class out of several."""
+        states = self.train.joined(self.test).states[:, ~self.given]
+        whole = states[(states != UNKNOWN).all(axis=1)]
+        return states.shape[1] > 1 and len(whole) > 0 and bool((whole.sum(axis=1) == 1).all())
+
+
+def labelled(rows: Rows, given: np.ndarray) -> np.ndarray:
+    return (rows.states[:, ~given] != UNKNOWN).any(axis=1)
+
+
+def load_task(config: Config, seed: int, constraint: Constraint | None = None) -> Task:
+    """`constraint` is the config's own, when an earlier call has compiled it."""
+    data = replace(config.data, seed=config.data.seed + seed) if config.data.resample else config.data
+    if constraint is None and config.constraint:
+        constraint = api.constraint_from(config.constraint)
+    source = _source(data, constraint)
+    constraint = constraint or api.compile(source.constraint)
+    train = _group(source.rows.with_variables(constraint.variables), data)
+    given = _columns(constraint, (*source.evidence, *data.evidence), "data.evidence")
+    if given.all():
+        raise InputError("data.evidence lists every variable, which leaves nothing to predict")
+    if not train.feature_names and not given.any():
+        raise Place(train.file).error("there are no features: every column is a variable of the constraint")
+    validation, test = (
+        read_rows(path, train.variables, train.feature_names)
+        if path
+        else None
+        if rows is None
+        else rows.with_variables(train.variables).with_features(train.feature_names)
+        for path, rows in ((data.validation_path, source.validation), (data.test_path, source.test))
+    )
+    for rows in filter(None, (train, validation, test)):
+        check_labels(constraint, rows.states, rows.file)
+    scored = ~given & ~_columns(constraint, data.unscored, "data.unscored")
+    return Task(constraint, *_split(data, given, train, validation, test), given, scored)
+
+
+def _source(data: DataConfig, constraint: Constraint | None) -> Source:
+    if data.kind == "blobs" and data.path:
+        raise InputError("the blobs are generated: to train on a file, write a config for it")
+    if data.kind != "table":
+        return _SOURCES[data.kind].source(data)
+    if data.path is None:
+        raise InputError("the config names no data: set data.path, or pass --data PATH")
+    if suffix(data.path) == ".arff":
+        return hierarchy.source(data)
+    if constraint is None:
+        raise InputError("the config names no constraint: set 'constraint' to a source file or an artifact")
+    wanted = data.features and tuple(dict.fromkeys([*data.features, *filter(None, [data.group])]))
+    return Source(read_rows(data.path, constraint.variables, wanted))
+
+
+def _group(rows: Rows, data: DataConfig) -> Rows:
+    """Turn the group's column into groups, and keep the features that the config names."""
+    if data.group and rows.groups is None:
+        groups = np.unique(rows.with_features([data.group]).features[:, 0], return_inverse=True)[1]
+        others = [name for name in rows.feature_names if name != data.group]
+        return replace(rows.with_features(data.features or others), groups=groups)
+    return rows if data.features is None else rows.with_features(data.features)
+
+
+def _columns(constraint: Constraint, names: Sequence[str], key: str) -> np.ndarray:
+    chosen = np.zeros(len(constraint.variables), np.bool_)
+    for name in names:
+        try:
+            start, shape = span_of(constraint.names, name)
+        except InputError as error:
+            raise InputError(f"{key}: {error}") from None
+        chosen[start : start + math.prod(shape)] = True
+    return chosen
+
+
+def _split(
+    data: DataConfig, given: np.ndarray, rows: Rows, validation: Rows | None, test: Rows | None
+) -> tuple[Rows, Rows, Rows]:
+    """Parts that have no file are drawn from the labelled rows. Unlabelled rows go to training."""
+    has_label = labelled(rows, given)
+    groups = np.arange(len(rows)) if rows.groups is None else rows.groups
+    # RandomState, unlike Generator, gives the splits that published experiments use.
+    order = np.random.RandomState(data.seed).permutation(np.unique(groups[has_label]))
+    test_share = data.test if test is None else 0
+    shares = test_share + (data.validation if validation is None else 0), test_share
+    first, second = (max(0, math.floor(round(len(order) * (1 - share), 6))) for share in shares)
+    train = rows.take(np.flatnonzero(~np.isin(groups, order[first:])))
+    if validation is None:
+        validation = rows.take(np.flatnonzero(np.isin(groups, order[first:second])))
+    if test is None:
+        test = rows.take(np.flatnonzero(np.isin(groups, order[second:])))
+    for part, name in ((train, "train"), (test, "test")):
+        if not labelled(part, given).any():
+            raise Place(part.file).error(
+                f"no labelled row is left to {name} on: add labels, or change data.validation and data.test"
+            )
+    if data.keep_labels:
+        candidates = np.random.RandomState(data.seed).permutation(np.flatnonzero(labelled(train, given)))
+        train.states[np.ix_(candidates[data.keep_labels :], ~given)] = UNKNOWN
+    return train, validation.take(labelled(validation, given)), test.take(labelled(test, given))

@@ -1,0 +1,121 @@
+"""An experiment: every method from every seed, on the same data."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from statistics import fmean, median, stdev
+from typing import Any
+
+from semc.errors import CheckError, InputError
+from semc.train.config import Config
+from semc.train.data.task import Task, load_task
+from semc.train.fit import History, fit, initial_model, stop_on
+from semc.train.gradient_check import TOLERANCE, gradient_error
+from semc.train.methods import Method
+from semc.train.metrics import Metrics, constant_prediction, score
+from semc.train.model import Model
+
+Progress = Callable[[str, int, int, int], None]  # the method, the seed, epochs done, epochs at most
+CONSTANT = "constant"
+
+
+@dataclass(frozen=True)
+class Run:
+    method: str
+    seed: int
+    metrics: Metrics  # on the test rows
+    history: History
+
+    @property
+    def seconds_per_step(self) -> float:
+        """The median, which leaves out the kernels' one-off compilation."""
+        return median(self.history.step_seconds)
+
+    def as_json(self) -> dict[str, Any]:
+        history = self.history
+        return {
+            "method": self.method,
+            "seed": self.seed,
+            "metrics": self.metrics,
+            "epoch": history.epoch,
+            "validation": history.validation.get(history.epoch),
+            "trajectory": [{"epoch": epoch, **terms} for epoch, terms in history.terms.items()],
+            "seconds_per_step": self.seconds_per_step,
+            "seconds_per_epoch": self.seconds_per_step * len(history.step_seconds) / len(history.objective),
+        }
+
+
+class Experiment:
+    """Creating one reads and checks everything, so that no mistake waits until training has begun."""
+
+    def __init__(self, config: Config) -> None:
+        self.config, self.task = config, load_task(config, seed=0)
+        self.methods = [Method(name, own, self.task.constraint) for name, own in config.methods.items()]
+        self.runs: list[Run] = []
+        self.gradient_errors: dict[str, float] = {}
+        self._constants: list[Metrics] = []
+        for method in self.methods:
+            self._check_stopping(method)
+            if config.training.check_gradient:
+                self._check_gradient(method)
+
+    def run(self, progress: Progress = lambda *_: None) -> Iterator[tuple[Run, Model]]:
+        """Train, yielding each run as it finishes."""
+        for seed in range(self.config.seeds):
+            task = self._task_of(seed)
+            if not seed or task is not self.task:
+                self._constants.append(score(task, task.test, constant_prediction(task)))
+            for method in self.methods:
+                model, history = fit(self.config, task, method, seed, partial(progress, method.name, seed))
+                self.runs.append(
+                    Run(method.name, seed, score(task, task.test, model.predict(task.test)), history)
+                )
+                yield self.runs[-1], model
+
+    def by_method(self) -> dict[str, list[Run]]:
+        grouped: dict[str, list[Run]] = {}
+        for run in self.runs:
+            grouped.setdefault(run.method, []).append(run)
+        return grouped
+
+    def summary(self) -> dict[str, dict[str, dict[str, float]]]:
+        """For the constant prediction and each method, the mean and standard deviation of each metric."""
+        samples = {CONSTANT: self._constants} | {
+            method: [run.metrics | {"seconds_per_step": run.seconds_per_step} for run in runs]
+            for method, runs in self.by_method().items()
+        }
+        return {
+            method: {name: _spread([metrics[name] for metrics in found]) for name in found[0]}
+            for method, found in samples.items()
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "runs": [run.as_json() for run in self.runs],
+            "summary": self.summary(),
+            "rows": {part: len(getattr(self.task, part)) for part in ("train", "validation", "test")},
+            "gradient_check": self.gradient_errors,
+        }
+
+    def _task_of(self, seed: int) -> Task:
+        redrawn = seed and self.config.data.resample
+        return load_task(self.config, seed, self.task.constraint) if redrawn else self.task
+
+    def _check_stopping(self, method: Method) -> None:
+        criterion = stop_on(self.config, method)
+        if criterion != "last" and not len(self.task.validation):
+            raise InputError(
+                f"stopping on {criterion} needs validation rows: raise data.validation, or stop on 'last'"
+            )
+        if criterion == "auprc" and method.name == "spl":
+            raise InputError("spl has no AU(PRC) to stop on: set methods.spl.stop_on to something else")
+
+    def _check_gradient(self, method: Method) -> None:
+        error = gradient_error(initial_model(self.config, self.task, method, seed=0), self.task.train)
+        self.gradient_errors[method.name] = error
+        if not error <= TOLERANCE:
+            raise CheckError(f"the gradient of {method.name} is {error:.1e} away from central differences")
+
+
+def _spread(values: Sequence[float]) -> dict[str, float]:
+    return {"mean": fmean(values), "std": stdev(values) if len(values) > 1 else 0.0}

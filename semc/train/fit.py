@@ -1,0 +1,127 @@
+"""Training one network with one method from one seed."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from semc.errors import InputError
+from semc.train.config import Config, StopOn
+from semc.train.data.rows import Rows
+from semc.train.data.task import Task
+from semc.train.methods import Batch, Method
+from semc.train.metrics import score
+from semc.train.model import Encoder, Model
+from semc.train.network import Network
+from semc.train.optimizer import Optimizer
+
+OnEpoch = Callable[[int, int], None]  # epochs done, and the most that there will be
+_WEIGHTS, _BATCHES = 1, 2  # independent random streams of one seed, which differ from that of the data
+
+
+@dataclass
+class History:
+    objective: list[float] = field(default_factory=list)  # each epoch's mean over its steps
+    validation: dict[int, dict[str, float]] = field(default_factory=dict)  # by epoch
+    terms: dict[int, dict[str, float | None]] = field(default_factory=dict)  # at the start of an epoch
+    step_seconds: list[float] = field(default_factory=list)
+    epoch: int = 0  # whose weights were kept
+
+
+def stop_on(config: Config, method: Method) -> StopOn:
+    return method.config.stop_on or config.training.stop_on
+
+
+def initial_model(config: Config, task: Task, method: Method, seed: int) -> Model:
+    encoder = Encoder.fitted(task.train, task.given, config.data.standardize)
+    sizes = len(encoder.fill), *config.network.hidden, method.width
+    rng = np.random.default_rng([seed, _WEIGHTS])
+    return Model(
+        encoder, Network.initial(sizes, config.network.activation, config.network.dtype, rng), method
+    )
+
+
+def fit(config: Config, task: Task, method: Method, seed: int, on_epoch: OnEpoch) -> tuple[Model, History]:
+    epochs = config.training.epochs
+    if not config.training.refit:
+        return _train(config, task, method, seed, epochs, on_epoch)
+    merged = replace(task, train=task.train.joined(task.validation), validation=task.test.take(np.arange(0)))
+    if stop_on(config, method) == "last":
+        return _train(config, merged, method, seed, epochs, on_epoch)
+    _, history = _train(config, task, method, seed, epochs, on_epoch)
+    return _train(config, merged, method, seed, history.epoch, on_epoch)[0], history
+
+
+# Overflow is reported once, as divergence.
+@np.errstate(over="ignore", invalid="ignore")
+def _train(
+    config: Config, task: Task, method: Method, seed: int, epochs: int, on_epoch: OnEpoch
+) -> tuple[Model, History]:
+    """`epochs` may stop short of the config's, which still set the schedule."""
+    training, criterion = config.training, stop_on(config, method)
+    model, history = initial_model(config, task, method, seed), History()
+    network, rng = model.network, np.random.default_rng([seed, _BATCHES])
+    optimizer = Optimizer(config.optimizer, network.parameters)
+    model = replace(model, network=network.with_parameters(optimizer.result))
+    examples, best, best_merit = model.batch(task.train), model, -math.inf
+    for epoch in range(1, epochs + 1):
+        if epoch in training.report_epochs:
+            history.terms[epoch] = _terms(model, task.train)
+        batches, values = list(_batches(examples.labelled, training.batch_size, rng)), []
+        for step, index in enumerate(batches):
+            started = time.perf_counter()
+            value, gradient = _objective(config, network, method, examples.take(index), rng)
+            optimizer.step(gradient, (epoch - 1 + step / len(batches)) / training.epochs)
+            history.step_seconds.append(time.perf_counter() - started)
+            values.append(value)
+        _refuse_divergence(network.parameters, method)
+        history.objective.append(float(np.mean(values)))
+        on_epoch(epoch, epochs)
+        if len(task.validation) and (epoch % training.validate_every == 0 or epoch == epochs):
+            history.validation[epoch] = found = _validate(model, task, criterion)
+            if criterion == "last":
+                continue
+            if (merit := -found["loss"] if criterion == "loss" else found[criterion]) >= best_merit:
+                best = replace(model, network=network.with_parameters(optimizer.result.copy()))
+                best_merit, history.epoch = merit, epoch
+            elif training.patience and epoch - history.epoch >= training.patience:
+                break
+    history.epoch = history.epoch or epochs
+    return best, history
+
+
+def _batches(labelled: np.ndarray, size: int | None, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Every row once. Scarce labelled rows repeat, so that each batch has its share of them."""
+    steps = math.ceil(len(labelled) / size) if size else 1
+    known, unknown = (rng.permutation(np.flatnonzero(rows)) for rows in (labelled, ~labelled))
+    least = steps * min(len(known), math.ceil((size or 0) / 2))
+    parts = np.array_split(np.resize(known, max(len(known), least)), steps), np.array_split(unknown, steps)
+    return map(np.concatenate, zip(*parts, strict=True))
+
+
+def _objective(
+    config: Config, network: Network, method: Method, batch: Batch, rng: np.random.Generator
+) -> tuple[float, np.ndarray]:
+    inputs = batch.inputs
+    if config.network.input_noise:
+        inputs = inputs + config.network.input_noise * rng.standard_normal(inputs.shape, np.float32)
+    outputs, backward = network.forward(inputs, config.network.dropout, rng)
+    _refuse_divergence(outputs, method)
+    value, gradient = method.objective(outputs, batch)
+    return value, backward(gradient)
+
+
+def _refuse_divergence(values: np.ndarray, method: Method) -> None:
+    if not np.isfinite(values).all():
+        raise InputError(f"training with {method.name} diverged: lower optimizer.learning_rate")
+
+
+def _terms(model: Model, rows: Rows) -> dict[str, float | None]:
+    return {"supervised": model.supervised_loss(rows), "semantic": model.semantic_loss(rows)}
+
+
+def _validate(model: Model, task: Task, criterion: StopOn) -> dict[str, float]:
+    metrics = score(task, task.validation, model.predict(task.validation), with_auprc=criterion == "auprc")
+    return {"loss": model.supervised_loss(task.validation), **metrics}

@@ -1,0 +1,27 @@
+"""Checking a whole objective's gradient against central differences."""
+
+import numpy as np
+
+from semc.train.data.rows import Rows
+from semc.train.model import Model
+
+WEIGHTS, STEP, TOLERANCE = 12, 1e-5, 1e-6
+_MOST_ROWS = 256
+
+
+def gradient_error(model: Model, rows: Rows) -> float:
+    """The largest difference, in float64, at weights spread evenly through the network."""
+    network = model.network.with_parameters(model.network.parameters.astype(np.float64))
+    batch = model.encoder.batch(rows, "float64")
+    batch = batch.take(np.argsort(~batch.labelled, kind="stable")[:_MOST_ROWS])
+    outputs, backward = network.forward(batch.inputs)
+    gradient = backward(model.method.objective(outputs, batch)[1])
+
+    def moved(weight: int, step: float) -> float:
+        parameters = network.parameters.copy()
+        parameters[weight] += step
+        return model.method.objective(network.with_parameters(parameters)(batch.inputs), batch)[0]
+
+    weights = np.linspace(0, len(gradient) - 1, WEIGHTS).astype(int)
+    differences = [(moved(weight, STEP) - moved(weight, -STEP)) / (2 * STEP) for weight in weights]
+    return float(np.abs(gradient[weights] - differences).max())
