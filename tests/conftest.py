@@ -2,7 +2,7 @@ import os
 import tempfile
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 # Before semc is imported, so that tests never touch the user's own cache.
 _CACHE = tempfile.TemporaryDirectory(prefix="semc-tests-")
@@ -13,6 +13,7 @@ settings.register_profile(
     "semc",
     derandomize=True,
     database=None,
+    phases=[Phase.explicit, Phase.generate],  # shrinking would compile hundreds of constraints
     deadline=None,
     max_examples=1000 if THOROUGH else 40,
     suppress_health_check=list(HealthCheck),

@@ -23,6 +23,9 @@ class Engine:
     def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit
 
+    def __reduce__(self) -> tuple[type, tuple[Circuit]]:
+        return Engine, (self.circuit,)
+
     @cached_property
     def program(self) -> Program:
         return lower(self.circuit)
@@ -44,7 +47,7 @@ class Engine:
     ) -> tuple[Array, Array]:
         """A value per row of `x`, and a result per row and variable. Invalid input on a GPU gives NaN."""
         if not isinstance(x, np.ndarray):
-            return self._gpu.run(task, x, logits)
+            return self._gpu.run(task, x, second)
         # The kernel reads raw memory, so what it is given is checked here and nowhere else.
         x = np.ascontiguousarray(x)
         if x.dtype not in _FLOATS or x.shape[1:] != self.circuit.order.shape:

@@ -102,13 +102,13 @@ class Distribution:
     def curvature(self, logits: Array, evidence: Array, direction: Array, of_loss: bool) -> Array:
         """The derivative along a direction of the loss's gradient, or else of the marginals."""
         z = self.independent(logits, evidence)
-        loss, bend = self.engine.run(Task.CURVATURE, z, second=direction)
+        xp, (loss, bend) = namespace(z), self.engine.run(Task.CURVATURE, z, second=direction)
         covariance = sigmoid(z) * sigmoid(-z) * direction - bend
         if of_loss and self.groups is not None:
-            probs, along = np.exp(np.minimum(self.groups.gather(z), 0)), self.groups.gather(direction, 0)
-            prior = probs * (along - (probs * along).sum(axis=-1, keepdims=True))
+            probs, along = xp.exp(xp.clip(self.groups.gather(z), None, 0)), self.groups.gather(direction, 0)
+            prior = probs * (along - xp.sum(probs * along, axis=-1, keepdims=True))
             bend = self.groups.scatter(prior - self.groups.gather(covariance, 0), bend)
-        return np.where((loss < math.inf)[:, None], bend if of_loss else covariance, 0)
+        return xp.where((loss == math.inf)[:, None], 0, bend if of_loss else covariance)
 
     def conditioned(self, task: Task, z: Array, repeat: int = 1, seed: int = 0) -> tuple[Array, Array]:
         """Run a task on `independent` logits, refusing a row with nothing to condition on."""

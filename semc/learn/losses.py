@@ -13,6 +13,8 @@ class OnDistribution(Operation):
 
 
 class Curvature(OnDistribution):
+    on_gpu = True
+
     def __init__(self, constraint: Constraint, of_loss: bool) -> None:
         super().__init__(constraint)
         self.of_loss = of_loss

@@ -1,0 +1,1 @@
+"""The GPU kernel: a whole program in one Triton launch."""

@@ -1,0 +1,94 @@
+"""Launching the kernel on a tensor's device and the current stream, with no copy to the host."""
+
+from contextlib import nullcontext
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from semc.engine.gpu.kernel import evaluate
+from semc.engine.program import Program
+from semc.engine.tasks import Task, Tier, smallest_trusted, tiers
+
+_MOST_SCRATCH = 2**31
+
+
+class Shape(NamedTuple):
+    rows: int
+    width: int
+    warps: int
+
+
+class _Tables(NamedTuple):
+    chunks: torch.Tensor
+    code: torch.Tensor
+    derivatives: torch.Tensor
+    floors: torch.Tensor
+    forward_chunks: int
+
+
+class GpuRunner:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._tables: dict[tuple[torch.device, int], _Tables] = {}
+
+    def run(self, task: Task, x: torch.Tensor, second: torch.Tensor | None) -> tuple[torch.Tensor, torch.Tensor]:
+        program, x = self.program, x.contiguous()
+        values = x.new_empty(len(x))
+        results = values if task is Task.LOSS else torch.empty_like(x)
+        if not len(x):
+            return values, results
+        processors = torch.cuda.get_device_properties(x.device).multi_processor_count if x.is_cuda else 1
+        cells = program.slots * (4 if task is Task.CURVATURE else 2)
+        shape = self.shape_for(len(x), processors, cells)
+        blocks = min(-(-len(x) // shape.rows), 8 * processors, max(1, _MOST_SCRATCH // (8 * cells * shape.rows)))
+        scratch = x.new_empty(blocks * cells * shape.rows, dtype=torch.float64)
+        tables = self._tables_on(x.device, shape.width)
+        with torch.cuda.device(x.device) if x.is_cuda else nullcontext():
+            evaluate[(blocks,)](
+                x, x if second is None else second.contiguous(), values, results, scratch, *tables[:4],
+                len(x), program.variables, program.slots, program.root, tables.forward_chunks, len(tables.chunks) - 1,
+                task.value, len(tiers(task, program.variables, x.dtype == torch.float32)), shape.rows, shape.width,
+                num_warps=shape.warps,
+            )  # fmt: skip
+        return values, results
+
+    def shape_for(self, count: int, processors: int, cells: int) -> Shape:
+        rows = 1
+        while rows < 32 and 2 * rows * processors <= count and 16 * cells * rows * processors <= _MOST_SCRATCH:
+            rows *= 2
+        return Shape(rows, 512 // rows, 16)
+
+    def _tables_on(self, device: torch.device, width: int) -> _Tables:
+        """The one copy to the device, on first use. Capturing a CUDA graph needs a warm-up call anyway."""
+        if (device, width) not in self._tables:
+            program = self.program
+            chunks, code, forward_chunks = chunked(program, width)
+            terms = len(program.operands) + program.variables
+            floors = np.array([terms * smallest_trusted(tier) for tier in Tier])
+            arrays = (torch.tensor(array, device=device) for array in (chunks, code, program.derivatives, floors))
+            self._tables[device, width] = _Tables(*arrays, forward_chunks)  # type: ignore[call-arg, arg-type]
+        return self._tables[device, width]
+
+
+def chunked(program: Program, width: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """Cut each level into chunks of at most `width` instructions, laid out so that threads read neighbours.
+
+    Returns a word per chunk and a spare one, the code, and how many chunks are forward. Narrow
+    instructions are padded with terms that multiply slot 0, which is zero, by itself.
+    """
+    firsts = np.array([first for a, b in pairwise(program.levels.tolist()) for first in range(a, b, width)], np.int64)
+    sizes, terms = np.diff(firsts, append=len(program.outputs)), np.diff(program.starts)
+    chunk_of = np.repeat(np.arange(len(firsts)), sizes)
+    most_terms = terms[firsts + sizes - 1]  # a level is sorted by the number of terms
+    offsets = np.append(0, np.cumsum(sizes * (1 + 2 * most_terms)))
+    code = np.zeros(offsets[-1] + 1, np.int32)
+    homes = offsets[chunk_of] + np.arange(len(terms)) - firsts[chunk_of]
+    code[homes] = program.outputs
+    instruction = np.repeat(np.arange(len(terms)), terms)
+    term = np.arange(len(instruction)) - program.starts[instruction]
+    for side in (0, 1):
+        code[homes[instruction] + (1 + 2 * term + side) * sizes[chunk_of[instruction]]] = program.operands[:, side]
+    words = offsets[:-1] << 32 | sizes << 8 | most_terms << 1 | np.isin(firsts + sizes, program.levels)
+    return np.append(words, 0), code, int(np.searchsorted(firsts, program.forward))
