@@ -137,7 +137,7 @@ def _penalty(
             a, b = gates[gate, 0], gates[gate, 1]
             for lane in range(lanes):
                 x, y = abs((a & 1) - truth[a >> 1, lane]), abs((b & 1) - truth[b >> 1, lane])
-                by_x = y if logic == _PRODUCT else float(x <= y) if logic == _GODEL else float(x + y > 1)
+                by_x = y if logic == _PRODUCT else 1.0 * (x <= y) if logic == _GODEL else 1.0 * (x + y > 1)
                 by_y = x if logic == _PRODUCT else 1 - by_x if logic == _GODEL else by_x
                 slope[a >> 1, lane] += (1 - 2 * (a & 1)) * by_x * slope[first + gate, lane]
                 slope[b >> 1, lane] += (1 - 2 * (b & 1)) * by_y * slope[first + gate, lane]
