@@ -1,0 +1,112 @@
+"""`semc train` and `semc apply`, as users run them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import semc
+from semc.cli.main import main
+from semc.train import experiment
+
+SAVED_MODEL = Path(__file__).parent / "data" / "model-v1.safetensors"
+QUICK = "--set", "training.epochs=20"
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*args):
+    return CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
+
+
+def test_the_blobs_run_from_an_empty_folder():
+    result = run("train", *QUICK)
+    assert result.exit_code == 0
+    assert all(text in result.stdout for text in ("Gradient check passed", "semantic loss", "constant"))
+    assert not list(Path().iterdir())
+
+
+def test_the_blobs_use_the_compiled_artifact():
+    logic, ml, nesy = semc.variables("logic ml nesy")
+    semc.compile({"too strict": (logic | ml) & ~nesy}).save("artifacts/alpha.semc")
+    result = run("train", *QUICK)
+    assert result.exit_code == 1
+    assert "'too strict' fails in 4" in result.stderr
+
+
+def test_results_are_saved_applied_and_never_overwritten():
+    runs = json.loads(run("train", *QUICK, "--seeds", 2, "-o", "out", "--json").stdout)["runs"]
+    assert [(found["method"], found["seed"]) for found in runs] == [
+        (method, seed) for seed in (0, 1) for method in ("baseline", "semantic")
+    ]
+    assert {path.name for path in Path("out").glob("*.png")} == {
+        "curves.png",
+        "comparison.png",
+        "regions.png",
+    }
+    applied = json.loads(
+        run("apply", "out/models/baseline-seed0.safetensors", "out/test.csv", "--json").stdout
+    )
+    assert applied["satisfied"].count(False) == runs[0]["metrics"]["violations"]
+    repeated = json.loads(run("train", "out/config.yaml", "--method", "semantic", "--json").stdout)["runs"]
+    assert repeated[1]["metrics"] == runs[3]["metrics"]
+    refused = run("train", *QUICK, "-o", "out")
+    assert (refused.exit_code, "not empty" in refused.stderr) == (2, True)
+    assert json.loads(Path("out/metrics.json").read_text())["runs"] == runs
+
+
+def test_an_interrupt_keeps_finished_runs(monkeypatch):
+    fit = experiment.fit
+
+    def interrupted(config, task, method, *rest):
+        if method.name == "semantic":
+            raise KeyboardInterrupt
+        return fit(config, task, method, *rest)
+
+    monkeypatch.setattr(experiment, "fit", interrupted)
+    assert run("train", *QUICK, "-o", "out").exit_code == 130
+    assert [found["method"] for found in json.loads(Path("out/metrics.json").read_text())["runs"]] == [
+        "baseline"
+    ]
+    assert run("apply", "out/models/baseline-seed0.safetensors", "out/test.csv").exit_code == 0
+
+
+def test_a_method_that_cannot_apply_stops_before_any_training():
+    result = run("train", "--method", "baseline", "--method", "max", "-o", "out")
+    assert (result.exit_code, "needs a hierarchy" in result.stderr) == (2, True)
+    assert not Path("out").exists()
+
+
+def test_evidence_columns_bind_the_predictions(write):
+    write("rules.yaml", "variables: [a, b] / constraints: [a xor b]")
+    write("rows.csv", " / ".join(["x,a,b", *(f"{row},{row % 2},{1 - row % 2}" for row in range(20))]))
+    write("config.yaml", "constraint: rules.yaml / data: {evidence: [a]} / methods: [layer] / seeds: 1")
+    assert run("train", "config.yaml", "--data", "rows.csv", *QUICK, "-o", "out").exit_code == 0
+    run("apply", "out/models/layer-seed0.safetensors", write("new.csv", "a,x / 1,3 / 0,"), "-o", "y.csv")
+    assert Path("y.csv").read_text().split() == ["a,b", "1,0", "0,1"]
+
+
+def test_a_version_1_model_still_predicts(write):
+    rows = write("rows.csv", "name,y,x / top,2,0 / left,-1,-1.7 / right,-1,1.7")
+    result = json.loads(run("apply", SAVED_MODEL, rows, "--json").stdout)
+    assert result["variables"] == ["logic", "ml", "nesy"]
+    np.testing.assert_equal(result["states"], np.eye(3))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[:-9], "not a whole model"),
+        (lambda data: data[:-1] + b"\1", "checksum"),
+        (lambda data: data.replace(b'version\\": 1', b'version\\": 9', 1), "format version 9"),
+    ],
+)
+def test_a_damaged_model_is_refused(write, damage, message):
+    Path("model").write_bytes(damage(SAVED_MODEL.read_bytes()))
+    result = run("apply", "model", write("rows.csv", "x,y / 0,0"))
+    assert (result.exit_code, message in result.stderr) == (2, True)
