@@ -32,8 +32,8 @@ def test_the_blobs_run_from_an_empty_folder():
 
 
 def test_the_blobs_use_the_compiled_artifact():
-    logic, ml, nesy = semc.variables("logic ml nesy")
-    semc.compile({"too strict": (logic | ml) & ~nesy}).save("artifacts/alpha.semc")
+    a, b, c = semc.variables("a b c")
+    semc.compile({"too strict": (a | b) & ~c}).save("artifacts/alpha.semc")
     result = run("train", *QUICK)
     assert result.exit_code == 1
     assert "'too strict' fails in 4" in result.stderr

@@ -83,8 +83,8 @@ def test_listed_features_leave_other_columns_unread(write):
     ("text", "data", "message"),
     [
         (TABLE.replace("nesy", "nessy"), {}, "line 1.*no column for variable 'nesy'; did you mean 'nessy'"),
-        (f"{TABLE} / 1,1,2,0,0", {}, "line 22, column 3: 2 is out of range"),
-        (f"{TABLE} / big,1,1,0,0", {}, "line 22, column 1: 'big' is not a number"),
+        (f"{TABLE} / 1,1,2,0,0", {}, "line 22, column 3: 2 is not a label"),
+        (f"{TABLE} / big,1,1,0,0", {}, "line 22, column 1: 'big' is not a number.*data.features"),
         (TABLE, {"features": ("size", "ml")}, "'ml' is a variable"),
         (TABLE, {"evidence": ("logik",)}, "data.evidence.*did you mean 'logic'"),
         (TABLE, {"test": 0}, "no labelled row is left to test on"),

@@ -39,10 +39,10 @@ _EXAMPLES_SPELT_OUT = 5
 def command(
     artifact: Path, labels: Path | None, probs: str | None, logits: str | None, examples: int, as_json: bool
 ) -> None:
-    """Count the labelled rows that break each rule, or find the rules that carry predictions' loss.
+    """Find the rules that labels or predictions break.
 
     LABELS is CSV, .npy, .npz or ARFF; -1 or an empty cell is an unknown label. The exit status is 1 if
-    any row of labels breaks the constraint.
+    any row of labels breaks the constraint. For predictions, it ranks the rules by their loss.
 
     \b
     Example:
@@ -101,7 +101,7 @@ def _print_rules(audit: Audit) -> None:
     findings = audit.findings
     if len(findings) > _RULES_SHOWN:
         findings = [found for found in findings[:_RULES_SHOWN] if found.examples]
-    header = ["rule", "line", "broken", "share", "example rows"]
+    header = ["rule", "line", "broken", " share", "example rows"]
     if audit.loss is not None:
         header[-1:] = "mean loss", "worst rows"
     if findings:
@@ -114,7 +114,7 @@ def _print_rules(audit: Audit) -> None:
 def _table_row(found: Finding, rows: int) -> list[object]:
     loss = [] if found.loss is None else [found.loss]
     examples = ", ".join(str(row + 1) for row in found.examples)
-    return [found.rule, found.line, found.broken, f"{found.broken / rows:.1%}", *loss, examples]
+    return [found.rule, found.line, found.broken, f"{found.broken / rows:6.1%}", *loss, examples]
 
 
 def _print_examples(audit: Audit, alpha: Constraint, states: np.ndarray) -> None:

@@ -12,21 +12,20 @@ from typing import TYPE_CHECKING
 import click
 
 from semc.cli.options import PATH
-from semc.cli.output import cell, json_option, note, print_json, print_table
+from semc.cli.output import cell, json_option, listed, note, print_json, print_table
+from semc.train.config import BLOBS, METHOD_KEYS, Config
 
 if TYPE_CHECKING:
-    from semc.train.config import Config
     from semc.train.experiment import Experiment, Progress
 
 _BLOBS_ARTIFACT = Path("artifacts/alpha.semc")
-_METHODS = ("baseline", "semantic", "entropy", "fuzzy", "layer", "spl", "max")
 
 
 @click.command("train")
 @click.argument("config_path", metavar="[CONFIG.yaml]", type=PATH, required=False)
 @click.option("--data", type=PATH, metavar="PATH", help="The data file, in place of the config's.")
 @click.option("--artifact", type=PATH, metavar="PATH", help="The constraint, in place of the config's.")
-@click.option("--method", "methods", type=click.Choice(_METHODS), multiple=True, help="Run only these.")
+@click.option("--method", "methods", type=click.Choice(METHOD_KEYS), multiple=True, help="Run only these.")
 @click.option("--seeds", type=click.IntRange(1), metavar="N", help="Run from seeds 0 to N - 1.")
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change one key of the config.")
 @click.option(
@@ -43,7 +42,7 @@ def command(
     output: Path | None,
     as_json: bool,
 ) -> None:
-    """Train a small network with and without a constraint, and compare.
+    """Compare training with and without a constraint.
 
     With no config, it runs the blobs experiment: three classes, 12 labels, and the exactly-one constraint
     of artifacts/alpha.semc, which is compiled in memory if that file does not exist.
@@ -54,7 +53,6 @@ def command(
       semc train examples/grid.yaml --method baseline --method layer -o runs/grid
       semc train examples/grid.yaml --set training.epochs=20
     """
-    from semc.train.config import BLOBS
     from semc.train.config_file import read_config, with_setting
     from semc.train.experiment import Experiment
     from semc.train.results import Results
@@ -92,6 +90,9 @@ def command(
 
 
 def _describe(experiment: Experiment) -> None:
+    import numpy as np
+
+    from semc.learn.arrays import UNKNOWN
     from semc.train.data.task import labelled
 
     task = experiment.task
@@ -101,6 +102,10 @@ def _describe(experiment: Experiment) -> None:
         f"rows: {len(task.train):,} to train on ({labelled(task.train, task.given).sum():,} labelled), "
         f"{len(task.validation):,} to validate, {len(task.test):,} to test"
     )
+    if missing := np.isnan(task.train.features).sum():
+        note(f"missing values in the training rows: {missing:,}; each takes its column's mean")
+    if empty := np.array(task.train.variables)[(task.train.states == UNKNOWN).all(axis=0)].tolist():
+        note(cell(f"no training row has a value for {listed(empty)}"))
 
 
 @contextmanager

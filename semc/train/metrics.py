@@ -30,7 +30,8 @@ def score(task: Task, rows: Rows, prediction: Prediction, with_auprc: bool = Tru
         hits = (rows.states[np.arange(len(rows)), chosen] == 1)[has_class]
     else:
         hits = right[known]
-    broken = ~task.constraint.satisfied(states.astype(np.float32))
+    evidence = np.where(task.given, rows.states, UNKNOWN) if task.given.any() else None
+    broken = ~task.constraint.satisfied(states.astype(np.float32), given=evidence)
     metrics = {
         "accuracy": float(hits.sum() / max(1, len(hits))),
         "exact_match": float(right.all(axis=1).mean()),

@@ -1,7 +1,10 @@
 """Three overlapping Gaussian classes in the plane, of which few points are labelled."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from semc.errors import InputError
 from semc.learn.arrays import UNKNOWN
 from semc.logic.builders import exactly_one
 from semc.logic.declarations import variables
@@ -13,16 +16,22 @@ _RADIUS, _DEVIATION = 2.0, 1.1
 _LABELLED, _UNLABELLED, _TEST = 4, 60, 60  # points of each class
 
 
-def source(config: DataConfig) -> Source:
+def source(config: DataConfig, names: Sequence[str]) -> Source:
+    """The classes take the names of the constraint's variables, if there is a constraint."""
+    if config.path:
+        raise InputError("the blobs are generated: to train on a file, write a config for it")
+    classes = tuple(names) or _CLASSES
+    if len(classes) != len(_CLASSES):
+        raise InputError(f"the blobs have 3 classes, and the constraint has {len(classes):,} variables")
     rng = np.random.default_rng(config.seed)
-    train, test = _points(rng, _LABELLED + _UNLABELLED), _points(rng, _TEST)
+    train, test = _points(rng, classes, _LABELLED + _UNLABELLED), _points(rng, classes, _TEST)
     train.states[_LABELLED * len(_CLASSES) :] = UNKNOWN
     no_rows = train.take(np.arange(0))
-    return Source(train, exactly_one(variables(_CLASSES)), validation=no_rows, test=test)
+    return Source(train, exactly_one(variables(classes)), validation=no_rows, test=test)
 
 
-def _points(rng: np.random.Generator, per_class: int) -> Rows:
+def _points(rng: np.random.Generator, classes: tuple[str, ...], per_class: int) -> Rows:
     states = np.tile(np.eye(len(_CLASSES), dtype=np.int8), (per_class, 1))
     angles = np.radians([90, 210, 330])
     centres = _RADIUS * np.column_stack([np.cos(angles), np.sin(angles)])
-    return Rows("the blobs", ("x", "y"), rng.normal(states @ centres, _DEVIATION), _CLASSES, states)
+    return Rows("the blobs", ("x", "y"), rng.normal(states @ centres, _DEVIATION), classes, states)

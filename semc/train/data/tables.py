@@ -59,6 +59,8 @@ def read_arff(path: Path) -> Rows:
 
 def _read_table(path: Path, variables: Sequence[str], features: Sequence[str] | None) -> Rows:
     file = str(path)
+    if features is None and suffix(path) == ".npy":
+        raise Place(file).error("a .npy file names no columns: save 'features' and 'labels' in a .npz file")
     names = tuple(other_columns(file, variables) if features is None else features)
     if leaked := [name for name in names if name in variables]:
         raise Place(file).error(f"{leaked[0]!r} is a variable: to use it as an input, list it as evidence")
@@ -67,7 +69,13 @@ def _read_table(path: Path, variables: Sequence[str], features: Sequence[str] | 
         return np.hstack([_FEATURE.test(values[:, : len(names)]), LABEL.test(values[:, len(names) :])])
 
     cause = "is out of range: a feature is finite, and a label is 0, 1, or for unknown -1 or nothing"
-    table = read_columns(file, [*names, *variables], Accept(test, cause))
+    try:
+        table = read_columns(file, [*names, *variables], Accept(test, cause))
+    except InputError as error:
+        if features is not None:
+            raise
+        read_labels(path, variables)  # a fault in the labels needs no advice about features
+        raise InputError(f"{error}; if this column is no feature, list the others in data.features") from None
     return Rows(file, names, table[:, : len(names)], tuple(variables), _states(table[:, len(names) :]))
 
 

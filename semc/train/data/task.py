@@ -19,7 +19,7 @@ from semc.train.data import blobs, grid, hierarchy, rankings
 from semc.train.data.rows import Rows, Source
 from semc.train.data.tables import read_rows
 
-_SOURCES = {"blobs": blobs, "grid": grid, "rankings": rankings, "hierarchy": hierarchy}
+_SOURCES = {"grid": grid, "rankings": rankings, "hierarchy": hierarchy}
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,8 @@ def load_task(config: Config, seed: int, constraint: Constraint | None = None) -
 
 
 def _source(data: DataConfig, constraint: Constraint | None) -> Source:
-    if data.kind == "blobs" and data.path:
-        raise InputError("the blobs are generated: to train on a file, write a config for it")
+    if data.kind == "blobs":
+        return blobs.source(data, constraint.variables if constraint else ())
     if data.kind != "table":
         return _SOURCES[data.kind].source(data)
     if data.path is None:
