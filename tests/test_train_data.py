@@ -116,6 +116,8 @@ def test_arff_brings_its_hierarchy_and_its_sibling_files(write, pattern):
     task = load_task(Config(DataConfig(path=train)), 0)
     assert (task.constraint.model_count, len(task.train), len(task.validation)) == (6, 3, 1)
     assert task.test.states.tolist() == [[1, 1, 1]]
+    stricter = load_task(Config(DataConfig("hierarchy", train, nonempty=True)), 0).constraint
+    assert (stricter.variables, stricter.model_count) == (["a", "a/b", "c"], 5)
 
 
 def test_both_soc_layouts_give_the_same_rankings(write):

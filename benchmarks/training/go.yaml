@@ -11,7 +11,7 @@ optimizer:
   weight_decay: 0.1
   schedule: cosine
 training:
-  epochs: 12
+  epochs: 16
   batch_size: 32
   stop_on: last
   refit: true

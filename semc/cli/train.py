@@ -164,7 +164,8 @@ def _print_comparison(experiment: Experiment) -> None:
         mean, std = (f"{unit * spread[part]:.{digits}f}" for part in ("mean", "std"))
         return f"{mean} ± {std}" if spread["std"] else mean
 
-    over = f", mean ± standard deviation over {seeds} seeds" if seeds > 1 else ""
+    cut_short = "up to " if len(experiment.runs) % len(experiment.methods) else ""
+    over = f", mean ± standard deviation over {cut_short}{seeds} seeds" if seeds > 1 else ""
     click.echo(f"Test, {len(experiment.task.test):,} rows{over}")
     print_table(
         ["method", *(titles[key] for key in keys)],

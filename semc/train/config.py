@@ -33,6 +33,7 @@ class DataConfig:
     group: str | None = None
     features: tuple[str, ...] | None = None
     evidence: tuple[str, ...] = ()
+    nonempty: bool = False
     unscored: tuple[str, ...] = ()
     standardize: bool = True
     keep_labels: Count | None = None

@@ -6,8 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from semc.errors import Place
+from semc.formats.hierarchies import hierarchy
 from semc.formats.names import suffix
-from semc.logic.builders import hierarchy
+from semc.logic import builders
+from semc.logic.declarations import variables
+from semc.logic.formula import Formula
 from semc.train.config import DataConfig
 from semc.train.data.rows import Rows, Source, numbered
 from semc.train.data.tables import read_arff
@@ -18,15 +21,22 @@ _TRAIN = re.compile(r"(?<=[._-])train(?:valid)?(?=\.arff)", re.IGNORECASE)
 
 
 def source(config: DataConfig) -> Source:
-    if not config.path:
-        return _generate(config)
-    if suffix(config.path) != ".arff":
-        raise Place(str(config.path)).error("expected an .arff file; for other tables, set data.kind: table")
+    found = _read(config, config.path) if config.path else _generate(config)
+    if not config.nonempty:
+        return found
+    tree = found.constraint if isinstance(found.constraint, Formula) else hierarchy(found.constraint)
+    some_class = builders.any(variables(found.rows.variables))
+    return found._replace(constraint={"hierarchy": tree, "nonempty": some_class})
+
+
+def _read(config: DataConfig, path: Path) -> Source:
+    if suffix(path) != ".arff":
+        raise Place(str(path)).error("expected an .arff file; for other tables, set data.kind: table")
     return Source(
-        read_arff(config.path),
-        config.path,
-        validation=None if config.validation_path else _sibling(config.path, "valid"),
-        test=None if config.test_path else _sibling(config.path, "test"),
+        read_arff(path),
+        path,
+        validation=None if config.validation_path else _sibling(path, "valid"),
+        test=None if config.test_path else _sibling(path, "test"),
     )
 
 

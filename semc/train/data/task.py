@@ -46,6 +46,8 @@ def labelled(rows: Rows, given: np.ndarray) -> np.ndarray:
 def load_task(config: Config, seed: int, constraint: Constraint | None = None) -> Task:
     """`constraint` is the config's own, when an earlier call has compiled it."""
     data = replace(config.data, seed=config.data.seed + seed) if config.data.resample else config.data
+    if data.nonempty and (config.constraint or data.kind != "hierarchy"):
+        raise InputError("data.nonempty adds to a hierarchy's own constraint: in any other, write any(...)")
     if constraint is None and config.constraint:
         constraint = api.constraint_from(config.constraint)
     source = _source(data, constraint)
