@@ -67,13 +67,20 @@ def spl_width(alpha: Constraint, form: Form = "mixture", components: int = 4) ->
 
 
 def spl_loss(
-    alpha: Constraint, outputs: ArrayLike, labels: ArrayLike, form: Form = "mixture", components: int = 4, given: Given = None
+    alpha: Constraint,
+    outputs: ArrayLike,
+    labels: ArrayLike,
+    form: Form = "mixture",
+    components: int = 4,
+    given: Given = None,
 ) -> Array:
     """The labels' negative log-likelihood under the Semantic Probabilistic Layer."""
     return _loss(_spl(alpha, form, components).loss, outputs, labels, given)
 
 
-def spl_predict(alpha: Constraint, outputs: ArrayLike, form: Form = "mixture", components: int = 4, given: Given = None) -> Array:
+def spl_predict(
+    alpha: Constraint, outputs: ArrayLike, form: Form = "mixture", components: int = 4, given: Given = None
+) -> Array:
     """A model: the most probable for "edges", and the likeliest of the components' best for "mixture"."""
     return _result(_spl(alpha, form, components).predict, outputs, given)
 
@@ -107,14 +114,20 @@ def _spl(alpha: Constraint, form: Form, components: int) -> Any:
     return _made(MixtureLayer, alpha, components) if form == "mixture" else _made(EdgeLayer, alpha)
 
 
-def _checked(operation: Operation, outputs: ArrayLike, labels: ArrayLike | None, given: Given) -> tuple[Any, Any, Any]:
+def _checked(
+    operation: Operation, outputs: ArrayLike, labels: ArrayLike | None, given: Given
+) -> tuple[Any, Any, Any]:
     x = jnp.asarray(outputs)
     check_width(x.shape, operation.width, "the outputs")
     x = x.astype(jnp.promote_types(x.dtype, jnp.float32))
     if labels is not None:
         labels = jnp.asarray(labels, x.dtype)
         check_labels_shape(labels.shape, x.shape, len(operation.names.variables))
-    return x, labels, None if given is None else evidence_of(jnp, operation.names, given, x.shape[:-1], dtype=x.dtype)
+    return (
+        x,
+        labels,
+        None if given is None else evidence_of(jnp, operation.names, given, x.shape[:-1], dtype=x.dtype),
+    )
 
 
 def _loss(operation: Operation, outputs: ArrayLike, labels: ArrayLike | None, given: Given) -> Array:
@@ -126,13 +139,18 @@ def _result(operation: Operation, outputs: ArrayLike, given: Given) -> Array:
     return _pair(operation, *(inputs if operation.curvature else jax.lax.stop_gradient(inputs)))[1]
 
 
-def _evaluate(operation: Operation, x: Array, labels: Array | None, evidence: Array | None) -> tuple[Array, Array]:
+def _evaluate(
+    operation: Operation, x: Array, labels: Array | None, evidence: Array | None
+) -> tuple[Array, Array]:
     def on_host(*arrays: Array | None) -> tuple[np.ndarray, np.ndarray]:
         return operation(*(None if array is None else np.asarray(array) for array in arrays))
 
     if not any(isinstance(part, jax.core.Tracer) for part in (x, labels, evidence)):
         return jax.device_put(on_host(x, labels, evidence))  # directly, so that an error keeps its class
-    shapes = [jax.ShapeDtypeStruct(shape, x.dtype) for shape in (x.shape[:-1], (*x.shape[:-1], operation.result_width))]
+    shapes = [
+        jax.ShapeDtypeStruct(shape, x.dtype)
+        for shape in (x.shape[:-1], (*x.shape[:-1], operation.result_width))
+    ]
     return jax.pure_callback(on_host, tuple(shapes), x, labels, evidence, vmap_method="broadcast_all")
 
 
@@ -142,13 +160,17 @@ def _value(operation: Operation, x: Array, labels: Array | None, evidence: Array
 
 
 @_value.defjvp
-def _value_along(operation: Operation, inputs: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
+def _value_along(
+    operation: Operation, inputs: tuple[Any, ...], tangents: tuple[Any, ...]
+) -> tuple[Array, Array]:
     value, gradient = _pair(operation, *inputs)
     return value, jnp.sum(gradient * tangents[0], axis=-1)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _pair(operation: Operation, x: Array, labels: Array | None, evidence: Array | None) -> tuple[Array, Array]:
+def _pair(
+    operation: Operation, x: Array, labels: Array | None, evidence: Array | None
+) -> tuple[Array, Array]:
     return _evaluate(operation, x, labels, evidence)
 
 

@@ -22,6 +22,7 @@ class Built(NamedTuple):
     data: bytes
     header: Header
     notes: list[str]
+    by_accident: bool = False  # PySDD was missing or crashed, so another machine would get other bytes
     cached: bool = False
 
 
@@ -31,8 +32,8 @@ def build_file(
     cache = Cache(cache_folder, path, options) if cache_folder and path.is_file() else None
     if cache and (entry := cache.get()):
         return Built(*entry, cached=True)
-    built, crashed = _build(path, str(path), options, budget, progress)
-    if cache and not crashed:
+    built = _build(path, str(path), options, budget, progress)
+    if cache and not built.by_accident:
         cache.put(built.data, built.header, built.notes)
     return built
 
@@ -40,26 +41,24 @@ def build_file(
 def build_theory(theory: Theory, options: Options | None = None, budget: Budget | None = None) -> Built:
     from semc.logic.flat import flatten
 
-    return _build(flatten(theory), "the formula", options or Options(), budget or Budget(), None)[0]
+    return _build(flatten(theory), "the formula", options or Options(), budget or Budget(), None)
 
 
 def sdd_texts(data: bytes, name: str) -> tuple[str, str]:
     return run_in_child(_STEPS, "export_sdd", (data, name), name, Budget())
 
 
-def _build(
-    given: Any, name: str, options: Options, budget: Budget, progress: Progress | None
-) -> tuple[Built, bool]:
+def _build(given: Any, name: str, options: Options, budget: Budget, progress: Progress | None) -> Built:
+    def attempt(sdd_fault: str, allowed: Budget) -> Built:
+        return Built(
+            *run_in_child(_STEPS, "build", (given, name, options, sdd_fault), name, allowed, progress)
+        )
+
     started = time.monotonic()
     try:
-        return Built(
-            *run_in_child(_STEPS, "build", (given, name, options, ""), name, budget, progress)
-        ), False
+        return attempt("", budget)
     except CrashError as crash:
         if crash.stage != "sdd" or options.backend == "sdd":
             raise
-    if budget.seconds is not None:
-        budget = replace(budget, seconds=budget.seconds - (time.monotonic() - started))
-    return Built(
-        *run_in_child(_STEPS, "build", (given, name, options, "PySDD crashed"), name, budget, progress)
-    ), True
+    left = budget.seconds and budget.seconds - (time.monotonic() - started)
+    return attempt("PySDD crashed", replace(budget, seconds=left))

@@ -11,7 +11,7 @@ from semc.circuit.certify import certify
 from semc.circuit.circuit import FALSE
 from semc.circuit.smooth import smooth, without_smoothing
 from semc.circuit.tidy import tidy
-from semc.compiler.backends import Compiled, Report, compile_theory
+from semc.compiler.backends import NO_PYSDD, Compiled, Report, compile_theory
 from semc.errors import InputError, UnsatisfiableError
 from semc.formats.read import read_source
 from semc.formats.source import Source
@@ -22,7 +22,7 @@ from semc.proof.spot import spot_check
 
 def build(
     report: Report, given: Path | dict[str, np.ndarray], name: str, options: Options, sdd_fault: str
-) -> tuple[bytes, Header, list[str]]:
+) -> tuple[bytes, Header, list[str], bool]:
     """Read, compile, smooth, write, and certify what was written."""
     report("reading", "")
     source = read_source(given, options) if isinstance(given, Path) else _built_in_python(given)
@@ -51,7 +51,7 @@ def build(
     report("certifying", "")
     certify(stored.circuit).require(name)
     spot_check(stored.circuit, stored.theory, name)
-    return stored.data, header, list(source.notes)
+    return stored.data, header, list(source.notes), reason in (sdd_fault, NO_PYSDD)
 
 
 def export_sdd(report: Report, data: bytes, name: str) -> tuple[str, str]:

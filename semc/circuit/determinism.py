@@ -3,7 +3,6 @@
 import numpy as np
 
 from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Ints, signed_literal
-from semc.circuit.gates import new_table
 from semc.jit import Loop, lean_helper
 
 _NO, _YES, _BOTH, _EITHER = 0, 1, 2, 3
@@ -52,7 +51,7 @@ def _doubtful_sums(gates: Ints, positions: Ints, budget: int) -> tuple[np.ndarra
     spans[:leaves, 0] = positions
     spans[:leaves, 1] = positions
     doubtful = np.zeros(len(gates), np.bool_)
-    excludes = new_table()
+    excludes = {0: _YES}
     stack = [(0, 0, 0)]  # two nodes, and how many of their two sub-questions are answered
     parts = np.empty(4, np.int64)
     for gate in range(len(gates)):

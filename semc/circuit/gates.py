@@ -1,4 +1,4 @@
-"""Building gates so that equal ones are made once. A gate table maps a packed gate to its node."""
+"""Building gates so that equal ones are made once."""
 
 import numpy as np
 
@@ -6,19 +6,32 @@ from semc import limits
 from semc.circuit.circuit import AND, Circuit, Ints
 from semc.jit import Loop, helper
 
-GateTable = dict[int, int]
+# Each gate packed into one number; the previous gate in its bucket; and each bucket's last gate.
+GateTable = tuple[list[int], list[int], list[int]]
+_WINDOW = 4095
 
 
 @helper
-def new_table() -> GateTable:
-    table = {0: 0}  # an entry tells Numba the types
-    table.clear()
-    return table
+def new_table(leaves: int) -> GateTable:
+    return [0][:0], [0][:0], [-1] * (leaves + _WINDOW)
 
 
 @helper
 def add_gate(table: GateTable, leaves: int, kind: int, left: int, right: int) -> int:
-    return table.setdefault((int(left) << 32) + (int(right) << 1) + int(kind), leaves + len(table))
+    gates, previous, last = table
+    packed = (int(left) << 32) + (int(right) << 1) + int(kind)
+    # Buckets near the newer child's number are recent ones, and so still in the CPU's cache.
+    bucket = max(left, right) + (int(min(left, right)) * 2654435761 >> 13 & _WINDOW)
+    gate = last[bucket]
+    while gate >= 0 and gates[gate] != packed:
+        gate = previous[gate]
+    if gate < 0:
+        gate = len(gates)
+        gates.append(packed)
+        previous.append(last[bucket])
+        last[bucket] = gate
+        last.append(-1)
+    return leaves + gate
 
 
 @helper
@@ -45,8 +58,8 @@ def add_conjunction(table: GateTable, leaves: int, keyed: list[int], scratch: In
 
 @helper
 def gate_array(table: GateTable) -> Ints:
-    gates = np.empty((len(table), 3), np.int32)
-    for index, packed in enumerate(table):
+    gates = np.empty((len(table[0]), 3), np.int32)
+    for index, packed in enumerate(table[0]):
         gates[index, 0] = packed & 1
         gates[index, 1] = packed >> 32
         gates[index, 2] = (packed & 0xFFFFFFFF) >> 1

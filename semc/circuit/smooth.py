@@ -4,7 +4,7 @@ import numpy as np
 
 from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Ints
 from semc.circuit.gates import GateTable, add_conjunction, add_gate, gate_array, new_table, pruned
-from semc.circuit.scopes import merge, scopes_of
+from semc.circuit.scopes import BITS, EVERYTHING, WORD, merge, scopes_of
 from semc.jit import Loop, helper
 
 
@@ -42,13 +42,13 @@ def _cores(gates: Ints, leaves: int) -> Ints:
 
 @Loop
 def _smooth(
-    gates: Ints, root: int, order: Ints, start: np.ndarray, size: Ints, bounds: Ints
+    gates: Ints, root: int, order: Ints, start: np.ndarray, size: Ints, entries: np.ndarray
 ) -> tuple[Ints, int]:
     leaves = 2 + 2 * len(order)
-    table = new_table()
+    table = new_table(leaves)
     blocks = _free_blocks(table, order)
     became = np.arange(leaves + len(gates))
-    missing = np.empty(leaves + 2, np.int32)
+    missing = np.empty(leaves, np.int64)
     scratch = np.empty((64, 2), np.int32)
     keyed = [became[0]]
     sides = np.empty(2, np.int64)
@@ -58,15 +58,13 @@ def _smooth(
             child = gates[gate, 1 + side]
             sides[side] = became[child]
             if gates[gate, 0] == OR and size[child] < size[node]:
-                end = merge(bounds, start[node], start[child], True, missing, 0)
+                end = merge(entries, start[node], start[child], True, missing, 0)
                 sides[side] = _padded(table, leaves, became[child], missing[:end], blocks, keyed, scratch)
         became[node] = add_gate(table, leaves, gates[gate, 0], sides[0], sides[1])
     top = became[root]
     if size[root] < len(order):
-        # Between the root's runs, and before and after them, lie the variables that it lacks.
-        end = merge(bounds, start[root], start[TRUE], False, missing, 1)
-        missing[0], missing[end] = 0, len(order)
-        top = _padded(table, leaves, top, missing[: end + 1], blocks, keyed, scratch)
+        end = merge(entries, EVERYTHING, start[root], True, missing, 0)
+        top = _padded(table, leaves, top, missing[:end], blocks, keyed, scratch)
     return gate_array(table), top
 
 
@@ -88,16 +86,40 @@ def _free_blocks(table: GateTable, order: Ints) -> np.ndarray:
 
 @helper
 def _padded(
-    table: GateTable, leaves: int, node: int, runs: Ints, blocks: np.ndarray, keyed: list[int], scratch: Ints
+    table: GateTable,
+    leaves: int,
+    node: int,
+    missing: np.ndarray,
+    blocks: np.ndarray,
+    keyed: list[int],
+    scratch: Ints,
 ) -> int:
     keyed.clear()
-    for index in range(0, len(runs), 2):
-        position, past = int(runs[index]), int(runs[index + 1])
-        while position < past:
-            block, length = len(blocks) // 2 + position, 1
-            while block % 2 == 0 and position + 2 * length <= past:
-                block, length = block // 2, 2 * length
-            keyed.append(position << 32 | blocks[block])
-            position += length
+    for index in range(len(missing) - 1):
+        bits, first, past = (
+            int(missing[index]) & BITS,
+            int(missing[index]) >> 32,
+            int(missing[index + 1]) >> 32,
+        )
+        if bits == BITS:
+            _cover(WORD * first, WORD * past, blocks, keyed)
+        elif bits:
+            for word in range(first, past):
+                run = 0
+                for bit in range(WORD + 1):
+                    if run and not bits >> bit & 1:
+                        _cover(WORD * word + bit - run, WORD * word + bit, blocks, keyed)
+                    run = (run + 1) * (bits >> bit & 1)
     free = add_conjunction(table, leaves, keyed, scratch)
     return free if node == TRUE else add_gate(table, leaves, AND, node, free)
+
+
+@helper
+def _cover(position: int, past: int, blocks: np.ndarray, keyed: list[int]) -> None:
+    """Append the fewest blocks that make up a range of positions."""
+    while position < past:
+        block, length = len(blocks) // 2 + position, 1
+        while block % 2 == 0 and position + 2 * length <= past:
+            block, length = block // 2, 2 * length
+        keyed.append(position << 32 | blocks[block])
+        position += length

@@ -26,7 +26,7 @@ def _order_of_appearance(children: Ints, variables: int) -> Ints:
 @Loop
 def _binary_gates(kinds: Ints, starts: Ints, children: Ints, root: int, positions: Ints) -> tuple[Ints, int]:
     leaves = len(positions)
-    table = new_table()
+    table = new_table(leaves)
     became = np.arange(leaves + len(kinds))
     first_position = np.zeros(len(became), np.int64)
     first_position[:leaves] = positions

@@ -13,6 +13,7 @@ from semc.errors import InputError, LimitError
 from semc.logic.theory import Theory
 from semc.options import Backend
 
+NO_PYSDD = "PySDD cannot be imported"
 Report = Callable[[str, str], None]  # the stage, and a detail
 
 
@@ -49,7 +50,7 @@ def compile_theory(theory: Theory, backend: Backend, report: Report, sdd_fault: 
     except ImportError as error:
         if backend == "sdd":
             raise InputError(f"the SDD back end needs PySDD, which cannot be imported: {error}") from error
-        return by_shannon("PySDD cannot be imported")
+        return by_shannon(NO_PYSDD)
 
     sdd = compile_sdd(structure, lambda detail: report("sdd", detail), thorough=backend == "best")
     reason = "requested" if backend == "sdd" else "PySDD finished within its work budget"

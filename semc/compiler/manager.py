@@ -19,6 +19,7 @@ SddNode = Any
 
 _STACK_PER_LEVEL = 52 * 1024  # each level of an apply takes 48 KiB
 _LARGEST_STACK = 2**32
+_WARY_PAIRS = 50  # pairs of elements that an apply may meet, per element of the budget
 _WORK_PER_DECISION = 12  # what a rule's own diagram costs on a vtree that suits it
 
 
@@ -27,13 +28,15 @@ class OverBudgetError(Exception):
 
 
 class Manager:
-    def __init__(self, vtree: Vtree, budget: float, grows_with_rules: bool = False) -> None:
+    def __init__(
+        self, vtree: Vtree, budget: float, grows_with_rules: bool = False, wary: bool = False
+    ) -> None:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "shape.vtree")
             path.write_text(vtree_text(vtree))
             self.raw = pysdd.SddManager.from_vtree(pysdd.Vtree.from_file(os.fsencode(path)))
         self.false, self.true = self.raw.false(), self.raw.true()
-        self._budget = budget
+        self._budget, self._wary = budget, wary
         self._per_decision = _WORK_PER_DECISION if grows_with_rules else 0
 
     @property
@@ -52,12 +55,19 @@ class Manager:
             raise OverBudgetError
         return a & b
 
+    def conjoin_parts(self, a: SddNode, b: SddNode) -> SddNode:
+        """One apply cannot be stopped. Where nothing else bounds it, the product of the sizes has to."""
+        if self._wary and self.raw.live_size() ** 2 > 4 * _WARY_PAIRS * self._budget:  # noqa: SIM102
+            if a.size() * b.size() > _WARY_PAIRS * self._budget:
+                raise OverBudgetError
+        return self.conjoin(a, b)
+
     def choose(self, test: SddNode, if_false: SddNode, if_true: SddNode) -> SddNode:
         self._budget += self._per_decision
-        if if_true is self.true:
-            return test | if_false
         taken = self.conjoin(test, if_true)
-        return taken if if_false is self.false else taken | (~test & if_false)
+        if if_false is self.false:
+            return taken
+        return taken | (if_false if if_true is self.true else ~test & if_false)
 
     def minimise(self) -> None:
         """One round of vtree search. A time limit of 0 is none, so the result is the same on any machine."""

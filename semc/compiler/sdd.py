@@ -48,7 +48,9 @@ def compile_sdd(structure: Structure, report: Callable[[str], None], thorough: b
             allowed = budget + candidate.expected_work
             if best and not thorough:
                 allowed = min(best.manager.work, _BASE_WORK)  # a better vtree is also a quicker one
-            manager = Manager(candidate.vtree, allowed, grows_with_rules=not best)
+            manager = Manager(
+                candidate.vtree, allowed, grows_with_rules=not best, wary=candidate.states > 2**24
+            )
             try:
                 root = _project(manager, problem, _conjoin_parts(manager, problem, candidate))
             except OverBudgetError:
@@ -160,12 +162,12 @@ def _conjoin_parts(manager: Manager, problem: Problem, candidate: Candidate) -> 
     for node in range(2 * leaves - 1):
         result = manager.true
         if node >= leaves:
-            result = manager.conjoin(*(results.pop(child) for child in joins[node - leaves]))
+            result = manager.conjoin_parts(*(results.pop(child) for child in joins[node - leaves]))
         # Parts over the same variables meet first: exactly-one is cheaper to apply than its two halves.
         alike: dict[tuple[int, ...], SddNode] = {}
         for places, build in sorted(attached.get(node, ()), key=lambda part: part[0], reverse=True):
             alike[tuple(places)] = manager.conjoin(alike.get(tuple(places), manager.true), build())
         for part in alike.values():
-            result = manager.conjoin(result, part)
+            result = manager.conjoin_parts(result, part)
         results[node] = result
     return result

@@ -101,7 +101,7 @@ def forest_of(elimination: Elimination, variables: int, centred: bool) -> Forest
     top = len(order)
     above = [min((step_of[vertex] for vertex in bag), default=top) for bag in bags]
     below: list[list[int]] = [[] for _ in range(top + 1)]
-    sizes = [1] * (top + 1)
+    sizes = [1.25 ** min(len(bag), 64) for bag in bags] + [0.0]  # the centre is where the states are
     for step, parent in enumerate(above):
         below[parent].append(step)
         sizes[parent] += sizes[step]
@@ -127,7 +127,7 @@ def forest_of(elimination: Elimination, variables: int, centred: bool) -> Forest
     return Forest(children, depth)
 
 
-def _centroid(root: int, below: list[list[int]], sizes: list[int]) -> int:
+def _centroid(root: int, below: list[list[int]], sizes: list[float]) -> int:
     step = root
     while below[step] and 2 * sizes[heaviest := max(below[step], key=sizes.__getitem__)] > sizes[root]:
         step = heaviest

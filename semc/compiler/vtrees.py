@@ -8,13 +8,15 @@ from semc.circuit.vtree import Vtree
 from semc.compiler.orders import best_linear_order
 from semc.compiler.problem import Problem
 from semc.compiler.structure import Forest, Structure, columns_of, forest_of
+from semc.logic.formula import Op, postorder
 
-_MOST_LOG_STATES = 24
+_MOST_SWEPT_STATES = 2**24
 
 
 class Candidate(NamedTuple):
     vtree: Vtree
     at_last_variable: bool  # where a part is conjoined; otherwise at the lowest node over all its variables
+    states: float  # a bound on the states that cross its nodes
     expected_work: float = 0  # known in advance to be needed, and so no sign of a blow-up
 
 
@@ -22,15 +24,18 @@ def candidates(structure: Structure, thorough: bool) -> list[Candidate]:
     """The most promising first."""
     problem = structure.problem
     log_states, order = best_linear_order(structure)
-    is_swept = log_states <= _MOST_LOG_STATES and any(len(group) > 2 for group in problem.groups)
-    linear = Candidate(linear_vtree(problem, order), False, 2 * 2**log_states if is_swept else 0)
+    states = 2 ** min(log_states, 1000)
+    is_swept = states <= _MOST_SWEPT_STATES and any(len(group) > 2 for group in problem.groups)
+    linear = Candidate(linear_vtree(problem, order), False, states, 2 * states if is_swept else 0)
+    if any(part.op is Op.PATH for part in postorder(problem.formulas)):
+        return [linear]  # in any order but a sweep, a path's own diagram explodes before work can be counted
     eliminations = structure.eliminations(8 if thorough else 1)[:2]
     forests = [
-        Candidate(forest_vtree(forest_of(elimination, problem.variables, centred)), True)
+        Candidate(forest_vtree(forest_of(elimination, problem.variables, centred)), True, elimination.cost)
         for elimination in eliminations
         for centred in (False, True)[: 1 + thorough]
     ]
-    linear_first = problem.formulas or log_states < np.log2(eliminations[0].cost)
+    linear_first = problem.formulas or states < eliminations[0].cost
     return [linear, *forests] if linear_first else [*forests, linear]
 
 

@@ -8,7 +8,9 @@ from semc.learn.evidence import Given
 STEP, TOLERANCE = 1e-5, 1e-6
 
 
-def gradient_error(alpha: Constraint, gradient: np.ndarray, of: str, given: Given, **inputs: np.ndarray) -> float:
+def gradient_error(
+    alpha: Constraint, gradient: np.ndarray, of: str, given: Given, **inputs: np.ndarray
+) -> float:
     """The largest error, relative where a derivative is above 1. `inputs` is `probs=` or `logits=`.
 
     It is the WMC that is differenced. That is linear in each probability, so a step cut short at 0 or 1
@@ -27,5 +29,7 @@ def gradient_error(alpha: Constraint, gradient: np.ndarray, of: str, given: Give
         with np.errstate(invalid="ignore"):
             step = ends[0, :, column] - ends[1, :, column]
         slope = (above - below) / np.where(step > 0, step, 1) * (-1 if of == "loss" else 1)
-        worst = max(worst, (np.abs(slope - gradient[:, column]) / np.maximum(1, np.abs(slope))).max(initial=0))
+        worst = max(
+            worst, (np.abs(slope - gradient[:, column]) / np.maximum(1, np.abs(slope))).max(initial=0)
+        )
     return float(worst)

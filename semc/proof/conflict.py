@@ -22,7 +22,11 @@ def describe_conflict(theory: Theory) -> str:
             text, _, line = theory.rules[part - clauses]
         lines.append(f"  line {line}: {text}" if line else f"  {text}")
     lines += [f"  and {len(parts) - _MOST_LISTED:,} more"] * (len(parts) > _MOST_LISTED)
-    cause = "this cannot hold" if len(parts) == 1 else "these conflict" + ", and without any one the rest do not" * minimal
+    cause = (
+        "this cannot hold"
+        if len(parts) == 1
+        else "these conflict" + ", and without any one the rest do not" * minimal
+    )
     return "\n".join([f"the constraint has no model (--allow-unsat accepts that); {cause}:", *lines])
 
 

@@ -42,7 +42,9 @@ class Encoding:
             return FALSE if FALSE in key else next(iter(key), TRUE)
         if key not in self._gates:
             gate = self._gates[key] = self.fresh()
-            self.solver.append_formula([[gate, *(-symbol for symbol in key)], *([-gate, symbol] for symbol in key)])
+            self.solver.append_formula(
+                [[gate, *(-symbol for symbol in key)], *([-gate, symbol] for symbol in key)]
+            )
         return self._gates[key]
 
     def any(self, inputs: Iterable[int]) -> int:
@@ -70,7 +72,9 @@ class Encoding:
         nodes = [-sign * TRUE, sign * TRUE, *(sign * side * symbol for symbol in symbols for side in (1, -1))]
         for kind, left, right in circuit.gates.tolist():
             gate, a, b = self.fresh(), nodes[left], nodes[right]
-            self.solver.append_formula([[-gate, a], [-gate, b]] if (kind == AND) == holds else [[-gate, a, b]])
+            self.solver.append_formula(
+                [[-gate, a], [-gate, b]] if (kind == AND) == holds else [[-gate, a, b]]
+            )
             nodes.append(gate)
         self.require([[nodes[circuit.root]]])
 
@@ -116,14 +120,20 @@ class Encoding:
         """Entry s says that the sum is at least s."""
         cells = [TRUE] + [FALSE] * largest
         for weight, symbol in terms:
-            cells = [self.any([cell, self.all([symbol, cells[max(0, s - weight)]])]) for s, cell in enumerate(cells)]
+            cells = [
+                self.any([cell, self.all([symbol, cells[max(0, s - weight)]])])
+                for s, cell in enumerate(cells)
+            ]
         return cells
 
     def _binary_sum(self, terms: list[tuple[int, int]]) -> list[int]:
         """The sum's digits, lowest first."""
         digits, carries = [], [FALSE]
         for place in range(sum(weight for weight, _ in terms).bit_length()):
-            column, carries = [FALSE, *carries, *(symbol for weight, symbol in terms if weight >> place & 1)], []
+            column, carries = (
+                [FALSE, *carries, *(symbol for weight, symbol in terms if weight >> place & 1)],
+                [],
+            )
             while len(column) > 1:
                 a, b, c = (column.pop() if column else FALSE for _ in range(3))
                 column.append(self.differ(self.differ(a, b), c))

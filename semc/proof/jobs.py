@@ -32,7 +32,10 @@ def verify_circuit(report: Report, circuit: Circuit, columns: Sequence[str], the
     findings: Findings = certify(circuit)._asdict()
     core = without_smoothing(circuit)
     report("proving that the circuit implies the source", findings)
-    side, witness = "circuit", only_in_circuit(core, findings["decomposable"] == "proved", columns, theory, names)
+    side, witness = (
+        "circuit",
+        only_in_circuit(core, findings["decomposable"] == "proved", columns, theory, names),
+    )
     if witness is None:
         report("proving that the source implies the circuit", {})
         side, witness = "source", only_in_source(theory, core, columns, names)
@@ -60,12 +63,20 @@ def _aligned(theory: Theory, columns: Sequence[str]) -> tuple[Theory, list[str],
     """The theory in the other side's names, every name of either side, and notes on how they were matched."""
     own, other = set(theory.variables), set(columns)
     if len(own) == len(other) and own.isdisjoint(other):
-        renamed = replace(theory, variables=tuple(columns), hidden=tuple(f"\0{name}" for name in theory.hidden))
+        renamed = replace(
+            theory, variables=tuple(columns), hidden=tuple(f"\0{name}" for name in theory.hidden)
+        )
         arrays = flatten(theory) | {"names": flatten(replace(renamed, rules=()))["names"]}
-        return unflatten(arrays), list(columns), ["the two share no variable name, so columns are matched by position"]
+        return (
+            unflatten(arrays),
+            list(columns),
+            ["the two share no variable name, so columns are matched by position"],
+        )
     notes = []
     if own != other:
-        notes.append(f"{len(own ^ other):,} variables, such as {min(own ^ other)}, are on one side only, and free on the other")
+        notes.append(
+            f"{len(own ^ other):,} variables, such as {min(own ^ other)}, are on one side only, and free on the other"
+        )
     elif theory.variables != tuple(columns):
         notes.append("the two have their columns in different orders, and are matched by name")
     return theory, list(dict.fromkeys([*columns, *theory.variables])), notes

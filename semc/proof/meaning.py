@@ -16,7 +16,9 @@ def only_in_theory(theory: Theory, other: Theory, names: Sequence[str]) -> State
     return _outside(other, names, lambda encoding, symbols: _require(encoding, theory, symbols))
 
 
-def only_in_source(theory: Theory, circuit: Circuit, columns: Sequence[str], names: Sequence[str]) -> State | None:
+def only_in_source(
+    theory: Theory, circuit: Circuit, columns: Sequence[str], names: Sequence[str]
+) -> State | None:
     """A model of the theory that the circuit, whose variables are `columns`, rejects."""
     encoding = Encoding()
     symbols = encoding.named(names)
@@ -32,13 +34,19 @@ def only_in_circuit(
     if decomposable and not theory.hidden and set(theory.variables) <= set(columns):
         place = {name: column for column, name in enumerate(columns, 1)}
         renamed = [0, *(place[name] for name in theory.variables)]
-        clauses = Clauses.of([[renamed[x] if x > 0 else -renamed[-x] for x in clause] for clause in theory.clauses])
+        clauses = Clauses.of(
+            [[renamed[x] if x > 0 else -renamed[-x] for x in clause] for clause in theory.clauses]
+        )
         for index in (~implies_clauses(circuit, clauses)).nonzero()[0][:1]:
             return dict(zip(columns, map(int, model_breaking(circuit, clauses[index])), strict=True))
         if not theory.rules:
             return None
         theory = replace(theory, clauses=Clauses.of())
-    return _outside(theory, names, lambda encoding, symbols: encoding.circuit(circuit, [symbols[n] for n in columns], holds=True))
+    return _outside(
+        theory,
+        names,
+        lambda encoding, symbols: encoding.circuit(circuit, [symbols[n] for n in columns], holds=True),
+    )
 
 
 def _require(encoding: Encoding, theory: Theory, symbols: Symbols) -> Symbols:
@@ -48,7 +56,9 @@ def _require(encoding: Encoding, theory: Theory, symbols: Symbols) -> Symbols:
     return hidden
 
 
-def _outside(theory: Theory, names: Sequence[str], restrict: Callable[[Encoding, Symbols], object]) -> State | None:
+def _outside(
+    theory: Theory, names: Sequence[str], restrict: Callable[[Encoding, Symbols], object]
+) -> State | None:
     """A state within a restriction that no values of the hidden variables make a model of the theory.
 
     Each candidate that some hidden values rescue rules out every state that those values rescue.
@@ -64,5 +74,7 @@ def _outside(theory: Theory, names: Sequence[str], restrict: Callable[[Encoding,
         state = search.model(symbols)
         if state is None or not hidden:
             break
-        values = rescue.model(hidden, [symbol if state[name] else -symbol for name, symbol in rescue_symbols.items()])
+        values = rescue.model(
+            hidden, [symbol if state[name] else -symbol for name, symbol in rescue_symbols.items()]
+        )
     return state

@@ -16,4 +16,11 @@ from semc.torch.modules import (
     SemanticProbabilisticLayer,
 )
 
-__all__ = ["ConstraintLayer", "EntropyLoss", "FuzzyLoss", "HierarchyLayer", "SemanticLoss", "SemanticProbabilisticLayer"]
+__all__ = [
+    "ConstraintLayer",
+    "EntropyLoss",
+    "FuzzyLoss",
+    "HierarchyLayer",
+    "SemanticLoss",
+    "SemanticProbabilisticLayer",
+]

@@ -53,9 +53,14 @@ class Binding:
     def on_host(self, logits: Tensor, given: Given) -> dict[str, Any]:
         """The keywords of a NumPy query."""
         x, _, evidence = self._checked(logits, None, given)
-        return {"logits": x.numpy(force=True), "given": None if evidence is None else evidence.numpy(force=True)}
+        return {
+            "logits": x.numpy(force=True),
+            "given": None if evidence is None else evidence.numpy(force=True),
+        }
 
-    def pair(self, x: Tensor, labels: Tensor | None, evidence: Tensor | None, of_result: bool) -> tuple[Tensor, Tensor]:
+    def pair(
+        self, x: Tensor, labels: Tensor | None, evidence: Tensor | None, of_result: bool
+    ) -> tuple[Tensor, Tensor]:
         if torch.compiler.is_compiling():
             return _registered(x, labels, evidence, self.key, self.operation.result_width, of_result)
         return _Pair.apply(x, labels, evidence, self)
@@ -70,13 +75,17 @@ class Binding:
         if with_result:
             value, result = self.operation(*arrays)
         else:
-            value = result = self.operation.values(*(None if a is None else as_rows(a) for a in arrays)).reshape(x.shape[:-1])
+            value = result = self.operation.values(
+                *(None if a is None else as_rows(a) for a in arrays)
+            ).reshape(x.shape[:-1])
         if stays:
             return value, result
         value, result = torch.from_numpy(value), torch.from_numpy(result)
         return (value, result) if x.is_cpu else (value.to(x.device), result.to(x.device))
 
-    def _checked(self, x: Tensor, labels: Tensor | None, given: Given) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    def _checked(
+        self, x: Tensor, labels: Tensor | None, given: Given
+    ) -> tuple[Tensor, Tensor | None, Tensor | None]:
         names = self.operation.names
         check_width(x.shape, self.operation.width, "the outputs")
         if x.dtype not in _FLOATS:
@@ -86,14 +95,20 @@ class Binding:
             labels = labels.detach().to(x)
         if given is None:
             return x, labels, None
-        return x, labels, evidence_of(torch, names, given, tuple(x.shape[:-1]), dtype=x.dtype, device=x.device)
+        return (
+            x,
+            labels,
+            evidence_of(torch, names, given, tuple(x.shape[:-1]), dtype=x.dtype, device=x.device),
+        )
 
 
 def _reduced(values: Tensor, reduction: str) -> Tensor:
     return values.mean() if reduction == "mean" else values.sum() if reduction == "sum" else values
 
 
-def _pull_back(ctx: Any, binding: Binding, by_value: Tensor | None, by_result: Tensor | None) -> Tensor | None:
+def _pull_back(
+    ctx: Any, binding: Binding, by_value: Tensor | None, by_result: Tensor | None
+) -> Tensor | None:
     x, evidence, result = ctx.saved_tensors
     gradient = None if by_value is None else by_value.unsqueeze(-1) * result
     if by_result is None:
@@ -129,7 +144,9 @@ class _EagerLoss(torch.autograd.Function):
 
 class _Pair(torch.autograd.Function):
     @staticmethod
-    def forward(x: Tensor, labels: Tensor | None, evidence: Tensor | None, binding: Binding) -> tuple[Tensor, Tensor]:
+    def forward(
+        x: Tensor, labels: Tensor | None, evidence: Tensor | None, binding: Binding
+    ) -> tuple[Tensor, Tensor]:
         return binding.evaluate(x, labels, evidence)
 
     @staticmethod
@@ -143,9 +160,15 @@ class _Pair(torch.autograd.Function):
         return _pull_back(ctx, ctx.binding, by_value, by_result), None, None, None
 
     @staticmethod
-    def vmap(info: Any, in_dims: tuple[int | None, ...], *inputs: Any) -> tuple[tuple[Tensor, Tensor], tuple[int, int]]:
+    def vmap(
+        info: Any, in_dims: tuple[int | None, ...], *inputs: Any
+    ) -> tuple[tuple[Tensor, Tensor], tuple[int, int]]:
         batched = [
-            part if part is None else part.expand(info.batch_size, *part.shape) if axis is None else part.movedim(axis, 0)
+            part
+            if part is None
+            else part.expand(info.batch_size, *part.shape)
+            if axis is None
+            else part.movedim(axis, 0)
             for part, axis in zip(inputs[:3], in_dims, strict=False)
         ]
         return _Pair.apply(*batched, inputs[3]), (0, 0)

@@ -93,7 +93,9 @@ class ConstraintLayer(_Layer):
     def top_k(self, k: int, logits: Tensor, given: Given = None) -> tuple[Tensor, Tensor]:
         """(..., k, variables) states, best first, and their log-probabilities."""
         found = self.constraint.top_k(k, **self._marginals.on_host(logits, given))
-        return torch.tensor(found.states, device=logits.device), torch.tensor(found.log_prob, device=logits.device)
+        return torch.tensor(found.states, device=logits.device), torch.tensor(
+            found.log_prob, device=logits.device
+        )
 
     def sample(self, n: int, logits: Tensor, given: Given = None, seed: int | None = None) -> Tensor:
         """(..., n, variables) states. Without a seed, they follow `torch.manual_seed`."""
@@ -134,7 +136,9 @@ class SemanticProbabilisticLayer(_Layer):
 
 def _require_same_circuit(module: Any, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
     if state.get(f"{prefix}circuit", module.circuit).tolist() != module.circuit.tolist():
-        raise InputError("these weights were trained on another circuit; load the artifact that they were trained with")
+        raise InputError(
+            "these weights were trained on another circuit; load the artifact that they were trained with"
+        )
 
 
 class HierarchyLayer(_Reducing):

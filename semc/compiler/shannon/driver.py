@@ -1,5 +1,6 @@
 """Choosing the branching order, and running the search to its end."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -12,26 +13,36 @@ from semc.compiler.shannon import state
 from semc.compiler.shannon.search import advance
 from semc.compiler.shannon.setup import WIDEST_DIRECT_GROUP, new_search
 from semc.compiler.shannon.state import Search
-from semc.compiler.structure import Structure
+from semc.compiler.structure import Structure, forest_of
 
 _INTERPRETED_SLICE = 50_000
 _COMPILED_SLICE = 50_000_000
+_FIRST_ATTEMPT_WORK = 2_000_000
+_TRIALS = 30
+_DEPTH_WEIGHT = 30  # against one occurrence in a clause, or one recent conflict
 
 
 def compile_shannon(structure: Structure, report: Callable[[str], None]) -> Draft:
+    """Most problems are done before a search for a better decomposition would have paid off."""
     problem = structure.problem
-    forest = structure.forest(centred=True)
     has_diagrams = problem.formulas or any(len(group) > WIDEST_DIRECT_GROUP for group in problem.groups)
-    order = best_linear_order(structure)[1] if has_diagrams else forest.preorder()
-    depth = np.array(forest.depth, np.float64)
-    search = new_search(problem, order, 1000 * (depth.max(initial=0) - depth))
-    while search.n[state.ROOT] < 0:
-        search = _run_slice(search)
-        report(f"{search.n[state.ENTRIES]:,} components")
+    linear = best_linear_order(structure)[1] if has_diagrams else None
+    for trials, work in [(1, math.inf)] if linear else [(1, _FIRST_ATTEMPT_WORK), (_TRIALS, math.inf)]:
+        elimination = structure.eliminations(trials)[0]
+        forest = forest_of(elimination, problem.variables, centred=True)
+        # A wide decomposition promises nothing: propagation and conflicts are then the better guide.
+        is_narrow = elimination.width <= max(32, problem.variables / 12)
+        order = linear or forest.preorder()
+        search = new_search(problem, order, -_DEPTH_WEIGHT * is_narrow * np.array(forest.depth, np.float64))
+        while search.n[state.ROOT] < 0 and search.n[state.WORK] < work:
+            search = _run_slice(search, work)
+            report(f"{search.n[state.ENTRIES]:,} components")
+        if search.n[state.ROOT] >= 0:
+            break
     return _draft_of(search, problem, order)
 
 
-def _run_slice(search: Search) -> Search:
+def _run_slice(search: Search, most_work: float) -> Search:
     # The most that one step can add to any array.
     room = 4 * len(search.level) + 2 * len(search.live) + len(search.tested)
     n = search.n
@@ -50,7 +61,7 @@ def _run_slice(search: Search) -> Search:
         children=_grown(search.children, edges + n[state.PENDING] + 4 * room),
     )
     work = _COMPILED_SLICE if advance.is_compiled else _INTERPRETED_SLICE
-    advance(_INTERPRETED_SLICE)(search, int(n[state.WORK]) + work, room)
+    advance(_INTERPRETED_SLICE)(search, int(min(n[state.WORK] + work, most_work)), room)
     return search
 
 

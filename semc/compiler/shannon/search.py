@@ -173,7 +173,7 @@ def _emit(s: Search, kind: int, first: int) -> int:
 def _decision(s: Search, record: int) -> int:
     variables, parts = s.stack[record], s.stack[record + 1]
     in_order = parts > 0 and s.stack[record + 1 + variables + parts] < 0  # diagrams advance only in order
-    best, best_score = 0, -1.0
+    best, best_score = 0, -1e18
     for index in range(record + 2, record + 2 + variables):
         variable = s.stack[index]
         score = 0.0 if in_order else s.priority[variable] + s.occurrences[variable] + s.activity[variable]

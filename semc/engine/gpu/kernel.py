@@ -13,7 +13,9 @@ from triton.language import constexpr, tensor
 from semc.engine.gpu.numbers import Pair, add, load, power_of_two, store, times
 from semc.engine.tasks import Task
 
-_LOSS, _MARGINALS, _CURVATURE = (constexpr(task.value) for task in (Task.LOSS, Task.MARGINALS, Task.CURVATURE))
+_LOSS, _MARGINALS, _CURVATURE = (
+    constexpr(task.value) for task in (Task.LOSS, Task.MARGINALS, Task.CURVATURE)
+)
 SIZES = ["count", "variables", "slots", "root", "forward_chunks", "all_chunks"]
 
 
@@ -92,7 +94,20 @@ def _run_tier(
             first = 0
             while first < variables:
                 wanted, at = (first + place < variables) & answered, row * variables + first + place
-                result = _result(cells, plane, derivatives, direction + at, first + place, wanted, root, inverse, -wmc_exponent, TASK, WIDE, ROWS)
+                result = _result(
+                    cells,
+                    plane,
+                    derivatives,
+                    direction + at,
+                    first + place,
+                    wanted,
+                    root,
+                    inverse,
+                    -wmc_exponent,
+                    TASK,
+                    WIDE,
+                    ROWS,
+                )
                 result = tl.where(loss < float("inf"), result, 0.0)
                 tl.store(results + at, tl.where(invalid != 0, float("nan"), result), wanted)
                 first += WIDTH
@@ -160,7 +175,9 @@ def _result(
     scale, exponent = inverse * true * false, inverse_exponent + true_exponent + false_exponent
     by_true = cells + tl.load(derivatives + 2 * variable, wanted, 0) * ROWS
     by_false = cells + tl.load(derivatives + 2 * variable + 1, wanted, 0) * ROWS
-    result = times(by_false, plane, wanted, scale, exponent, WIDE) - times(by_true, plane, wanted, scale, exponent, WIDE)
+    result = times(by_false, plane, wanted, scale, exponent, WIDE) - times(
+        by_true, plane, wanted, scale, exponent, WIDE
+    )
     result = tl.minimum(tl.maximum(result, -1.0), 1.0)  # exponents past 2^53 are rounded
     p = true.to(tl.float64) * power_of_two(true_exponent.to(tl.float64))
     if TASK == _MARGINALS:

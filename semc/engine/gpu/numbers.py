@@ -23,7 +23,9 @@ def load(cells: tensor, plane: tensor, mask: tensor, WIDE: constexpr) -> "Pair":
 
 
 @triton.jit
-def store(cells: tensor, plane: tensor, mask: tensor, mantissa: tensor, exponent: tensor, WIDE: constexpr) -> None:
+def store(
+    cells: tensor, plane: tensor, mask: tensor, mantissa: tensor, exponent: tensor, WIDE: constexpr
+) -> None:
     if WIDE:
         bits = mantissa.to(tl.int64, bitcast=True)
         shift = ((bits >> 52) & 2047) - 1023
@@ -44,7 +46,9 @@ def add(mantissa: tensor, exponent: tensor, other: tensor, other_exponent: tenso
 
 
 @triton.jit
-def times(cells: tensor, plane: tensor, mask: tensor, mantissa: tensor, exponent: tensor, WIDE: constexpr) -> tensor:
+def times(
+    cells: tensor, plane: tensor, mask: tensor, mantissa: tensor, exponent: tensor, WIDE: constexpr
+) -> tensor:
     """A stored number times another, as a plain float64."""
     own, own_exponent = load(cells, plane, mask, WIDE)
     product = own.to(tl.float64) * mantissa

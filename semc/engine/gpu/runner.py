@@ -33,7 +33,9 @@ class GpuRunner:
         self.program = program
         self._tables: dict[tuple[torch.device, int], _Tables] = {}
 
-    def run(self, task: Task, x: torch.Tensor, second: torch.Tensor | None) -> tuple[torch.Tensor, torch.Tensor]:
+    def run(
+        self, task: Task, x: torch.Tensor, second: torch.Tensor | None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         program, x = self.program, x.contiguous()
         values = x.new_empty(len(x))
         results = values if task is Task.LOSS else torch.empty_like(x)
@@ -42,7 +44,9 @@ class GpuRunner:
         processors = torch.cuda.get_device_properties(x.device).multi_processor_count if x.is_cuda else 1
         cells = program.slots * (4 if task is Task.CURVATURE else 2)
         shape = self.shape_for(len(x), processors, cells)
-        blocks = min(-(-len(x) // shape.rows), 8 * processors, max(1, _MOST_SCRATCH // (8 * cells * shape.rows)))
+        blocks = min(
+            -(-len(x) // shape.rows), 8 * processors, max(1, _MOST_SCRATCH // (8 * cells * shape.rows))
+        )
         scratch = x.new_empty(blocks * cells * shape.rows, dtype=torch.float64)
         tables = self._tables_on(x.device, shape.width)
         with torch.cuda.device(x.device) if x.is_cuda else nullcontext():
@@ -56,7 +60,9 @@ class GpuRunner:
 
     def shape_for(self, count: int, processors: int, cells: int) -> Shape:
         rows = 1
-        while rows < 32 and 2 * rows * processors <= count and 16 * cells * rows * processors <= _MOST_SCRATCH:
+        while (
+            rows < 32 and 2 * rows * processors <= count and 16 * cells * rows * processors <= _MOST_SCRATCH
+        ):
             rows *= 2
         return Shape(rows, 512 // rows, 16)
 
@@ -67,7 +73,9 @@ class GpuRunner:
             chunks, code, forward_chunks = chunked(program, width)
             terms = len(program.operands) + program.variables
             floors = np.array([terms * smallest_trusted(tier) for tier in Tier])
-            arrays = (torch.tensor(array, device=device) for array in (chunks, code, program.derivatives, floors))
+            arrays = (
+                torch.tensor(array, device=device) for array in (chunks, code, program.derivatives, floors)
+            )
             self._tables[device, width] = _Tables(*arrays, forward_chunks)  # type: ignore[call-arg, arg-type]
         return self._tables[device, width]
 
@@ -78,7 +86,9 @@ def chunked(program: Program, width: int) -> tuple[np.ndarray, np.ndarray, int]:
     Returns a word per chunk and a spare one, the code, and how many chunks are forward. Narrow
     instructions are padded with terms that multiply slot 0, which is zero, by itself.
     """
-    firsts = np.array([first for a, b in pairwise(program.levels.tolist()) for first in range(a, b, width)], np.int64)
+    firsts = np.array(
+        [first for a, b in pairwise(program.levels.tolist()) for first in range(a, b, width)], np.int64
+    )
     sizes, terms = np.diff(firsts, append=len(program.outputs)), np.diff(program.starts)
     chunk_of = np.repeat(np.arange(len(firsts)), sizes)
     most_terms = terms[firsts + sizes - 1]  # a level is sorted by the number of terms
@@ -89,6 +99,8 @@ def chunked(program: Program, width: int) -> tuple[np.ndarray, np.ndarray, int]:
     instruction = np.repeat(np.arange(len(terms)), terms)
     term = np.arange(len(instruction)) - program.starts[instruction]
     for side in (0, 1):
-        code[homes[instruction] + (1 + 2 * term + side) * sizes[chunk_of[instruction]]] = program.operands[:, side]
+        code[homes[instruction] + (1 + 2 * term + side) * sizes[chunk_of[instruction]]] = program.operands[
+            :, side
+        ]
     words = offsets[:-1] << 32 | sizes << 8 | most_terms << 1 | np.isin(firsts + sizes, program.levels)
     return np.append(words, 0), code, int(np.searchsorted(firsts, program.forward))

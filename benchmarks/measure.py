@@ -1,0 +1,60 @@
+"""Timing, and the tables that suites return."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Setting:
+    data: Path | None  # a folder with cnf/expected.tsv and the files that it lists
+    seed: int
+    folder: Path  # for scratch files
+
+
+@dataclass
+class Table:
+    name: str  # of its marker in the docs
+    columns: Sequence[str]
+    rows: list[Sequence[object]] = field(default_factory=list)
+    summary: list[str] = field(default_factory=list)
+
+    def add(self, *row: object) -> None:
+        self.rows.append(row)
+        print(f"  {self.name}:", *map(shown, row), sep="  ", flush=True)
+
+    def column(self, name: str) -> list[float]:
+        values = (row[self.columns.index(name)] for row in self.rows)
+        return [value for value in values if isinstance(value, int | float)]
+
+    def markdown(self) -> str:
+        lines = [self.columns, ["---"] * len(self.columns), *([shown(value) for value in row] for row in self.rows)]
+        text = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        return "\n\n".join([text, *self.summary])
+
+
+def shown(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def milliseconds(call: Callable[[], object], seconds: float = 0.3) -> float:
+    """The median of at least three calls, after one that warms up."""
+    call()
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < seconds:
+        started = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - started)
+    return 1000 * statistics.median(times)
+
+
+def ratios(what: str, values: Iterable[float]) -> str:
+    found = list(values)
+    if not found:
+        return f"{what}: no case."
+    mean, low, high = (shown(float(value)) for value in (statistics.geometric_mean(found), min(found), max(found)))
+    return f"{what}: geometric mean **{mean}x**, from {low}x to {high}x."

@@ -1,0 +1,99 @@
+"""The peers, each used as its own documentation recommends."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.constraints import write_cnf
+from benchmarks.measure import Setting
+from semc.api import theory_from
+from semc.options import Options
+
+
+def compile_with(peer: str, source: Path, setting: Setting, timeout: float) -> dict[str, Any] | None:
+    """In a child process, which times itself from a cleaned file. None if it does not finish."""
+    theory = theory_from(source, options=Options(ignore_header=True))
+    clauses = [sorted(set(clause)) for clause in theory.clauses if not any(-literal in clause for literal in clause)]
+    clean = write_cnf(setting.folder / f"{source.stem}.clean.cnf", len(theory.variables), clauses)
+    command = [sys.executable, "-m", "benchmarks.peers", peer, str(clean)]
+    try:
+        run = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=True)
+    except (subprocess.TimeoutExpired, subprocess.CalledProcessError):
+        return None
+    return json.loads(run.stderr.splitlines()[-1])
+
+
+def _pysdd(cnf: Path) -> dict[str, Any]:
+    """Its default: a balanced vtree with dynamic minimisation."""
+    from pysdd.sdd import Fnf, SddManager, Vtree
+
+    started = time.perf_counter()
+    formula = Fnf.from_cnf_file(bytes(cnf))
+    manager = SddManager.from_vtree(Vtree(var_count=formula.var_count, vtree_type="balanced"))
+    root = manager.fnf_to_sdd(formula)
+    seconds = time.perf_counter() - started
+    root.save(bytes(cnf.with_suffix(".sdd")))
+    manager.vtree().save(bytes(cnf.with_suffix(".vtree")))
+    return {"seconds": seconds, "size": root.size(), "sdd": str(cnf.with_suffix(".sdd"))}
+
+
+def _d4(cnf: Path) -> dict[str, Any]:
+    """Its time leaves out writing the circuit. Its edges are the arcs and the literals on them."""
+    import py_d4
+
+    started = time.perf_counter()
+    circuit = py_d4.Solver(str(cnf)).compile()
+    seconds = time.perf_counter() - started
+    edges = sum(line.count(" ") - 1 for line in circuit.getNNFString().splitlines() if line[:1].isdigit())
+    return {"seconds": seconds, "size": edges}
+
+
+def klay_circuit(sdd: str) -> Any:
+    import klay
+
+    circuit = klay.Circuit()
+    circuit.set_root(circuit.add_sdd_from_file(sdd))
+    return circuit
+
+
+def klay_torch(circuit: Any, device: str = "cpu", compiled: bool = False) -> Callable[[Any], Any]:
+    """Per-row losses from logits, in the log semiring."""
+    from torch.nn.functional import logsigmoid
+
+    module = circuit.to_torch_module("log", compile=compiled).to(device)
+    return lambda z: -module(logsigmoid(z), logsigmoid(-z))[:, 0]
+
+
+def klay_jax(circuit: Any) -> Callable[[Any], Any]:
+    import jax
+
+    function = circuit.to_jax_function("log")
+    loss = jax.value_and_grad(lambda z: -function(jax.nn.log_sigmoid(z), jax.nn.log_sigmoid(-z))[0])
+    return jax.jit(jax.vmap(loss))
+
+
+def pysdd_loss(sdd: str) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
+    """The loss of one row of logits and its gradient, from PySDD's own WMC with derivatives."""
+    from pysdd.sdd import SddManager, Vtree
+
+    manager = SddManager.from_vtree(Vtree.from_file(bytes(Path(sdd).with_suffix(".vtree"))))
+    counter = manager.read_sdd_file(sdd.encode()).wmc(log_mode=False)
+
+    def loss_and_grad(z: np.ndarray) -> tuple[float, np.ndarray]:
+        p = 1 / (1 + np.exp(-z.astype(float)))
+        counter.set_literal_weights_from_array(np.concatenate([1 - p[::-1], p]))
+        wmc = counter.propagate()
+        return -np.log(wmc), p - [counter.literal_pr(variable) for variable in range(1, len(p) + 1)]
+
+    loss_and_grad.manager = manager  # type: ignore[attr-defined]  # the counter does not keep it alive
+    return loss_and_grad
+
+
+if __name__ == "__main__":
+    print(json.dumps({"pysdd": _pysdd, "d4": _d4}[sys.argv[1]](Path(sys.argv[2]))), file=sys.stderr)
