@@ -49,7 +49,9 @@ def colouring(rng: np.random.Generator, side: int) -> tuple[int, Cnf]:
     pairs = [(nodes[:, :-1], nodes[:, 1:]), (nodes[:-1], nodes[1:]), (nodes[:-1, :-1], nodes[1:, 1:])]
     across, down, diagonal = (np.column_stack([a.ravel(), b.ravel()]) for a, b in pairs)
     edges = np.concatenate([across, down, diagonal[rng.random(len(diagonal)) < 0.3]]).tolist()
-    clauses = [clause for node in range(side * side) for clause in exactly_one([3 * node + c for c in (1, 2, 3)])]
+    clauses = [
+        clause for node in range(side * side) for clause in exactly_one([3 * node + c for c in (1, 2, 3)])
+    ]
     return 3 * side * side, clauses + [[-3 * u - c, -3 * v - c] for u, v in edges for c in (1, 2, 3)]
 
 

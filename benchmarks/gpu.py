@@ -25,13 +25,21 @@ def run(setting: Setting) -> list[Table]:
     sources = constraints.for_evaluation(setting)
     with ThreadPoolExecutor() as threads:
         sdds = list(threads.map(lambda source: peers.compile_with("pysdd", source, setting, 120), sources))
-    cases = [(source, semc.compile(source), sdd["sdd"]) for source, sdd in zip(sources, sdds, strict=True) if sdd]
+    cases = [
+        (source, semc.compile(source), sdd["sdd"]) for source, sdd in zip(sources, sdds, strict=True) if sdd
+    ]
     # KLay takes about a minute to compile for each shape, so its cache is filled in parallel first.
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        list(pool.map(_warm_up, [(sdd, len(alpha.variables), batch) for _, alpha, sdd in cases for batch in BATCHES]))
+        list(
+            pool.map(
+                _warm_up, [(sdd, len(alpha.variables), batch) for _, alpha, sdd in cases for batch in BATCHES]
+            )
+        )
 
     klay_modes = ["KLay eager", "KLay compiled", "KLay graph", "KLay JAX"]
-    table = Table("gpu", ["Constraint", "Batch", *klay_modes, "semc CPU", "semc eager", "semc graph", "Ratio"])
+    table = Table(
+        "gpu", ["Constraint", "Batch", *klay_modes, "semc CPU", "semc eager", "semc graph", "Ratio"]
+    )
     for source, alpha, sdd in cases:
         circuit, ours = peers.klay_circuit(sdd), SemanticLoss(alpha, "none")
         for batch in BATCHES:
@@ -51,7 +59,9 @@ def run(setting: Setting) -> list[Table]:
             torch.cuda.empty_cache()
     eager = (min(row[2:6]) / row[7] for row in table.rows)  # type: ignore[type-var, operator]
     table.summary = [
-        ratios(f"On {torch.cuda.get_device_name()}, fastest mode against fastest mode", table.column("Ratio")),
+        ratios(
+            f"On {torch.cuda.get_device_name()}, fastest mode against fastest mode", table.column("Ratio")
+        ),
         ratios("semc eager against KLay's fastest mode", eager),
     ]
     return [table]
@@ -85,7 +95,9 @@ def _capturable(circuit: Any) -> Loss:
     return loss
 
 
-def _time(loss: Loss, z: torch.Tensor, expected: tuple[torch.Tensor, torch.Tensor], graphed: bool = False) -> float:
+def _time(
+    loss: Loss, z: torch.Tensor, expected: tuple[torch.Tensor, torch.Tensor], graphed: bool = False
+) -> float:
     z = z.detach().clone().requires_grad_()
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     torch.cuda.synchronize()

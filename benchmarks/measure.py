@@ -1,10 +1,16 @@
 """Timing, and the tables that suites return."""
 
+import contextlib
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,11 @@ class Table:
         return [value for value in values if isinstance(value, int | float)]
 
     def markdown(self) -> str:
-        lines = [self.columns, ["---"] * len(self.columns), *([shown(value) for value in row] for row in self.rows)]
+        lines = [
+            self.columns,
+            ["---"] * len(self.columns),
+            *([shown(value) for value in row] for row in self.rows),
+        ]
         text = "\n".join(f"| {' | '.join(line)} |" for line in lines)
         return "\n\n".join([text, *self.summary])
 
@@ -56,5 +66,33 @@ def ratios(what: str, values: Iterable[float]) -> str:
     found = list(values)
     if not found:
         return f"{what}: no case."
-    mean, low, high = (shown(float(value)) for value in (statistics.geometric_mean(found), min(found), max(found)))
+    mean, low, high = (
+        shown(float(value)) for value in (statistics.geometric_mean(found), min(found), max(found))
+    )
     return f"{what}: geometric mean **{mean}x**, from {low}x to {high}x."
+
+
+class Finished(NamedTuple):
+    seconds: float
+    mebibytes: float  # the most that the process and its children held together, sampled 20 times a second
+    output: str
+
+
+def command(*arguments: object, **options: Any) -> Finished:
+    return timed_process([sys.executable, "-m", "semc", *map(str, arguments)], **options)
+
+
+def timed_process(arguments: list[str], allowed: tuple[int, ...] = (0,), **options: Any) -> Finished:
+    started, peak = time.perf_counter(), 0
+    with psutil.Popen(
+        arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    ) as process:
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                output, errors = process.communicate(timeout=0.05)
+                break
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, sum(member.memory_info().rss for member in [process, *process.children()]))
+    if process.returncode not in allowed:
+        raise RuntimeError(errors)
+    return Finished(time.perf_counter() - started, peak / 2**20, output)

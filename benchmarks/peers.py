@@ -19,7 +19,9 @@ from semc.options import Options
 def compile_with(peer: str, source: Path, setting: Setting, timeout: float) -> dict[str, Any] | None:
     """In a child process, which times itself from a cleaned file. None if it does not finish."""
     theory = theory_from(source, options=Options(ignore_header=True))
-    clauses = [sorted(set(clause)) for clause in theory.clauses if not any(-literal in clause for literal in clause)]
+    clauses = [
+        sorted(set(clause)) for clause in theory.clauses if not any(-literal in clause for literal in clause)
+    ]
     clean = write_cnf(setting.folder / f"{source.stem}.clean.cnf", len(theory.variables), clauses)
     command = [sys.executable, "-m", "benchmarks.peers", peer, str(clean)]
     try:
@@ -51,7 +53,7 @@ def _d4(cnf: Path) -> dict[str, Any]:
     circuit = py_d4.Solver(str(cnf)).compile()
     seconds = time.perf_counter() - started
     edges = sum(line.count(" ") - 1 for line in circuit.getNNFString().splitlines() if line[:1].isdigit())
-    return {"seconds": seconds, "size": edges}
+    return {"seconds": seconds, "size": edges, "count": str(circuit.count([]))}
 
 
 def klay_circuit(sdd: str) -> Any:

@@ -61,9 +61,13 @@ def network() -> nn.Module:
 @click.option("--minutes", default=20.0, show_default=True, help="Stop early after this long.")
 @click.option("--seed", default=0, show_default=True)
 @click.option("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-def main(folder: Path, labels: int, weight: float, steps: int, minutes: float, seed: int, device: str) -> None:
+def main(
+    folder: Path, labels: int, weight: float, steps: int, minutes: float, seed: int, device: str
+) -> None:
     torch.manual_seed(seed)
-    (images, classes), (test_images, test_classes) = (read_split(folder, s, device) for s in ("train", "t10k"))
+    (images, classes), (test_images, test_classes) = (
+        read_split(folder, s, device) for s in ("train", "t10k")
+    )
     shuffled = torch.randperm(len(images), device=device)
     labelled = torch.cat([shuffled[classes[shuffled] == digit][: labels // 10] for digit in range(10)])
     targets = nn.functional.one_hot(classes, 10).float()
@@ -76,7 +80,9 @@ def main(folder: Path, labels: int, weight: float, steps: int, minutes: float, s
         known = labelled[torch.randint(len(labelled), (HALF_BATCH,), device=device)]
         unknown = torch.randint(len(images), (HALF_BATCH,), device=device)
         logits = model(augment(images[torch.cat([known, unknown])]))
-        loss = nn.functional.binary_cross_entropy_with_logits(logits[:HALF_BATCH], targets[known], reduction="sum")
+        loss = nn.functional.binary_cross_entropy_with_logits(
+            logits[:HALF_BATCH], targets[known], reduction="sum"
+        )
         loss = loss / HALF_BATCH + weight * semantic_loss(logits)
         optimiser.zero_grad()
         loss.backward()
@@ -87,7 +93,17 @@ def main(folder: Path, labels: int, weight: float, steps: int, minutes: float, s
         logits = model.eval()(test_images).cpu()
     accuracy = (logits.argmax(1) == test_classes.cpu()).float().mean().item()
     violations = 1 - alpha.satisfied((logits > 0).numpy()).mean()
-    print(json.dumps({"weight": weight, "seed": seed, "steps": step, "accuracy": accuracy, "violation_rate": violations}))
+    print(
+        json.dumps(
+            {
+                "weight": weight,
+                "seed": seed,
+                "steps": step,
+                "accuracy": accuracy,
+                "violation_rate": violations,
+            }
+        )
+    )
 
 
 if __name__ == "__main__":

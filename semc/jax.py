@@ -85,6 +85,13 @@ def spl_predict(
     return _result(_spl(alpha, form, components).predict, outputs, given)
 
 
+def spl_marginals(
+    alpha: Constraint, outputs: ArrayLike, form: Form = "mixture", components: int = 4, given: Given = None
+) -> Array:
+    """Each variable's probability. Not differentiable."""
+    return _result(_spl(alpha, form, components).marginals, outputs, given)
+
+
 def hierarchy_max(source: Any, scores: ArrayLike) -> Array:
     """For each class, the highest logit or probability among it and its descendants."""
     sources = _result(_from_source(MaxLayer, source).sources, scores, None)

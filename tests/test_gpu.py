@@ -109,7 +109,9 @@ print(kernel.asm["cubin"][1:4].decode(), "sm_90" in kernel.asm["ptx"])
 
 def test_the_kernel_compiles_for_sm_90(tmp_path):
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    run = subprocess.run([sys.executable, "-c", AHEAD_OF_TIME], env=environment, capture_output=True, text=True)
+    run = subprocess.run(
+        [sys.executable, "-c", AHEAD_OF_TIME], env=environment, capture_output=True, text=True
+    )
     assert run.stdout.split() == ["ELF", "True"], run.stderr
 
 
@@ -119,7 +121,10 @@ def training_steps():
     alpha = semc.compile(CONSTRAINTS / "ranking.yaml")
     labels, known = torch.eye(4, device="cuda").ravel().repeat(64, 1), torch.ones(64, device="cuda")
     loss, layer = st.SemanticLoss(alpha.with_softmax("rank")), st.ConstraintLayer(alpha)
-    spls = [st.SemanticProbabilisticLayer(alpha, 16, form).cuda().requires_grad_(False) for form in ("mixture", "edges")]
+    spls = [
+        st.SemanticProbabilisticLayer(alpha, 16, form).cuda().requires_grad_(False)
+        for form in ("mixture", "edges")
+    ]
     return [
         lambda z: loss(z, {"rank[0,0]": known}),
         lambda z: layer(z, labels),
@@ -172,6 +177,12 @@ def test_queries_that_go_through_the_host_come_back_on_the_device():
 
     alpha, z = semc.compile(CONSTRAINTS / "alpha2.yaml"), torch.randn(5, 3, device="cuda")
     layer = st.ConstraintLayer(alpha)
-    for query in (st.EntropyLoss(alpha), st.FuzzyLoss(alpha), st.HierarchyLayer(alpha), copy.deepcopy(layer), lambda x: layer.sample(2, x, seed=0)):
+    for query in (
+        st.EntropyLoss(alpha),
+        st.FuzzyLoss(alpha),
+        st.HierarchyLayer(alpha),
+        copy.deepcopy(layer),
+        lambda x: layer.sample(2, x, seed=0),
+    ):
         assert query(z).is_cuda
         torch.testing.assert_close(query(z).cpu(), query(z.cpu()))

@@ -17,8 +17,12 @@ LOSSES = {
     "layer": lambda alpha, z: sj.conditioned_loss(alpha, z, labels_for(z)),
     "marginals": lambda alpha, z: (sj.marginals(alpha, z) ** 2).sum(axis=-1),
     "mixture": lambda alpha, z: sj.spl_loss(alpha, spread(z, sj.spl_width(alpha)), labels_for(z)),
-    "edges": lambda alpha, z: sj.spl_loss(alpha, spread(z, sj.spl_width(alpha, "edges")), labels_for(z), "edges"),
-    "max": lambda alpha, z: sj.hierarchy_loss(alpha, z, labels_for(z)) + sj.hierarchy_max(alpha, z).sum(axis=-1),
+    "edges": lambda alpha, z: sj.spl_loss(
+        alpha, spread(z, sj.spl_width(alpha, "edges")), labels_for(z), "edges"
+    ),
+    "max": lambda alpha, z: (
+        sj.hierarchy_loss(alpha, z, labels_for(z)) + sj.hierarchy_max(alpha, z).sum(axis=-1)
+    ),
 }
 
 
@@ -57,6 +61,7 @@ def test_values_and_predictions_are_those_of_numpy(alpha):
     assert_allclose(loss, alpha.loss(logits=single))
     assert_allclose(jax.jit(jax.vmap(lambda z: sj.mode(alpha, z)))(Z), alpha.mode(logits=Z))
     assert alpha.satisfied(sj.spl_predict(alpha, spread(Z, sj.spl_width(alpha)))).all()
+    assert sj.spl_marginals(alpha, spread(Z, sj.spl_width(alpha)), given={"nesy": 1})[:, 0].min() > 0.999
     assert_allclose(sj.hierarchy_max(alpha, np.array([0.2, 0.5, 0.9])), [0.9, 0.5, 0.9])
 
 

@@ -30,6 +30,7 @@ def test_each_layer_is_a_distribution_over_the_models(case, make):
     x = 2 * rng.normal(size=layer.loss.width)
     probs = probabilities(layer, x, models)
     assert probs.sum() == pytest.approx(1)
+    assert_allclose(layer.marginals(x[None])[1], [probs @ models], atol=1e-12)
     for state in rng.integers(0, 2, (4, len(alpha.variables))).astype(float):
         if not (state == models).all(axis=1).any():
             with pytest.raises(semc.InputError, match="row 1: the label breaks"):
@@ -114,6 +115,10 @@ def test_the_max_layer_and_its_loss_follow_their_definitions(hierarchy, seed):
 
     assert_array_equal(layer.scores(z), np.where(below, z[:, None], -np.inf).max(axis=-1))
     assert {tuple(row) for row in layer.predict(z)[1]} <= {tuple(row) for row in labels}
+    evidence = np.where(z[::-1] > 0, labels, -1)
+    predicted = layer.predict(z, None, evidence)[1]
+    assert ((predicted == evidence) | (evidence == -1)).all()
+    assert {tuple(row) for row in predicted} <= {tuple(row) for row in labels}
     assert_allclose(layer.loss(z, labels)[0], loss(z))
     assert_allclose(layer.loss(z, labels)[1], brute.differences(loss, z, 1e-7), atol=1e-6)
 

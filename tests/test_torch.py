@@ -57,7 +57,11 @@ def gradient(function, z):
 def test_modules_reduce_like_built_in_losses_and_pass_gradcheck(alpha, name):
     module, z = MODULES[name](alpha, reduction="none").double(), logits(2, 4)
     rows = as_loss(module)(z)
-    assert rows.shape == (2, 4) and as_loss(module)(z[0, 0]).shape == () and as_loss(module)(z[:0]).shape == (0, 4)
+    assert (
+        rows.shape == (2, 4)
+        and as_loss(module)(z[0, 0]).shape == ()
+        and as_loss(module)(z[:0]).shape == (0, 4)
+    )
     for reduction, expected in (("none", rows), ("sum", rows.sum()), ("mean", rows.mean())):
         module.reduction = reduction
         assert_close(as_loss(module)(z), expected)
@@ -192,7 +196,9 @@ def distributed_step(rank, alpha, folder):
 
 
 def test_two_distributed_processes_match_one(alpha, tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", next(name for _, name in socket.if_nameindex() if name.startswith("lo")))
+    monkeypatch.setenv(
+        "GLOO_SOCKET_IFNAME", next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    )
     torch.multiprocessing.spawn(distributed_step, (alpha, tmp_path), nprocs=2)
     for rank in range(2):
         assert_close(torch.load(tmp_path / f"{rank}.pt"), layer_gradient(alpha))

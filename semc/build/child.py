@@ -1,5 +1,6 @@
 """The worker process: it takes pickled jobs from its parent, one at a time, until the parent goes."""
 
+import gc
 import importlib
 import os
 import pickle
@@ -24,6 +25,7 @@ def main() -> None:
         pickle.dump(message, replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
 
+    gc.set_threshold(1_000_000)  # compiling makes millions of small containers, and no cycles
     while True:
         folder, module, function, arguments = jobs.get()
         try:

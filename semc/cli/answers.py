@@ -26,7 +26,9 @@ def stored_weights(alpha: Constraint, given: Given) -> tuple[list[np.ndarray], f
     weights = alpha.names.weights
     assert weights is not None
     if not (weights >= 0).all():
-        raise InputError(f"{alpha.artifact.name}: the source has a negative weight, so its count has no logarithm")
+        raise InputError(
+            f"{alpha.artifact.name}: the source has a negative weight, so its count has no logarithm"
+        )
     free = evidence_of(np, alpha.names, given or {}, ()) == UNKNOWN
     with np.errstate(divide="ignore"):
         true, false = np.log(np.where(weights.any(axis=1, keepdims=True), weights, 1)).T
@@ -38,7 +40,8 @@ LOSSES = Layout(
     lambda answer, first: np.column_stack([answer[key] for key in _LOSS_KEYS]),
     ("row", "wmc", "loss"),
     lambda answer, first: [
-        (row, *pair) for row, pair in enumerate(zip(answer["wmc"].tolist(), answer["loss"].tolist(), strict=True), first)
+        (row, *pair)
+        for row, pair in enumerate(zip(answer["wmc"].tolist(), answer["loss"].tolist(), strict=True), first)
     ],
 )
 
@@ -47,11 +50,15 @@ def per_variable(variables: Sequence[str], total: str, each: str, title: str) ->
     """A file holds only the variables' columns, so that it has the shape of the input."""
 
     def table_rows(answer: Answer, first: int) -> Rows:
-        for row, (value, parts) in enumerate(zip(answer[total].tolist(), answer[each].tolist(), strict=True), first):
+        for row, (value, parts) in enumerate(
+            zip(answer[total].tolist(), answer[each].tolist(), strict=True), first
+        ):
             for column, (name, part) in enumerate(zip(variables, parts, strict=True)):
                 yield (*(("", "") if column else (row, value)), name, part)
 
-    return Layout(variables, lambda answer, first: answer[each], ("row", total, "variable", title), table_rows)
+    return Layout(
+        variables, lambda answer, first: answer[each], ("row", total, "variable", title), table_rows
+    )
 
 
 def states(variables: Sequence[str], count: int, ranked: bool) -> Layout:

@@ -17,13 +17,13 @@ from semc.api import load
 from semc.cli.options import split_names
 from semc.cli.output import json_text, note, print_table
 from semc.errors import InputError, RowError
+from semc.formats.table import PROBABILITY, read_batches, write_batches, write_csv
 
 Answer = dict[str, np.ndarray]  # by JSON key: one entry for each input row
 Rows = Iterable[Sequence[object]]
 
 _LINES_SHOWN = 20
 _VALUES_PER_BATCH = 2**22
-_NOT_PROBABILITY = "is not a probability, which lies between 0 and 1; if these are logits, use --logits"
 
 
 class Layout(NamedTuple):
@@ -64,12 +64,7 @@ class Query:
             return [_inline_row(self.inline, variables)]
         if self.file is None:
             raise click.UsageError("give the input with -p, --probs or --logits")
-        from semc.formats.table import read_batches
-
-        return read_batches(self.file, variables, (self._acceptable, _NOT_PROBABILITY) if self.keyword == "probs" else None)
-
-    def _acceptable(self, values: np.ndarray) -> np.ndarray:
-        return (values >= 0) & (values <= 1)
+        return read_batches(self.file, variables, PROBABILITY if self.keyword == "probs" else None)
 
     def answer(
         self,
@@ -93,14 +88,20 @@ class Query:
                     try:
                         answer = compute(**{self.keyword: x}, given=self.given)
                     except RowError as error:
-                        raise InputError(f"{self.file or '-p'}, data row {rows + error.row + 1}: {error.cause}") from None
+                        raise InputError(
+                            f"{self.file or '-p'}, data row {rows + error.row + 1}: {error.cause}"
+                        ) from None
                     if self.as_json:
                         for key, values in answer.items():  # kept on disk, so that memory follows the batch
                             if key not in spools:
                                 spools[key] = files.enter_context(tempfile.SpooledTemporaryFile(2**24, "w+"))
                             spools[key].write(", " * bool(rows) + json_text(values)[1:-1])
                     elif rows < _LINES_SHOWN and len(shown) < _LINES_SHOWN:
-                        shown.extend(layout.table_rows({k: v[: _LINES_SHOWN - rows] for k, v in answer.items()}, rows + 1))
+                        shown.extend(
+                            layout.table_rows(
+                                {k: v[: _LINES_SHOWN - rows] for k, v in answer.items()}, rows + 1
+                            )
+                        )
                     yield answer, rows + 1
                     rows += len(x)
 
@@ -125,8 +126,6 @@ class Query:
             for _ in answers:
                 pass
             return
-        from semc.formats.table import write_batches, write_csv
-
         tables = (layout.file_rows(*answer) for answer in answers)
         if str(self.output) != "-":
             note(f"{self.output}: {write_batches(self.output, layout.file_columns, tables):,} rows")
@@ -153,6 +152,6 @@ def _inline_row(text: str, variables: list[str]) -> np.ndarray:
             row.append(float(word))
         except ValueError:
             raise InputError(f"-p: {word!r}, the value of {name}, is not a number") from None
-        if not 0 <= row[-1] <= 1:
-            raise InputError(f"-p: {word}, the value of {name}, {_NOT_PROBABILITY}")
+        if not PROBABILITY.test(np.array(row[-1])):
+            raise InputError(f"-p: {word}, the value of {name}, {PROBABILITY.cause}")
     return np.array([row])

@@ -27,8 +27,12 @@ Outcome = dict[str, Any]
 @click.option("--cache-dir", type=PATH, metavar="DIR", help="Where compiled constraints are kept for reuse.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor fill the cache.")
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if an artifact is missing or stale.")
-@click.option("-j", "jobs", type=click.IntRange(1), metavar="N", help="Sources at once.  [default: up to 4 cores]")
-@click.option("--depfile", type=PATH, metavar="FILE", help="Write each artifact's included files as Makefile rules.")
+@click.option(
+    "-j", "jobs", type=click.IntRange(1), metavar="N", help="Sources at once.  [default: up to 4 cores]"
+)
+@click.option(
+    "--depfile", type=PATH, metavar="FILE", help="Write each artifact's included files as Makefile rules."
+)
 @click.option("--allow-unsat", is_flag=True, help="Accept a constraint that has no model.")
 @reading_options
 @json_option
@@ -64,12 +68,17 @@ def command(
 
         def compile_one(source: Path) -> Outcome:
             try:
-                built = build_file(source, options, budget, cache, lambda *at: show(str(source), " ".join(at)))
+                built = build_file(
+                    source, options, budget, cache, lambda *at: show(str(source), " ".join(at))
+                )
             finally:
                 show(str(source), None)
             write_atomically(targets[source], built.data)
             shown = ("backend", "reason", "variables", "nodes", "edges", "includes")
-            return {key: getattr(built.header, key) for key in shown} | {"cached": built.cached, "notes": built.notes}
+            return {key: getattr(built.header, key) for key in shown} | {
+                "cached": built.cached,
+                "notes": built.notes,
+            }
 
         work = (lambda source: _check(source, targets[source], options)) if check else compile_one
         outcomes = _each(work, targets, jobs or min(4, os.cpu_count() or 1), quiet=as_json)
@@ -101,12 +110,16 @@ def _targets(sources: tuple[Path, ...], output: str | None) -> dict[Path, Path]:
             target = folder / inner / (names.stem(file) + SUFFIX)
             owner = owners.setdefault(str(target).casefold(), file)  # some file systems ignore case
             if owner.resolve() != file.resolve():
-                raise InputError(f"{owner} and {file} would both become {target}; rename one, or compile each with -o")
+                raise InputError(
+                    f"{owner} and {file} would both become {target}; rename one, or compile each with -o"
+                )
             targets[owner] = target
     return targets
 
 
-def _each(work: Callable[[Path], Outcome], targets: dict[Path, Path], jobs: int, quiet: bool) -> list[Outcome]:
+def _each(
+    work: Callable[[Path], Outcome], targets: dict[Path, Path], jobs: int, quiet: bool
+) -> list[Outcome]:
     """One failure does not stop the rest. Outcomes are shown in order, each as soon as it can be."""
     from concurrent.futures import ThreadPoolExecutor
 

@@ -12,7 +12,14 @@ from semc.files import write_atomically
 
 @click.command("export", short_help="Write a circuit for other tools, or as a picture.")
 @click.argument("artifact", type=PATH)
-@click.option("-o", "output", type=PATH, required=True, metavar="FILE.{sdd,nnf,dot,svg}", help="The suffix picks the format.")
+@click.option(
+    "-o",
+    "output",
+    type=PATH,
+    required=True,
+    metavar="FILE.{sdd,nnf,dot,svg}",
+    help="The suffix picks the format.",
+)
 @json_option
 def command(artifact: Path, output: Path, as_json: bool) -> None:
     """Write the circuit as .sdd with its .vtree, as c2d's .nnf, or as a picture.
@@ -31,7 +38,13 @@ def command(artifact: Path, output: Path, as_json: bool) -> None:
     alpha = load(artifact)
     match output.suffix.lower():
         case ".sdd":
-            texts = dict(zip((output, output.with_suffix(".vtree")), sdd_texts(alpha.artifact.data, str(artifact)), strict=True))
+            texts = dict(
+                zip(
+                    (output, output.with_suffix(".vtree")),
+                    sdd_texts(alpha.artifact.data, str(artifact)),
+                    strict=True,
+                )
+            )
         case ".nnf":
             texts = {output: c2d_text(alpha.circuit)}
         case ".dot" | ".svg" as suffix:

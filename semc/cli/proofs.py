@@ -14,7 +14,9 @@ from semc.options import Options
 _DEFAULT_SECONDS = 300.0
 
 
-def _prove(job: str, arguments: tuple[Any, ...], name: Path, timeout: float | None, memory: int | None, found: Any) -> None:
+def _prove(
+    job: str, arguments: tuple[Any, ...], name: Path, timeout: float | None, memory: int | None, found: Any
+) -> None:
     """Run a job that reports its findings as it goes, so that those before a limit are kept."""
     from semc.build.worker import Budget, run_in_child
 
@@ -45,7 +47,12 @@ def _described(state: dict[str, int]) -> str:
 @reading_options
 @json_option
 def verify(
-    artifact: Path, against: Path | None, timeout: float | None, max_memory: int | None, as_json: bool, **reading: Any
+    artifact: Path,
+    against: Path | None,
+    timeout: float | None,
+    max_memory: int | None,
+    as_json: bool,
+    **reading: Any,
 ) -> None:
     """Check a circuit's structure, and prove that it has exactly the models of its source.
 
@@ -74,7 +81,9 @@ def verify(
 @budget_options
 @reading_options
 @json_option
-def diff(a: Path, b: Path, timeout: float | None, max_memory: int | None, as_json: bool, **reading: Any) -> None:
+def diff(
+    a: Path, b: Path, timeout: float | None, max_memory: int | None, as_json: bool, **reading: Any
+) -> None:
     """Say whether A is equivalent to B, stricter, weaker or neither, with a witness for each difference.
 
     A and B are sources or artifacts. Exits 0 only if they are equivalent.
@@ -88,7 +97,11 @@ def diff(a: Path, b: Path, timeout: float | None, max_memory: int | None, as_jso
     if as_json:
         print_json(found)
     else:
-        phrases = {"equivalent": "equivalent to", "neither": "neither stricter nor weaker than", "unknown": "in an unknown relation to"}
+        phrases = {
+            "equivalent": "equivalent to",
+            "neither": "neither stricter nor weaker than",
+            "unknown": "in an unknown relation to",
+        }
         click.echo(f"{a} is {phrases.get(found['relation'], found['relation'] + ' than')} {b}")
         for path, state in ((a, found["only_a"]), (b, found["only_b"])):
             if state is not None:

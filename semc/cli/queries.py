@@ -13,18 +13,33 @@ from semc.cli.output import json_option, note
 _query_options = together(
     click.argument("artifact", type=PATH),
     click.option("-p", "inline", metavar="P1,P2,...", help="One row of probabilities."),
-    click.option("--probs", metavar="FILE", help="Rows of probabilities: CSV, .npy, or - for standard input."),
+    click.option(
+        "--probs", metavar="FILE", help="Rows of probabilities: CSV, .npy, or - for standard input."
+    ),
     click.option("--logits", metavar="FILE", help="Rows of logits, likewise."),
-    click.option("--given", multiple=True, metavar="NAME=0|1", help="Fix a variable, whatever its column holds."),
+    click.option(
+        "--given", multiple=True, metavar="NAME=0|1", help="Fix a variable, whatever its column holds."
+    ),
     click.option("--softmax", multiple=True, metavar="ARRAY|A,B,...", help="Outputs that share one softmax."),
-    click.option("-o", "output", type=click.Path(path_type=Path, allow_dash=True), metavar="FILE", help="Write CSV or .npy; - is CSV on standard output."),
+    click.option(
+        "-o",
+        "output",
+        type=click.Path(path_type=Path, allow_dash=True),
+        metavar="FILE",
+        help="Write CSV or .npy; - is CSV on standard output.",
+    ),
     json_option,
 )
 
 
 @click.command("eval", short_help="The weighted model count and the semantic loss.")
 @_query_options
-@click.option("--clamp", type=click.FloatRange(0, 1, min_open=True), metavar="FLOOR", help="Take the loss of max(WMC, FLOOR).")
+@click.option(
+    "--clamp",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="FLOOR",
+    help="Take the loss of max(WMC, FLOOR).",
+)
 def evaluate(clamp: float | None, **options: Any) -> None:
     """Compute the weighted model count and the semantic loss of each row.
 
@@ -43,7 +58,9 @@ def evaluate(clamp: float | None, **options: Any) -> None:
     if not query.has_input and query.alpha.names.weights is not None:
         query.keyword, (batches, log_scale) = "logits", answers.stored_weights(query.alpha, query.given)
     ceiling = -math.log(clamp) if clamp else math.inf
-    query.answer(lambda **x: answers.losses(query.alpha.loss(**x) - log_scale, ceiling), answers.LOSSES, batches)
+    query.answer(
+        lambda **x: answers.losses(query.alpha.loss(**x) - log_scale, ceiling), answers.LOSSES, batches
+    )
 
 
 @click.command("grad", short_help="The gradient of the loss or of the WMC.")
@@ -72,16 +89,22 @@ def grad(of: Any, check: bool, **options: Any) -> None:
     def summary() -> dict[str, Any]:
         return {"check": {"max_error": max(errors), "passed": max(errors) <= TOLERANCE}} if check else {}
 
-    query.answer(compute, answers.per_variable(query.alpha.variables, "loss", "grad", f"d {of}"), summary=summary)
+    query.answer(
+        compute, answers.per_variable(query.alpha.variables, "loss", "grad", f"d {of}"), summary=summary
+    )
     if check:
         passed = max(errors) <= TOLERANCE
-        note(f"gradient check {'passed' if passed else 'FAILED'}: off central differences by at most {max(errors):.1e}")
+        note(
+            f"gradient check {'passed' if passed else 'FAILED'}: off central differences by at most {max(errors):.1e}"
+        )
         sys.exit(0 if passed else 1)
 
 
 @click.command("predict", short_help="The most probable states that obey the constraint.")
 @_query_options
-@click.option("--top", type=click.IntRange(1), default=1, show_default=True, metavar="K", help="States for each row.")
+@click.option(
+    "--top", type=click.IntRange(1), default=1, show_default=True, metavar="K", help="States for each row."
+)
 def predict(top: int, **options: Any) -> None:
     """Find the exact most probable states that obey the constraint, best first.
 
@@ -122,7 +145,15 @@ def marginals(**options: Any) -> None:
 
 @click.command("sample", short_help="Exact random states that obey the constraint.")
 @_query_options
-@click.option("-n", "count", type=click.IntRange(1), default=1, show_default=True, metavar="N", help="States for each row.")
+@click.option(
+    "-n",
+    "count",
+    type=click.IntRange(1),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="States for each row.",
+)
 @click.option("--seed", type=click.IntRange(0), metavar="S", help="The same seed gives the same states.")
 def sample(count: int, seed: int | None, **options: Any) -> None:
     """Draw states from the outputs' distribution, given that the constraint holds.

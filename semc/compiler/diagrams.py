@@ -78,29 +78,31 @@ def sum_diagram(bounds: Bounds, order: Sequence[int]) -> Diagram:
 
 
 def _path_diagram(formula: Formula, order: Sequence[int]) -> Diagram:
-    """Join an apex to every node, by an edge that stands for its end: a path is a cycle through the apex."""
+    """With open ends, an edge from each node to an apex stands for its end: a path is a cycle through the apex."""
     from graphillion import GraphSet, Universe
 
     apex, edges = formula.data
     if apex > _MOST_PATH_NODES or len(edges) > _MOST_PATH_NODES:
         raise LimitError(f"a path on more than {_MOST_PATH_NODES:,} nodes or edges is past the limit")
     links = [*edges, *((node, apex) for node in range(apex))]
-    tested = [argument for argument in order if formula.args[argument] is not FALSE]
-    chosen_ends = [a for a in tested if a >= len(edges) and formula.args[a] is TRUE]
-    if len(chosen_ends) >= 2:
-        tested = [a for a in tested if a < len(edges) or a in chosen_ends]
-    if sum(argument >= len(edges) for argument in tested) < 2:
-        return Diagram([], 0)
+    possible = [argument for argument in order if formula.args[argument] is not FALSE]
+    ends = [argument for argument in possible if argument >= len(edges)]
+    fixed_ends = [argument for argument in ends if formula.args[argument] is TRUE]
+    tested = [argument for argument in possible if argument < len(edges) or len(fixed_ends) < 2]
     degrees: dict[int, range | int] = {node: range(0, 3, 2) for a in tested for node in links[a]}
+    terminals = [links[argument][0] for argument in fixed_ends]
+    if len(ends) < 2 or len(fixed_ends) > 2 or not degrees.keys() >= set(terminals):
+        return Diagram([], 0)
     with _graphillion:
         Universe.set_universe([links[argument] for argument in tested], traversal="as-is")
-        dump = GraphSet.graphs(vertex_groups=[[]], degree_constraints=degrees | {apex: 2}).dumps()
+        if len(terminals) == 2:
+            dump = GraphSet.paths(*terminals).dumps()
+        else:
+            dump = GraphSet.graphs(vertex_groups=[[]], degree_constraints=degrees | {apex: 2}).dumps()
     builder = _Builder()
     root = _from_zdd(dump, tested, builder)
-    # An end that was left out above must be false, unless it is the constant already.
-    for argument in sorted(set(order) - set(tested)):
-        if formula.args[argument] is not FALSE:
-            root = builder.decide(argument, root, 0)
+    for argument in sorted(set(ends) - set(tested) - set(fixed_ends)):
+        root = builder.decide(argument, root, 0)
     return Diagram(list(builder.nodes), root)
 
 

@@ -1,23 +1,45 @@
 """Linear variable orders, for rules that are compiled by sweeping across their variables."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from semc.compiler.elimination import Graph
-from semc.compiler.problem import Problem
+from semc.compiler.problem import Problem, literals_of
 from semc.compiler.structure import Structure, columns_of, tied_arguments
-from semc.logic.formula import Formula, Op, fold
+from semc.logic.formula import Formula, Op, fold, postorder
 
+MOST_SWEPT_STATES = 2**26  # up to here, a sweep is known in advance to finish
 _HUB_DEGREE = 32  # a sweep through a vertex with more neighbours than this would lose its direction
 
 
-def best_linear_order(structure: Structure) -> tuple[float, list[int]]:
-    """Of the declared order, a sweep and a forest's order, the one with the fewest states, after their log2."""
+class LinearOrder(NamedTuple):
+    states: float  # an estimate, summed over the cuts between neighbours
+    columns: list[int]
+
+
+def best_linear_order(structure: Structure) -> LinearOrder:
+    """The declared order, a sweep or a forest's order: whichever keeps the fewest states in flight."""
     problem = structure.problem
     sweep = [vertex for vertex in _sweep(structure.graph) if vertex < problem.variables]
     orders = [list(range(problem.variables)), sweep, structure.forest(centred=False).preorder()]
-    return min(((_log_states(problem, order), order) for order in orders), key=lambda scored: scored[0])
+    best = min((_scored(problem, order) for order in orders), key=lambda order: order.states)
+    for path in [part for part in postorder(problem.formulas) if part.op is Op.PATH][:1]:
+        along = _scored(problem, _along_path(path, sweep))
+        # The estimate flatters a diagonal sweep, whose frontier nodes each have two edges behind them.
+        best = along if along.states <= 4 * best.states else best
+    return best
+
+
+def _scored(problem: Problem, order: list[int]) -> LinearOrder:
+    return LinearOrder(2 ** min(_log_states(problem, order), 1000), order)
+
+
+def _along_path(path: Formula, rest: list[int]) -> list[int]:
+    """Node by node, as the graph numbers them: on a grid, that is row by row."""
+    args = (path.args[index] for tied in tied_arguments(path) for index in tied)
+    return list(dict.fromkeys([*(column for arg in args for column in columns_of(literals_of(arg))), *rest]))
 
 
 def _sweep(graph: Graph) -> list[int]:

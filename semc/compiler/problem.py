@@ -30,6 +30,10 @@ class Problem:
     formulas: list[Formula] = field(default_factory=list)  # the rest; a variable's data is its literal
     unsatisfiable: bool = False
 
+    @property
+    def widest_group(self) -> int:
+        return max(map(len, self.groups), default=0)
+
 
 def problem_of(theory: Theory) -> Problem:
     problem = Problem(len(theory.columns), len(theory.variables))

@@ -11,6 +11,7 @@ from semc.circuit.circuit import AND, Circuit, Draft
 from semc.circuit.vtree import Vtree
 from semc.compiler.algebra import build_formula, build_group
 from semc.compiler.manager import Manager, OverBudgetError, SddNode, on_deep_stack
+from semc.compiler.orders import MOST_SWEPT_STATES
 from semc.compiler.problem import Problem, literals_of
 from semc.compiler.structure import Structure
 from semc.compiler.vtrees import Candidate, candidates, forest_vtree, restricted
@@ -49,7 +50,7 @@ def compile_sdd(structure: Structure, report: Callable[[str], None], thorough: b
             if best and not thorough:
                 allowed = min(best.manager.work, _BASE_WORK)  # a better vtree is also a quicker one
             manager = Manager(
-                candidate.vtree, allowed, grows_with_rules=not best, wary=candidate.states > 2**24
+                candidate.vtree, allowed, grows_with_rules=not best, wary=candidate.states > MOST_SWEPT_STATES
             )
             try:
                 root = _project(manager, problem, _conjoin_parts(manager, problem, candidate))

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from semc.circuit.vtree import Vtree
-from semc.compiler.orders import best_linear_order
+from semc.compiler.orders import MOST_SWEPT_STATES, best_linear_order
 from semc.compiler.problem import Problem
 from semc.compiler.structure import Forest, Structure, columns_of, forest_of
 from semc.logic.formula import Op, postorder
 
-_MOST_SWEPT_STATES = 2**24
+_MOST_SWEPT_FOR_CLAUSES = 2000  # variables; past this a linear vtree rarely repays finding its order
 
 
 class Candidate(NamedTuple):
@@ -23,20 +23,20 @@ class Candidate(NamedTuple):
 def candidates(structure: Structure, thorough: bool) -> list[Candidate]:
     """The most promising first."""
     problem = structure.problem
-    log_states, order = best_linear_order(structure)
-    states = 2 ** min(log_states, 1000)
-    is_swept = states <= _MOST_SWEPT_STATES and any(len(group) > 2 for group in problem.groups)
-    linear = Candidate(linear_vtree(problem, order), False, states, 2 * states if is_swept else 0)
-    if any(part.op is Op.PATH for part in postorder(problem.formulas)):
-        return [linear]  # in any order but a sweep, a path's own diagram explodes before work can be counted
     eliminations = structure.eliminations(8 if thorough else 1)[:2]
     forests = [
         Candidate(forest_vtree(forest_of(elimination, problem.variables, centred)), True, elimination.cost)
         for elimination in eliminations
         for centred in (False, True)[: 1 + thorough]
     ]
-    linear_first = problem.formulas or states < eliminations[0].cost
-    return [linear, *forests] if linear_first else [*forests, linear]
+    if problem.variables > _MOST_SWEPT_FOR_CLAUSES and not problem.formulas and problem.widest_group <= 2:
+        return forests
+    states, order = best_linear_order(structure)
+    is_swept = states <= MOST_SWEPT_STATES and problem.widest_group > 2
+    linear = Candidate(linear_vtree(problem, order), False, states, 2 * states if is_swept else 0)
+    if any(part.op is Op.PATH for part in postorder(problem.formulas)):
+        return [linear]  # in any order but a sweep, a path's own diagram explodes before work can be counted
+    return [linear, *forests] if problem.formulas or states < eliminations[0].cost else [*forests, linear]
 
 
 class _Joiner:

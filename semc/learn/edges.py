@@ -15,10 +15,10 @@ from semc.engine.tasks import Task
 from semc.learn.arrays import UNKNOWN, check_states, fix_logits, namespace, refuse
 from semc.learn.distribution import NO_MASS
 from semc.learn.mixture import BROKEN_LABEL
-from semc.learn.operation import Layer, Operation, quietly
+from semc.learn.operation import Operation, ProbabilisticLayer, quietly
 
 
-class EdgeLayer(Layer):
+class EdgeLayer(ProbabilisticLayer):
     """One logit per sum gate, in the order of the artifact's gates. Decoding is exact."""
 
     def __init__(self, constraint: Constraint) -> None:
@@ -26,6 +26,7 @@ class EdgeLayer(Layer):
         sums = engine.circuit.variables - len(constraint.variables)
         self.loss = _EdgeLoss(constraint, engine, sums, sums)
         self.predict = _EdgeDecoder(constraint, engine, sums, len(constraint.variables))
+        self.marginals = _EdgeMarginals(constraint, engine, sums, len(constraint.variables))
 
 
 def _with_choices(circuit: Circuit) -> Circuit:
@@ -79,6 +80,14 @@ class _EdgeLoss(_OnEdges):
         loss, gradient = self.engine.run(Task.GRADIENT, self.inputs(x, states))
         unknown = xp.sum(xp.astype(states == UNKNOWN, x.dtype), axis=1)
         return loss - math.log(2) * unknown, gradient[:, self.variables :]
+
+
+class _EdgeMarginals(_OnEdges):
+    on_gpu = True
+
+    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
+        loss, marginals = self.engine.run(Task.MARGINALS, self.inputs(x, evidence))
+        return refuse(loss == math.inf, NO_MASS, loss), marginals[:, : self.variables]
 
 
 class _EdgeDecoder(_OnEdges):

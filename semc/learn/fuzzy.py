@@ -102,7 +102,7 @@ class _Spelling:
         names = tuple(map(str, range(len(formula.args))))
         args = [Formula(Op.VAR, (), name) for name in names]
         alone = Theory(names, rules=(Rule("", Formula(Op.PATH, args, formula.data)),))
-        return best_linear_order(Structure(problem_of(alone)))[1]
+        return best_linear_order(Structure(problem_of(alone))).columns
 
 
 @Loop

@@ -84,6 +84,16 @@ class _OnHierarchy(Operation):
         super().__init__(theory)
         self.edges = edges
 
+    def fixed(self, x: np.ndarray, evidence: Array) -> np.ndarray:
+        """A class given as false rules out its descendants."""
+        if evidence is None:
+            return x
+        false = (evidence == 0).astype(x.dtype)
+        upwards = np.ascontiguousarray(self.edges[::-1, ::-1])
+        ruled_out = np.take_along_axis(false, _highest_below(x.size)(false, upwards), axis=1) == 1
+        refuse((ruled_out & (evidence == 1)).any(axis=1), "a class is given without its parent", None)
+        return fix_logits(x, np.where(ruled_out, 0, evidence))
+
     def highest(self, x: np.ndarray) -> np.ndarray:
         check_input(x, logits=True)
         return _highest_below(len(x) * len(self.edges))(np.ascontiguousarray(x), self.edges)
@@ -96,7 +106,7 @@ class _Sources(_OnHierarchy):
 
 class _Threshold(_OnHierarchy):
     def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
-        z = fix_logits(x, evidence)
+        z = self.fixed(x, evidence)
         return np.zeros(len(x), x.dtype), (np.take_along_axis(z, self.highest(z), axis=1) > 0).astype(x.dtype)
 
 
@@ -105,7 +115,7 @@ class _MaxLoss(_OnHierarchy):
 
     def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
         check_states(labels, "labels")
-        z, true = fix_logits(x, evidence), labels == 1
+        z, true = self.fixed(x, evidence), labels == 1
         broken = (true[:, self.edges[:, 0]] & (labels == 0)[:, self.edges[:, 1]]).any(axis=1)
         sources = np.where(true, self.highest(np.where(true, z, -math.inf)), self.highest(z))
         scores = np.take_along_axis(z, sources, axis=1)

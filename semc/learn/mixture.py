@@ -11,12 +11,12 @@ from semc.errors import InputError
 from semc.learn.arrays import check_states, cross_entropy, log_softmax, namespace, refuse, sigmoid
 from semc.learn.distribution import NO_MASS
 from semc.learn.losses import BestState, Marginals, OnDistribution
-from semc.learn.operation import Layer, Operation, quietly
+from semc.learn.operation import Operation, ProbabilisticLayer, quietly
 
 BROKEN_LABEL = "the label breaks the constraint, or contradicts what is given"
 
 
-class ConditionedLayer(Layer):
+class ConditionedLayer(ProbabilisticLayer):
     """One logit per variable. The loss is the negative log-likelihood; the prediction is the best model."""
 
     def __init__(self, constraint: Constraint) -> None:
@@ -36,7 +36,7 @@ class _ConditionedLoss(OnDistribution):
         ), marginals - labelled
 
 
-class MixtureLayer(Layer):
+class MixtureLayer(ProbabilisticLayer):
     """Outputs are each component's logits in turn, then one mixing logit per component."""
 
     def __init__(self, constraint: Constraint, components: int) -> None:
@@ -44,8 +44,9 @@ class MixtureLayer(Layer):
             raise InputError(f"a mixture needs at least 1 component, not {components}")
         self.loss, self.predict = (
             _MixtureLoss(constraint, components),
-            _MixtureDecoder(constraint, components),
+            _MixtureDecoder(constraint, components, len(constraint.variables)),
         )
+        self.marginals = _MixtureMarginals(constraint, components, len(constraint.variables))
 
 
 class _OnMixture(Operation):
@@ -95,11 +96,19 @@ class _MixtureLoss(_OnMixture):
         return refuse(log_joint == -math.inf, BROKEN_LABEL, value), gradient
 
 
+class _MixtureMarginals(_OnMixture):
+    on_gpu = True
+
+    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
+        xp, (z, mixing) = namespace(x), self.split(x, evidence)
+        loss, marginals = self.distribution.engine.run(Task.MARGINALS, z)
+        log_shares, log_total = log_softmax(mixing - loss.reshape(mixing.shape))
+        weighted = xp.exp(log_shares)[..., None] * marginals.reshape(*mixing.shape, self.result_width)
+        return refuse(log_total == -math.inf, NO_MASS, log_total), xp.sum(weighted, axis=1)
+
+
 class _MixtureDecoder(_OnMixture):
     """The best model of a mixture is NP-hard to find. This takes the likeliest of the components' best."""
-
-    def __init__(self, constraint: Constraint, components: int) -> None:
-        super().__init__(constraint, components, len(constraint.variables))
 
     def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
         z, mixing = self.split(x, evidence)

@@ -51,6 +51,12 @@ class Layer(ABC):
     predict: Operation
 
 
+class ProbabilisticLayer(Layer):
+    """A layer that defines a distribution over the constraint's models."""
+
+    marginals: Operation
+
+
 def quietly() -> Any:
     """Infinite logits are legal, and the cases that they make undefined are replaced afterwards."""
     return np.errstate(invalid="ignore")

@@ -14,7 +14,7 @@ from semc.learn.evidence import Given
 from semc.learn.fuzzy import FuzzyPenalty, Logic
 from semc.learn.hierarchy import MaxLayer
 from semc.learn.mixture import ConditionedLayer, MixtureLayer
-from semc.learn.operation import Layer, Operation
+from semc.learn.operation import Operation, ProbabilisticLayer
 from semc.torch.autograd import Binding
 
 Reduction = Literal["mean", "sum", "none"]
@@ -59,9 +59,9 @@ class FuzzyLoss(_Loss):
 
 
 class _Layer(_Reducing):
-    def __init__(self, layer: Layer, reduction: Reduction) -> None:
+    def __init__(self, layer: ProbabilisticLayer, reduction: Reduction) -> None:
         super().__init__(layer.loss, reduction)
-        self._predict = Binding(layer.predict)
+        self._predict, self._marginals = Binding(layer.predict), Binding(layer.marginals)
 
     def forward(self, inputs: Tensor, labels: Tensor | None = None, given: Given = None) -> Tensor:
         """With labels (0, 1, or -1 for unobserved), the training loss. Without, the prediction."""
@@ -73,6 +73,10 @@ class _Layer(_Reducing):
         """Zeros and ones that obey the constraint."""
         return self._predict.result(self._outputs(inputs), given)
 
+    def marginals(self, inputs: Tensor, given: Given = None) -> Tensor:
+        """Each variable's probability. Those of `ConstraintLayer` are differentiable."""
+        return self._marginals.result(self._outputs(inputs), given)
+
     def _outputs(self, inputs: Tensor) -> Tensor:
         return inputs
 
@@ -82,13 +86,7 @@ class ConstraintLayer(_Layer):
 
     def __init__(self, constraint: Any, reduction: Reduction = "mean") -> None:
         self.constraint = constraint_from(constraint)
-        layer = ConditionedLayer(self.constraint)
-        super().__init__(layer, reduction)
-        self._marginals = Binding(layer.marginals)
-
-    def marginals(self, logits: Tensor, given: Given = None) -> Tensor:
-        """Differentiable."""
-        return self._marginals.result(logits, given)
+        super().__init__(ConditionedLayer(self.constraint), reduction)
 
     def top_k(self, k: int, logits: Tensor, given: Given = None) -> tuple[Tensor, Tensor]:
         """(..., k, variables) states, best first, and their log-probabilities."""

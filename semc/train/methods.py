@@ -11,7 +11,7 @@ from semc.learn.fuzzy import FuzzyPenalty
 from semc.learn.hierarchy import MaxLayer
 from semc.learn.losses import Entropy, SemanticLoss
 from semc.learn.mixture import ConditionedLayer, MixtureLayer
-from semc.learn.operation import Layer, Operation
+from semc.learn.operation import Layer, Operation, ProbabilisticLayer
 from semc.train.config import MethodConfig, MethodName
 
 
@@ -86,7 +86,7 @@ class Method:
         probs = None
         if isinstance(self.layer, MaxLayer):
             probs = sigmoid(self.layer.scores(fix_logits(outputs, evidence)).astype(np.float64))
-        elif isinstance(self.layer, ConditionedLayer):
+        elif isinstance(self.layer, ProbabilisticLayer):
             probs = self.layer.marginals(outputs, None, evidence)[1]
         return Prediction(self.layer.predict(outputs, None, evidence)[1].astype(np.int8), probs, wmc)
 

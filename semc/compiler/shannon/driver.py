@@ -1,45 +1,59 @@
 """Choosing the branching order, and running the search to its end."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from semc import limits
 from semc.circuit.circuit import AND, Draft
-from semc.compiler.orders import best_linear_order
+from semc.compiler.orders import MOST_SWEPT_STATES, best_linear_order
 from semc.compiler.problem import Problem
 from semc.compiler.shannon import state
 from semc.compiler.shannon.search import advance
 from semc.compiler.shannon.setup import WIDEST_DIRECT_GROUP, new_search
 from semc.compiler.shannon.state import Search
-from semc.compiler.structure import Structure, forest_of
+from semc.compiler.structure import Structure
 
 _INTERPRETED_SLICE = 50_000
 _COMPILED_SLICE = 50_000_000
 _FIRST_ATTEMPT_WORK = 2_000_000
 _TRIALS = 30
+_SWEEP_ADVANTAGE = 64  # a sweep never splits into components, so its estimate has to win by far
 _DEPTH_WEIGHT = 30  # against one occurrence in a clause, or one recent conflict
 
 
 def compile_shannon(structure: Structure, report: Callable[[str], None]) -> Draft:
-    """Most problems are done before a search for a better decomposition would have paid off."""
-    problem = structure.problem
-    has_diagrams = problem.formulas or any(len(group) > WIDEST_DIRECT_GROUP for group in problem.groups)
-    linear = best_linear_order(structure)[1] if has_diagrams else None
-    for trials, work in [(1, math.inf)] if linear else [(1, _FIRST_ATTEMPT_WORK), (_TRIALS, math.inf)]:
-        elimination = structure.eliminations(trials)[0]
-        forest = forest_of(elimination, problem.variables, centred=True)
-        # A wide decomposition promises nothing: propagation and conflicts are then the better guide.
-        is_narrow = elimination.width <= max(32, problem.variables / 12)
-        order = linear or forest.preorder()
-        search = new_search(problem, order, -_DEPTH_WEIGHT * is_narrow * np.array(forest.depth, np.float64))
+    for order, priority, work in _attempts(structure):
+        search = new_search(structure.problem, order, priority)
         while search.n[state.ROOT] < 0 and search.n[state.WORK] < work:
             search = _run_slice(search, work)
             report(f"{search.n[state.ENTRIES]:,} components")
         if search.n[state.ROOT] >= 0:
             break
-    return _draft_of(search, problem, order)
+    return _draft_of(search, structure.problem, order)
+
+
+def _attempts(structure: Structure) -> Iterator[tuple[list[int], np.ndarray, float]]:
+    """An order of the columns, each column's priority, and the work allowed. The last has no limit."""
+    problem = structure.problem
+    if problem.formulas or problem.widest_group > 2:
+        states, order = best_linear_order(structure)
+        has_diagrams = problem.formulas or problem.widest_group > WIDEST_DIRECT_GROUP
+        if states < min(MOST_SWEPT_STATES, structure.eliminations(1)[0].cost / _SWEEP_ADVANTAGE):
+            yield order, -1e5 * np.argsort(order), math.inf
+        if has_diagrams:
+            yield order, _priority(structure, 1)[1], math.inf
+    # Most problems are done before a search for a better decomposition would have paid off.
+    yield *_priority(structure, 1), _FIRST_ATTEMPT_WORK
+    yield *_priority(structure, _TRIALS), math.inf
+
+
+def _priority(structure: Structure, trials: int) -> tuple[list[int], np.ndarray]:
+    forest = structure.forest(centred=True, trials=trials)
+    # A wide decomposition promises nothing: propagation and conflicts are then the better guide.
+    is_narrow = structure.eliminations(trials)[0].width <= max(32, structure.problem.variables / 12)
+    return forest.preorder(), -_DEPTH_WEIGHT * is_narrow * np.array(forest.depth, np.float64)
 
 
 def _run_slice(search: Search, most_work: float) -> Search:

@@ -1,0 +1,54 @@
+# `make` sets up, compiles the constraints and runs the blobs experiment. `make test` runs the tests.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# What test-all, lint and the benchmarks add to the base install.
+FRAMEWORKS := torch==2.13.0 jax "triton>=3.6; sys_platform == 'linux'"
+
+.PHONY: all artifacts train test test-all lint bench gpu clean
+
+all: train
+
+artifacts: $(VENV)/.base
+	$(BIN)/semc compile constraints -o artifacts/
+
+train: artifacts
+	$(BIN)/semc train
+
+# Tests of torch, JAX and Triton are skipped unless those are installed; test-all installs them.
+test: $(VENV)/.base
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+test-all: $(VENV)/.frameworks test
+
+lint: $(VENV)/.frameworks
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# make bench [SUITES="evaluation ..."] [DATA=folder] [SEED=n] [DOCS=1]
+BENCH = $(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(if $(SEED),--seed $(SEED)) $(if $(DOCS),--docs)
+
+bench: $(VENV)/.peers
+	$(BENCH) $(SUITES)
+
+gpu: $(VENV)/.peers
+	$(BIN)/pytest -q tests/test_gpu.py
+	$(BENCH) gpu
+
+clean:
+	rm -rf $(VENV) artifacts/*.semc
+
+$(VENV)/.base: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e ".[test]"
+	touch $@
+
+$(VENV)/.frameworks: $(VENV)/.base
+	$(BIN)/pip install -q $(FRAMEWORKS) -e ".[lint]"
+	touch $@
+
+$(VENV)/.peers: $(VENV)/.frameworks
+	$(BIN)/pip install -q -e ".[bench]"
+	touch $@

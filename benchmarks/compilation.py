@@ -1,0 +1,148 @@
+"""Compiling, beside PySDD's default and d4; and the structured constraints, as whole commands."""
+
+import json
+import time
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+
+import semc
+from benchmarks import constraints, peers
+from benchmarks.measure import Setting, Table, command, ratios
+from semc.build.request import sdd_texts
+from semc.options import Backend
+
+_WORTH_TIMING = 0.5  # seconds that a peer must take for a file to count
+
+
+def run(setting: Setting) -> list[Table]:
+    rng, listed = np.random.default_rng(setting.seed + 1), constraints.published(setting)
+    fresh = constraints.generated(
+        setting,
+        permutation_8=constraints.permutation(8),
+        colouring_7x7=constraints.colouring(rng, 7),
+        dag_150=constraints.hierarchy(rng, 150, 20),
+        random_3cnf_30=constraints.random_3cnf(rng, 30, 75),
+        random_3cnf_60=constraints.random_3cnf(rng, 60, 150),
+        dag_1000=constraints.hierarchy(rng, 1000, 200),
+        colouring_12x12=constraints.colouring(rng, 12),
+    )
+    for_pysdd = [path for path, row in listed.items() if row["pysdd_seconds"]] + fresh[:4]
+    return [_against_pysdd(setting, for_pysdd), _against_d4(setting, [*listed, *fresh])]
+
+
+def _compiled(source: Path, backend: Backend) -> tuple[semc.Constraint, float, float]:
+    """The constraint, the seconds of the whole command, and those of a call in a process that has compiled."""
+    output = source.name + ".semc"
+    whole = command(
+        "compile", source, "-o", output, "--backend", backend, "--no-cache", "--ignore-header"
+    ).seconds
+    for _ in range(3 if whole < 5 else 1):
+        started = time.perf_counter()
+        alpha = semc.compile(source, backend=backend, cache=False, ignore_header=True)
+        alpha.save(output)
+        seconds = time.perf_counter() - started
+    return alpha, whole, seconds
+
+
+def _against_pysdd(setting: Setting, sources: list[Path]) -> Table:
+    table = Table(
+        "pysdd",
+        ["Constraint", "PySDD", "semc", "Speed-up", "Command", "PySDD elements", "semc elements", "Size"],
+    )
+    for source in sources:
+        peer = peers.compile_with("pysdd", source, setting, 60)
+        if peer and peer["seconds"] > _WORTH_TIMING:
+            alpha, whole, seconds = _compiled(source, "sdd")
+            assert alpha.model_count == semc.compile(peer["sdd"]).model_count
+            lines = sdd_texts(alpha.artifact.data, source.name)[0].splitlines()
+            elements = sum(int(line.split()[3]) for line in lines if line.startswith("D "))
+            speed = peer["seconds"], seconds, peer["seconds"] / seconds, whole
+            table.add(source.stem, *speed, peer["size"], elements, elements / peer["size"])
+    whole_commands = np.divide(table.column("PySDD"), table.column("Command"))
+    table.summary = [
+        ratios("Speed-up", table.column("Speed-up")),
+        ratios("Counting the start-up of semc's command, and not PySDD's", whole_commands),
+        ratios("Size", table.column("Size")),
+    ]
+    return table
+
+
+def _against_d4(setting: Setting, sources: list[Path]) -> Table:
+    table = Table("d4", ["Constraint", "d4", "semc", "Speed-up", "Command", "d4 edges", "semc edges", "Size"])
+    for source in sources:
+        peer = peers.compile_with("d4", source, setting, 200)
+        if peer and peer["seconds"] > _WORTH_TIMING:
+            alpha, whole, seconds = _compiled(source, "shannon")
+            assert alpha.model_count == Decimal(peer["count"])
+            edges = alpha.distribution.engine.program.edges
+            table.add(
+                source.stem,
+                peer["seconds"],
+                seconds,
+                peer["seconds"] / seconds,
+                whole,
+                peer["size"],
+                edges,
+                edges / peer["size"],
+            )
+    whole_commands = np.divide(table.column("d4"), table.column("Command"))
+    table.summary = [
+        ratios("Speed-up", table.column("Speed-up")),
+        ratios("Counting the start-up of semc's command, and not d4's", whole_commands),
+        ratios("Size", table.column("Size")),
+    ]
+    return table
+
+
+def coverage(setting: Setting) -> list[Table]:
+    """Each published file with default options, checked against its listed count and loss, then verified."""
+    table = Table("coverage", ["Constraint", "Back end", "Edges", "Compile", "MiB", "Verify", "Equivalent"])
+    for source, expected in constraints.published(setting).items():
+        done = command("compile", source, "-o", "a.semc", "--no-cache", "--ignore-header")
+        info = json.loads(command("info", "a.semc", "--json").output)
+        probs = ",".join(str((1 + 7 * number % 9) / 10) for number in range(1, 1 + len(info["variables"])))
+        loss = json.loads(command("eval", "a.semc", "-p", probs, "--json").output)["loss"][0]
+        assert info["model_count"] == expected["model_count"] and abs(loss - float(expected["loss"])) < 1e-8
+        proof = command("verify", "a.semc", "--timeout", 60, "--json", allowed=(0, 3))
+        table.add(
+            source.stem,
+            info["backend"],
+            info["edges"],
+            done.seconds,
+            done.mebibytes,
+            proof.seconds,
+            json.loads(proof.output)["equivalent"],
+        )
+    return [table] if table.rows else []
+
+
+def structured(setting: Setting) -> list[Table]:
+    rng = np.random.default_rng(setting.seed)
+    sources = {
+        "exactly one of 10,000": _yaml("x[10000]", "exactly_one(x)"),
+        "exactly 50 of 1,000": _yaml("x[1000]", "exactly(50, x)"),
+        "12×12 permutation": _yaml("x[12, 12]", "permutation(x)"),
+        "14×14 permutation": _yaml("x[14, 14]", "permutation(x)"),
+        "corner paths, 10×10 grid": _yaml("x[180]", "path(city, x, [0, 99])\ngraphs:\n  city: grid(10, 10)"),
+        "tree of 50,000 classes": Path("tree.csv"),
+        "exactly one of 1,000, as clauses": constraints.write_cnf(
+            Path("pairs.cnf"), 1000, constraints.exactly_one([*range(1, 1001)])
+        ),
+    }
+    Path("tree.csv").write_text(
+        "child,parent\n" + "".join(f"c{-a},c{b}\n" for a, b in constraints.hierarchy(rng, 50_000)[1])
+    )
+    table = Table("structured", ["Constraint", "Back end", "Edges", "Seconds", "MiB"])
+    for name, source in sources.items():
+        done = command("compile", source, "-o", "a.semc", "--no-cache", "--json")
+        (artifact,) = json.loads(done.output)["artifacts"]
+        table.add(name, artifact["backend"], artifact["edges"], done.seconds, done.mebibytes)
+    return [table]
+
+
+def _yaml(variables: str, rule: str) -> Path:
+    path = Path(f"rule{len(list(Path().glob('rule*.yaml')))}.yaml")
+    path.write_text(f"variables:\n  - {variables}\nconstraints:\n  - {rule}\n")
+    return path
