@@ -65,7 +65,7 @@ def test_modules_reduce_like_built_in_losses_and_pass_gradcheck(alpha, name):
     for reduction, expected in (("none", rows), ("sum", rows.sum()), ("mean", rows.mean())):
         module.reduction = reduction
         assert_close(as_loss(module)(z), expected)
-        assert torch.autograd.gradcheck(as_loss(module), z)
+        assert torch.autograd.gradcheck(as_loss(module), z, check_batched_grad=True)
         with torch.no_grad():
             assert_close(as_loss(module)(z), expected)
 

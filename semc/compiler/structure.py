@@ -10,6 +10,7 @@ from semc.compiler.problem import Problem
 from semc.logic.formula import Formula, Op, fold
 
 _WIDEST_CLIQUE = 32
+_VARIABLES_THAT_STATES_WEIGH = 300
 _MOST_ELIMINATION_WORK = 100_000_000
 
 
@@ -101,7 +102,10 @@ def forest_of(elimination: Elimination, variables: int, centred: bool) -> Forest
     top = len(order)
     above = [min((step_of[vertex] for vertex in bag), default=top) for bag in bags]
     below: list[list[int]] = [[] for _ in range(top + 1)]
-    sizes = [1.25 ** min(len(bag), 64) for bag in bags] + [0.0]  # the centre is where the states are
+    # Each step of the search scans its component, so a large graph is best cut where its variables balance.
+    # In a small one, it is the states that count.
+    states = 1.25 ** np.minimum(np.diff(elimination.bags.starts), 64)
+    sizes = [*(1 + _VARIABLES_THAT_STATES_WEIGH * states / states.sum()).tolist(), 0.0]
     for step, parent in enumerate(above):
         below[parent].append(step)
         sizes[parent] += sizes[step]

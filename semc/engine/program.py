@@ -27,6 +27,7 @@ class Program:
     forward_levels: int  # these compute the value, each into a slot of its own; the rest, the derivatives
     root: int  # the slot of the value
     derivatives: Ints  # (variables, 2): the slots of its derivatives by each weight
+    log_models: float  # if the circuit is smooth as it stands, so that weights need not sum to 1; else NaN
 
     @property
     def forward(self) -> int:
@@ -74,17 +75,24 @@ def lower(circuit: Circuit) -> Program:
     )
     derivatives = slot[derivative[2:leaves]].reshape(-1, 2)
     root = int(slot[circuit.root])
-    return Program(
-        circuit.variables,
-        int(slots),
-        slot[results],
-        starts,
-        slot[operands],
-        levels,
-        int(forward_levels),
-        root,
-        derivatives,
-    )
+    log_models = _log_models(len(circuit.gates))(circuit.gates, leaves, circuit.root)
+    code = slot[results], starts, slot[operands], levels, int(forward_levels)
+    return Program(circuit.variables, int(slots), *code, root, derivatives, log_models)
+
+
+@Loop
+def _log_models(gates: Ints, leaves: int, root: int) -> float:
+    size, log_count = np.ones(leaves + len(gates), np.int32), np.zeros(leaves + len(gates))
+    size[: TRUE + 1] = 0
+    for gate in range(len(gates)):
+        node, left, right = leaves + gate, gates[gate, 1], gates[gate, 2]
+        if gates[gate, 0] == AND:
+            size[node], log_count[node] = size[left] + size[right], log_count[left] + log_count[right]
+        elif size[left] == size[right]:
+            size[node], log_count[node] = size[left], np.logaddexp(log_count[left], log_count[right])
+        else:
+            return np.nan
+    return log_count[root] if size[root] == leaves // 2 - 1 else np.nan
 
 
 def _forward_terms(circuit: Circuit) -> Ints:

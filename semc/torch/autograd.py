@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import itertools
+import math
 import weakref
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -69,19 +71,19 @@ class Binding:
         self, x: Tensor, labels: Tensor | None, evidence: Tensor | None, with_result: bool = True
     ) -> tuple[Tensor, Tensor]:
         """Outside autograd. Without the result, the value stands in for it."""
-        inputs = x, labels, evidence
-        stays = x.is_cuda and self.operation.on_gpu and _HAS_TRITON
-        arrays = inputs if stays else [None if part is None else part.numpy(force=True) for part in inputs]
+        arrays = self.arrays(x, labels, evidence)
         if with_result:
             value, result = self.operation(*arrays)
         else:
-            value = result = self.operation.values(
-                *(None if a is None else as_rows(a) for a in arrays)
-            ).reshape(x.shape[:-1])
-        if stays:
-            return value, result
-        value, result = torch.from_numpy(value), torch.from_numpy(result)
-        return (value, result) if x.is_cpu else (value.to(x.device), result.to(x.device))
+            rows = (None if array is None else as_rows(array) for array in arrays)
+            value = result = self.operation.values(*rows).reshape(x.shape[:-1])
+        return _tensor(value, x), _tensor(result, x)
+
+    def arrays(self, x: Tensor, *others: Tensor | None) -> list[Any]:
+        """As the operation takes them: CUDA tensors where it has a kernel, and NumPy arrays otherwise."""
+        if x.is_cuda and self.operation.on_gpu and _HAS_TRITON:
+            return [x, *others]
+        return [None if part is None else part.numpy(force=True) for part in (x, *others)]
 
     def _checked(
         self, x: Tensor, labels: Tensor | None, given: Given
@@ -120,26 +122,41 @@ def _pull_back(
 
 
 class _EagerLoss(torch.autograd.Function):
-    """The common case, with the reduction folded in and none of the cost of supporting `torch.func`."""
+    """The common case. It folds in the reduction, and skips the cost of supporting `torch.func`.
+
+    On the CPU it computes in NumPy: an operation of torch's would leave its threads spinning on the
+    cores that the engine is about to use.
+    """
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, call: tuple[Binding, Tensor | None, Tensor | None, str]) -> Tensor:
         binding, labels, evidence, reduction = ctx.call = call
-        value, ctx.gradient = binding.evaluate(x, labels, evidence)
+        value, ctx.gradient = binding.operation(*binding.arrays(x, labels, evidence))
         ctx.save_for_backward(x)
-        if reduction == "mean":
-            ctx.share = 1 / max(1, value.numel())
-        return _reduced(value, reduction)
+        ctx.share = 1 / max(1, math.prod(value.shape)) if reduction == "mean" else 1
+        if reduction != "none":
+            value = value.sum() * (ctx.share if math.prod(value.shape) or reduction == "sum" else math.nan)
+        return _tensor(value, x)
 
     @staticmethod
-    def backward(ctx: Any, by_loss: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, by_loss: Tensor) -> tuple[Tensor, None]:
         binding, labels, evidence, reduction = ctx.call
-        gradient = ctx.gradient
+        gradient, scale = ctx.gradient, by_loss
         if torch.is_grad_enabled():
             gradient = binding.pair(ctx.saved_tensors[0], labels, evidence, of_result=True)[1]
-        if reduction == "none":
-            return gradient * by_loss.unsqueeze(-1), None
-        return gradient * (by_loss * ctx.share if reduction == "mean" else by_loss), None
+        elif by_loss.is_cpu and torch._C._has_storage(by_loss):  # a batched gradient has none
+            scale = by_loss.numpy(force=True)
+        else:
+            gradient = _tensor(gradient, by_loss)
+        scale = scale[..., None] if reduction == "none" else scale * ctx.share if ctx.share != 1 else scale
+        return _tensor(gradient * scale, by_loss), None
+
+
+def _tensor(array: Any, like: Tensor) -> Tensor:
+    if isinstance(array, Tensor):
+        return array
+    tensor = torch.from_numpy(np.asarray(array))
+    return tensor if like.is_cpu else tensor.to(like.device)
 
 
 class _Pair(torch.autograd.Function):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from llvmlite import ir
 
@@ -51,10 +52,10 @@ def kernel_module(spec: Spec, x86: bool) -> ir.Module:
         if task in TWO_INPUTS:
             machine.transpose(data_of(second, element), sources, machine.second, inward=True)
 
-        valid, prior_entropy = _load_weights(machine)
+        inputs = _load_weights(machine)
         machine.run(0, machine.forward)
-        value, trusted = _value(machine, prior_entropy)
-        answered = valid & trusted
+        value, trusted = _value(machine, inputs)
+        answered = inputs.valid & trusted
         if task not in VALUE_ONLY:
             with function.when(~answered.reinterpret(ir.IntType(lanes)).equals(0)):
                 if task in DESCENDING:
@@ -86,55 +87,71 @@ def _flushing(function: Function, enabled: bool) -> Iterator[None]:
     call(function.builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), [usual.address.ir])
 
 
-def _load_weights(machine: Machine) -> tuple[Value, Value]:
-    """Fill the leaves. Returns which lanes hold valid input, and the entropy of their independent outputs."""
+class _Inputs(NamedTuple):
+    """Per lane."""
+
+    valid: Value
+    log_scale: Value  # of the product over variables of 1 + exp(-|z|)
+    surprise: Value  # with `log_scale`, this makes up the entropy of the independent outputs
+
+
+def _load_weights(machine: Machine) -> _Inputs:
     function, spec, base, zeros = machine.function, machine.spec, machine.spec.base, machine.zeros
-    valid = function.variable(zeros.equals(0.0))
+    valid, surprise = function.variable(zeros.equals(0.0)), function.variable(zeros)
     wide = Wide()
-    likeliest, surprise = function.variable(*wide.of(zeros.like(1.0))), function.variable(zeros)
+    scale = function.variable(*wide.of(zeros.like(1.0)))
     with function.loop(0, machine.variables) as variable:
         x = machine.first[variable].to(machine.real)
+        second = machine.second[variable].to(machine.real) if spec.task in TWO_INPUTS else None
         valid.set(valid.value & (x.equals(x) if spec.logits else (x >= 0.0) & (x <= 1.0)))
         if spec.task in MAXIMISING:
-            offset = machine.second[variable].to(machine.real) if spec.task in TWO_INPUTS else zeros
-            true: Number = (x.at_most(0.0) + offset,)
-            false: Number = ((-x).at_most(0.0) + offset,)
+            true: Number = (x.at_most(0.0) + (second or zeros),)
+            false: Number = ((-x).at_most(0.0) + (second or zeros),)
         elif not spec.logits:
             true, false = base.of(x), base.of(1.0 - x)
         else:
             mantissa, exponent = split_exp(-abs(x), 7 if spec.single else 13)
-            scale = power_of_two(exponent)
-            mantissa = mantissa / mantissa.times_plus(scale, 1.0)
-            unlikely, likely = base.scaled(mantissa, exponent), base.of(1.0 - mantissa * scale)
+            power = power_of_two(exponent)
+            total, likely = mantissa.times_plus(power, 1.0), base.of(zeros.like(1.0))
+            if not spec.relative:
+                mantissa = mantissa / total
+                likely = base.of(1.0 - mantissa * power)
+            unlikely = base.scaled(mantissa, exponent)
             true = tuple(a.where(x > 0.0, b) for a, b in zip(likely, unlikely, strict=True))
             false = tuple(b.where(x > 0.0, a) for a, b in zip(likely, unlikely, strict=True))
+            if spec.relative or spec.task in DIRECTIONAL:
+                scale.set(*wide.settle(wide.multiply(scale.values, (total, zeros))))
             if spec.task in DIRECTIONAL:
                 finite = x.where(abs(x) < 1e30, 0.0)
-                direction = machine.second[variable].to(machine.real) if spec.task in TWO_INPUTS else finite
-                slope = base.settle(base.multiply(base.multiply(true, false), base.of(direction)))
+                slope = base.settle(base.multiply(base.multiply(true, false), base.of(second or finite)))
                 true, false = true + slope, (*false, -slope[0], *slope[1:])
-                likeliest.set(*wide.settle(wide.multiply(likeliest.values, (1.0 - mantissa * scale, zeros))))
-                surprise.set(abs(finite).times_plus(mantissa * scale, surprise.value))
+                surprise.set(abs(finite).times_plus(mantissa * power, surprise.value))
         machine[2 * variable + 2], machine[2 * variable + 3] = true, false
-    return valid.value, surprise.value.to(F64) - wide.log(likeliest.values)
+    return _Inputs(valid.value, wide.log(scale.values), surprise.value.to(F64))
 
 
-def _value(machine: Machine, prior_entropy: Value) -> tuple[Value, Value]:
+def _value(machine: Machine, inputs: _Inputs) -> tuple[Value, Value]:
     """Each lane's value, and whether this tier can be trusted with it."""
     spec, numbers, root = machine.spec, machine.numbers, machine[machine.root]
-    loss = 0.0 - numbers.log(root)
+    log_root = numbers.log(root)
+    loss = (inputs.log_scale if spec.relative else 0.0) - log_root
     if spec.task in (Task.ENTROPY, Task.ENTROPY_GRADIENT):
         assert isinstance(numbers, Dual)
         wmc, slope = numbers.halves(root)
         along_logits = spec.base.floats(spec.base.divide(slope, wmc))[0].to(F64)
-        value = (prior_entropy - loss - along_logits).at_least(0.0).where(loss < math.inf, math.inf)
+        entropy = inputs.log_scale + inputs.surprise - loss - along_logits
+        value = entropy.at_least(0.0).where(loss < math.inf, math.inf)
     else:
         value = loss.at_least(0.0)
     if spec.tier is Tier.WIDE or spec.task in MAXIMISING or spec.task is Task.HOLDS:
         return value, machine.zeros.equals(0.0)
-    return value, root[0] >= (machine.terms + machine.variables).to(machine.real) * smallest_trusted(
-        spec.tier
-    )
+    terms = (machine.terms + machine.variables).to(F64)
+    floor = log_root.like((terms * smallest_trusted(spec.tier)).intrinsic("log"))
+    if not spec.relative:
+        return value, log_root >= floor
+    # Values and derivatives can now exceed 1, but neither the number of models nor the scale.
+    largest = inputs.log_scale.at_most(machine.log_models.to(F64))
+    return value, (log_root >= floor + largest) & (largest < -floor)
 
 
 def _store_results(machine: Machine) -> None:
@@ -153,9 +170,12 @@ def _store_results(machine: Machine) -> None:
             scale = numbers.multiply(numbers.multiply(true, false), inverse) if by_logit else inverse
             # The last part is the value of a plain number, and the derivative of a dual one.
             rise, fall = (numbers.floats(numbers.multiply(by, scale))[-1] for by in (by_true, by_false))
-            result = rise - fall if task is Task.WMC_GRADIENT else fall - rise
+            result, p = rise - fall if task is Task.WMC_GRADIENT else fall - rise, numbers.floats(true)[0]
+            if spec.relative:
+                share = 1.0 / (p + numbers.floats(false)[0])
+                result, p = result * share, p * share
             if task is Task.MARGINALS:
-                result = (numbers.floats(true)[0] - result).at_least(0.0).at_most(1.0)
+                result = (p - result).at_least(0.0).at_most(1.0)
             elif task is Task.ENTROPY_GRADIENT:
                 result = result - numbers.floats(true)[-1]
             elif task is Task.GRADIENT and spec.logits and spec.tier is Tier.WIDE:

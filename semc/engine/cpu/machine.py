@@ -1,5 +1,6 @@
 """The part of a kernel that every task shares: a tile of rows, its slots, and the instruction loop."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from semc.engine.program import Program
 from semc.engine.tasks import DIRECTIONAL, MAXIMISING, Task, Tier
 
 _ALIGNMENT = 64
-_FIELDS = 6
+_FIELDS = 7
 
 
 class Spec(NamedTuple):
@@ -23,6 +24,7 @@ class Spec(NamedTuple):
     single: bool  # whether inputs and outputs are float32
     logits: bool
     lanes: int
+    relative: bool  # weights are scaled so that the larger is 1, which halves the range that they span
 
     @property
     def base(self) -> Plain:
@@ -43,14 +45,8 @@ class Spec(NamedTuple):
 
 def packed(program: Program) -> np.ndarray:
     """The program in one array, as `Machine` reads it."""
-    sizes = [
-        program.variables,
-        program.slots,
-        program.forward,
-        len(program.outputs),
-        len(program.operands),
-        program.root,
-    ]
+    sizes = [program.variables, program.slots, program.forward, len(program.outputs), len(program.operands)]
+    sizes += [program.root, math.ceil(np.nan_to_num(program.log_models))]
     parts = [sizes, program.derivatives.ravel(), program.outputs, program.starts, program.operands.ravel()]
     return np.concatenate(parts, dtype=np.int32)
 
@@ -68,7 +64,7 @@ class Machine:
         self.zeros = function.constant(ir.VectorType(self.real, spec.lanes), 0.0)
 
         words = data_of(code, I32)
-        self.variables, slots, self.forward, self.instructions, self.terms, self.root = (
+        self.variables, slots, self.forward, self.instructions, self.terms, self.root, self.log_models = (
             words[field].to(I64) for field in range(_FIELDS)
         )
         self._derivatives = words.at(_FIELDS)

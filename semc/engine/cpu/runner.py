@@ -86,7 +86,8 @@ class Runner:
         if attempt == len(ladder):
             return None
         lanes = _TILE_BYTES // (4 if ladder[attempt] is Tier.SINGLE else 8) if tiled else 1
-        spec = Spec(task, ladder[attempt], itemsize == 4, logits, lanes)
+        relative = logits and task in (Task.LOSS, Task.GRADIENT, Task.MARGINALS) and program.log_models >= 0
+        spec = Spec(task, ladder[attempt], itemsize == 4, logits, lanes, relative)
         spec = spec._replace(lanes=max(1, lanes // spec.numbers.parts))
         while spec.lanes > 4 and spec.scratch_bytes(program) > _LARGE_SCRATCH:
             spec = spec._replace(lanes=spec.lanes // 2)
