@@ -165,6 +165,7 @@ def test_threads_change_nothing_and_scratch_does_not_grow_with_the_batch():
         for found in pool.map(lambda _: alpha.loss_and_grad(logits=z), range(6)):
             assert_array_equal(found[0], expected[0])
             assert_array_equal(found[1], expected[1])
+    alpha.loss(logits=z[:500])  # generating a kernel takes memory too
     tracemalloc.start()
     alpha.loss(logits=z)
     peak = tracemalloc.get_traced_memory()[1]
@@ -188,3 +189,31 @@ def test_other_processors_give_the_same_answers(processor, tmp_path):
     )
     models = brute.models_of(alpha.theory)
     assert_allclose(np.load(tmp_path / "out.npy"), brute.conditioned(models, z) @ models, atol=1e-4)
+
+
+@pytest.mark.parametrize("backend", ["sdd", "shannon"])
+def test_large_independent_parts_add_up_at_every_scale(backend):
+    x, lone = semc.array("x", 3, 300), semc.array("lone", 2)
+    rules = [semc.exactly_one(x[0]), semc.exactly_one(x[1]), semc.at_most_one(x[2]), lone[0] | lone[1]]
+    alpha, alone = semc.compile(rules, backend=backend), [semc.compile(r, variables=[x, lone]) for r in rules]
+    assert backend == "sdd" or len(alpha.distribution.engine.program.scales) >= 2
+    z = np.random.default_rng(0).normal(size=(6, 902)) + np.array([[-6], [0], [1], [2], [50], [0]])
+    z[-1, :300] = -np.inf
+    loss, gradient = alpha.loss_and_grad(logits=z)
+    assert loss[-1] == np.inf and (gradient[-1] == 0).all()
+    z = z[:-1]
+    assert_allclose(loss[:-1], sum(part.loss(logits=z) for part in alone), rtol=1e-12)
+    assert_allclose(gradient[:-1], sum(part.loss_and_grad(logits=z)[1] for part in alone), atol=1e-12)
+    assert_allclose(
+        alpha.entropy(logits=z)[:4],
+        sum(part.entropy(logits=z) for part in alone)[:4] - 3 * free_entropy(z)[:4],
+        atol=1e-9,
+    )
+    assert (
+        alpha.satisfied(alpha.sample(3, logits=z, seed=0)).all()
+        and alpha.satisfied(alpha.mode(logits=z)).all()
+    )
+
+
+def free_entropy(z):
+    return (np.logaddexp(0, z) - z / (1 + np.exp(-z))).sum(axis=1)

@@ -6,6 +6,7 @@ from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Ints, signed_lit
 from semc.jit import Loop, lean_helper
 
 _NO, _YES, _BOTH, _EITHER = 0, 1, 2, 3
+_GUARD_DEPTH = 6
 _SAT_CONFLICTS = 200_000
 
 
@@ -116,13 +117,12 @@ def _meet(spans: Ints, a: int, b: int) -> bool:
 @lean_helper
 def _guard(gates: Ints, leaves: int, node: int) -> int:
     """A literal that the node plainly implies, or -2."""
-    if node < leaves:
-        return node
-    if gates[node - leaves, 0] == AND:
-        for side in (1, 2):
-            if gates[node - leaves, side] < leaves:
-                return gates[node - leaves, side]
-    return -2
+    for _ in range(_GUARD_DEPTH):
+        if node < leaves or gates[node - leaves, 0] == OR:
+            break
+        left, right = gates[node - leaves, 1], gates[node - leaves, 2]
+        node = right if right < leaves <= left else left
+    return node if node < leaves else -2
 
 
 @lean_helper

@@ -6,6 +6,9 @@ from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Draft, Ints
 from semc.circuit.gates import GateTable, add_conjunction, add_gate, gate_array, new_table, pruned
 from semc.jit import Loop, helper
 
+_RARE_FACTORS = 4
+_TAKEN = 2**62
+
 
 def tidy(draft: Draft) -> Circuit:
     kinds, starts, children = (
@@ -13,7 +16,8 @@ def tidy(draft: Draft) -> Circuit:
     )
     order = _order_of_appearance(children, draft.variables) if draft.order is None else draft.order
     positions = Circuit(np.empty((0, 3), np.int32), TRUE, order).positions()
-    gates, root = _binary_gates(2 * len(children))(kinds, starts, children, int(draft.root), positions)
+    uses = np.bincount(children, minlength=len(positions) + len(kinds))
+    gates, root = _binary_gates(2 * len(children))(kinds, starts, children, int(draft.root), positions, uses)
     return pruned(gates, root, order)
 
 
@@ -24,28 +28,33 @@ def _order_of_appearance(children: Ints, variables: int) -> Ints:
 
 
 @Loop
-def _binary_gates(kinds: Ints, starts: Ints, children: Ints, root: int, positions: Ints) -> tuple[Ints, int]:
+def _binary_gates(
+    kinds: Ints, starts: Ints, children: Ints, root: int, positions: Ints, uses: np.ndarray
+) -> tuple[Ints, int]:
     leaves = len(positions)
     table = new_table(leaves)
     became = np.arange(leaves + len(kinds))
     first_position = np.zeros(len(became), np.int64)
     first_position[:leaves] = positions
     scratch = np.empty((64, 2), np.int32)
-    keyed = [became[0]]
+    keyed, rare = [became[0]], [became[0]]
     for gate in range(len(kinds)):
         neutral = TRUE if kinds[gate] == AND else FALSE
         node = neutral
         keyed.clear()
+        rare.clear()
         for edge in range(starts[gate], starts[gate + 1]):
             child = children[edge]
             if became[child] > TRUE:
                 keyed.append(first_position[child] << 32 | became[child])
+                if child >= leaves:
+                    rare.append(uses[child] << 32 | len(keyed) - 1)
             elif became[child] != neutral:
                 node = neutral ^ 1
         if node == neutral and keyed:
             first_position[leaves + gate] = min(keyed) >> 32
             if kinds[gate] == AND:
-                node = _conjunction(table, leaves, keyed, scratch)
+                node = _conjunction(table, leaves, keyed, rare, scratch)
             else:
                 node = _disjunction(table, leaves, keyed)
         became[leaves + gate] = node
@@ -53,19 +62,34 @@ def _binary_gates(kinds: Ints, starts: Ints, children: Ints, root: int, position
 
 
 @helper
-def _conjunction(table: GateTable, leaves: int, keyed: list[int], scratch: Ints) -> int:
+def _conjunction(table: GateTable, leaves: int, keyed: list[int], rare: list[int], scratch: Ints) -> int:
+    """`rare` has `uses << 32 | index` for each gate in `keyed`.
+
+    The least used gates are joined last. What is left, mostly implied literals, then recurs from one
+    conjunction to the next and is built once. A leading literal is a decision, and stays leftmost so
+    that the checker sees at a glance that a sum is deterministic.
+    """
     first = keyed[0] & 0xFFFFFFFF
-    if len(keyed) == 1:
-        return first
-    if len(keyed) == 2:
-        return add_gate(table, leaves, AND, first, keyed[1] & 0xFFFFFFFF)
-    # A leading literal is a decision. Kept outermost, it shows at a glance that a sum is deterministic.
+    if len(keyed) <= 2:
+        return add_gate(table, leaves, AND, first, keyed[1] & 0xFFFFFFFF) if len(keyed) == 2 else first
+    _sort(rare)
+    while len(rare) > _RARE_FACTORS:
+        rare.pop()
+    for index in range(len(rare)):
+        at = rare[index] & 0xFFFFFFFF
+        rare[index], keyed[at] = keyed[at] & 0xFFFFFFFF, _TAKEN
     decides = first < leaves
     if decides:
-        keyed.pop(0)
+        keyed[0] = _TAKEN
     _sort(keyed)
-    rest = add_conjunction(table, leaves, keyed, scratch)
-    return add_gate(table, leaves, AND, first, rest) if decides else rest
+    while keyed and keyed[-1] == _TAKEN:
+        keyed.pop()
+    if keyed:
+        rare.append(add_conjunction(table, leaves, keyed, scratch))
+    node = first if decides else rare.pop()
+    while rare:
+        node = add_gate(table, leaves, AND, node, rare.pop())
+    return node
 
 
 @helper

@@ -12,6 +12,7 @@ from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Ints
 from semc.jit import Loop
 
 WIDEST_SUM = 8
+_SCALED_VARIABLES = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,8 @@ class Program:
     root: int  # the slot of the value
     derivatives: Ints  # (variables, 2): the slots of its derivatives by each weight
     log_models: float  # if the circuit is smooth as it stands, so that weights need not sum to 1; else NaN
+    scales: Ints  # (parts, 2): the slots of a large independent part and of its scale; see `_with_scales`
+    first_scaled: int  # no earlier instruction reads a scale, and none from here on computes a part
 
     @property
     def forward(self) -> int:
@@ -41,6 +44,10 @@ class Program:
 
 def lower(circuit: Circuit) -> Program:
     """Values are numbered as the circuit's nodes, then their derivatives in reverse, then partial sums."""
+    size, log_count = _census(2 * len(circuit.gates))(circuit.gates, circuit.leaves)
+    log_models = log_count[circuit.root] if size[circuit.root] == circuit.variables else np.nan
+    own_nodes = circuit.nodes
+    circuit, scales = _with_scales(circuit, size)
     nodes, leaves = circuit.nodes, circuit.leaves
     forward = _forward_terms(circuit)
     derivative = np.arange(2 * nodes - 1, nodes - 1, -1, dtype=np.int32)
@@ -52,7 +59,9 @@ def lower(circuit: Circuit) -> Program:
     forward, values = _narrowed(forward, 2 * nodes)
     backward, values = _narrowed(backward, values)
     level = np.zeros(values, np.int32)
-    forward_levels = _assign_levels(len(forward))(forward, level, 0)
+    unscaled = len(forward) - (nodes - own_nodes - len(scales))  # terms before any that reads a scale
+    scaled_level = _assign_levels(len(forward))(forward[:unscaled], level, 0)
+    forward_levels = _assign_levels(len(scales))(forward[unscaled:], level, scaled_level)
     _assign_levels(len(backward))(backward, level, forward_levels)
 
     # Within a level, instructions of one width run together, so that the CPU predicts the inner loop.
@@ -75,24 +84,64 @@ def lower(circuit: Circuit) -> Program:
     )
     derivatives = slot[derivative[2:leaves]].reshape(-1, 2)
     root = int(slot[circuit.root])
-    log_models = _log_models(len(circuit.gates))(circuit.gates, leaves, circuit.root)
-    code = slot[results], starts, slot[operands], levels, int(forward_levels)
-    return Program(circuit.variables, int(slots), *code, root, derivatives, log_models)
+    return Program(
+        circuit.variables,
+        int(slots),
+        slot[results],
+        starts,
+        slot[operands],
+        levels,
+        int(forward_levels),
+        root,
+        derivatives,
+        log_models,
+        slot[scales],
+        int(levels[scaled_level]),
+    )
 
 
 @Loop
-def _log_models(gates: Ints, leaves: int, root: int) -> float:
+def _census(gates: Ints, leaves: int) -> tuple[Ints, np.ndarray]:
+    """Per node: how many variables it has, and the log of its models, or NaN unless it is smooth."""
     size, log_count = np.ones(leaves + len(gates), np.int32), np.zeros(leaves + len(gates))
     size[: TRUE + 1] = 0
     for gate in range(len(gates)):
         node, left, right = leaves + gate, gates[gate, 1], gates[gate, 2]
+        a, b = log_count[left], log_count[right]
         if gates[gate, 0] == AND:
-            size[node], log_count[node] = size[left] + size[right], log_count[left] + log_count[right]
-        elif size[left] == size[right]:
-            size[node], log_count[node] = size[left], np.logaddexp(log_count[left], log_count[right])
+            size[node], log_count[node] = min(size[left] + size[right], leaves), a + b
         else:
-            return np.nan
-    return log_count[root] if size[root] == leaves // 2 - 1 else np.nan
+            size[node] = max(size[left], size[right])
+            log_count[node] = np.logaddexp(a, b) if size[left] == size[right] and a + b >= 0 else np.nan
+    return size, log_count
+
+
+def _with_scales(circuit: Circuit, size: Ints) -> tuple[Circuit, Ints]:
+    """Multiply each large independent part of the root by a gate of its own, whose value is 1.
+
+    Returns the circuit, and each part's node beside its scale's. The parts of a large constraint often
+    fit in a float when their product does not, and a kernel can then set a scale to its part's inverse.
+    """
+    parts, stack = [], [circuit.root] if size[circuit.root] <= circuit.variables else []
+    while stack:
+        node = stack.pop()
+        if size[node] >= _SCALED_VARIABLES and circuit.gates[node - circuit.leaves, 0] == AND:
+            stack += circuit.gates[node - circuit.leaves, 1:].tolist()
+        else:
+            parts.append(node)
+    large = [node for node in parts if size[node] >= _SCALED_VARIABLES]
+    if len(large) < 2:
+        return circuit, np.empty((0, 2), np.int32)
+    scales = np.column_stack([large, circuit.nodes + np.arange(len(large))])
+    added = [(AND, TRUE, TRUE)] * len(large) + [(AND, part, scale) for part, scale in scales.tolist()]
+    factors = [node for node in parts if size[node] < _SCALED_VARIABLES] + (
+        scales[:, 1] + len(large)
+    ).tolist()
+    for left, right in zip(*[iter(factors)] * 2, strict=False):  # grows as it goes, into a balanced tree
+        factors.append(circuit.nodes + len(added))
+        added.append((AND, left, right))
+    gates = np.concatenate([circuit.gates, np.array(added, np.int32)])
+    return Circuit(gates, factors[-1], circuit.order), scales.astype(np.int32)
 
 
 def _forward_terms(circuit: Circuit) -> Ints:

@@ -53,8 +53,10 @@ def kernel_module(spec: Spec, x86: bool) -> ir.Module:
             machine.transpose(data_of(second, element), sources, machine.second, inward=True)
 
         inputs = _load_weights(machine)
-        machine.run(0, machine.forward)
-        value, trusted = _value(machine, inputs)
+        machine.run(0, machine.first_scaled)
+        parts = _scale_parts(machine)
+        machine.run(machine.first_scaled, machine.forward)
+        value, trusted = _value(machine, inputs, *parts)
         answered = inputs.valid & trusted
         if task not in VALUE_ONLY:
             with function.when(~answered.reinterpret(ir.IntType(lanes)).equals(0)):
@@ -130,11 +132,25 @@ def _load_weights(machine: Machine) -> _Inputs:
     return _Inputs(valid.value, wide.log(scale.values), surprise.value.to(F64))
 
 
-def _value(machine: Machine, inputs: _Inputs) -> tuple[Value, Value]:
+def _scale_parts(machine: Machine) -> tuple[Value, Value]:
+    """Bring each large part to 1. Returns the sum of the logs that this takes out, and the least of them."""
+    spec, nothing = machine.spec, machine.zeros.to(F64)
+    logs = machine.function.variable(nothing, nothing.like(math.inf))
+    if spec.tier is Tier.DOUBLE and spec.task not in MAXIMISING | {Task.WMC_GRADIENT}:
+        with machine.function.loop(0, machine.parts) as index:
+            part = machine[machine.scales[2 * index].to(I64)]
+            machine[machine.scales[2 * index + 1].to(I64)] = machine.numbers.of(1.0 / part[0])
+            (total, least), log = logs.values, machine.numbers.log(part)
+            logs.set(total + log, log.at_most(least))
+    total, least = logs.values
+    return total, least
+
+
+def _value(machine: Machine, inputs: _Inputs, log_parts: Value, least_part: Value) -> tuple[Value, Value]:
     """Each lane's value, and whether this tier can be trusted with it."""
     spec, numbers, root = machine.spec, machine.numbers, machine[machine.root]
     log_root = numbers.log(root)
-    loss = (inputs.log_scale if spec.relative else 0.0) - log_root
+    loss = (inputs.log_scale if spec.relative else 0.0) - log_parts - log_root
     if spec.task in (Task.ENTROPY, Task.ENTROPY_GRADIENT):
         assert isinstance(numbers, Dual)
         wmc, slope = numbers.halves(root)
@@ -147,11 +163,12 @@ def _value(machine: Machine, inputs: _Inputs) -> tuple[Value, Value]:
         return value, machine.zeros.equals(0.0)
     terms = (machine.terms + machine.variables).to(F64)
     floor = log_root.like((terms * smallest_trusted(spec.tier)).intrinsic("log"))
+    least = least_part.at_most(log_root)  # NaN if the root is
     if not spec.relative:
-        return value, log_root >= floor
+        return value, least >= floor
     # Values and derivatives can now exceed 1, but neither the number of models nor the scale.
     largest = inputs.log_scale.at_most(machine.log_models.to(F64))
-    return value, (log_root >= floor + largest) & (largest < -floor)
+    return value, (least >= floor + largest) & (largest < -floor)
 
 
 def _store_results(machine: Machine) -> None:

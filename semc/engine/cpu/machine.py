@@ -13,7 +13,7 @@ from semc.engine.program import Program
 from semc.engine.tasks import DIRECTIONAL, MAXIMISING, Task, Tier
 
 _ALIGNMENT = 64
-_FIELDS = 7
+_FIELDS = 9
 
 
 class Spec(NamedTuple):
@@ -45,10 +45,16 @@ class Spec(NamedTuple):
 
 def packed(program: Program) -> np.ndarray:
     """The program in one array, as `Machine` reads it."""
-    sizes = [program.variables, program.slots, program.forward, len(program.outputs), len(program.operands)]
-    sizes += [program.root, math.ceil(np.nan_to_num(program.log_models))]
-    parts = [sizes, program.derivatives.ravel(), program.outputs, program.starts, program.operands.ravel()]
-    return np.concatenate(parts, dtype=np.int32)
+    sizes = [program.variables, program.slots, program.root, math.ceil(np.nan_to_num(program.log_models))]
+    sizes += [
+        len(program.scales),
+        program.first_scaled,
+        program.forward,
+        len(program.outputs),
+        len(program.operands),
+    ]
+    parts = sizes, program.scales, program.derivatives, program.outputs, program.starts, program.operands
+    return np.concatenate(parts, axis=None, dtype=np.int32)
 
 
 def data_of(array_object: Value, kind: ir.Type) -> Array:
@@ -64,10 +70,11 @@ class Machine:
         self.zeros = function.constant(ir.VectorType(self.real, spec.lanes), 0.0)
 
         words = data_of(code, I32)
-        self.variables, slots, self.forward, self.instructions, self.terms, self.root, self.log_models = (
-            words[field].to(I64) for field in range(_FIELDS)
-        )
-        self._derivatives = words.at(_FIELDS)
+        sizes = [words[field].to(I64) for field in range(_FIELDS)]
+        self.variables, slots, self.root, self.log_models, self.parts = sizes[:5]
+        self.first_scaled, self.forward, self.instructions, self.terms = sizes[5:]
+        self.scales = words.at(_FIELDS)
+        self._derivatives = self.scales.at(2 * self.parts)
         self.outputs = self._derivatives.at(2 * self.variables)
         self._starts = self.outputs.at(self.instructions)
         self._operands = self._starts.at(self.instructions + 1)
