@@ -33,7 +33,7 @@ def run(setting: Setting) -> list[Table]:
 
 
 def _compiled(source: Path, backend: Backend) -> tuple[semc.Constraint, float, float]:
-    """The constraint, the seconds of the whole command, and those of a call in a process that has compiled."""
+    """The constraint, the seconds of the whole command, and those of a call in a warm process."""
     output = source.name + ".semc"
     whole = command(
         "compile", source, "-o", output, "--backend", backend, "--no-cache", "--ignore-header"

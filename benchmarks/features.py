@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import timeit
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
@@ -193,12 +194,14 @@ def _kernel(setting: Setting) -> Table:
             source.stem, rows, terms, *times, times[0] / times[1], on_avx2, 1e6 * times[0] / terms / rows
         )
     semc.set_num_threads(usual)
-    # Overlapping rows keep the data in the first-level cache, and make one call long enough to time.
-    source, target = (
-        np.lib.stride_tricks.as_strided(np.ones(2048, np.float32), (1000, 2048), (0, 4)) for _ in range(2)
-    )
-    limit = 1e6 * milliseconds(partial(np.multiply, source, source, out=target)) / target.size
+    limit = (_multiplying(2048) - _multiplying(32)) / (2048 - 32)
     table.summary = [
-        f"Within the first-level cache, this CPU takes {shown(limit)} ns to load two float32 values and store one."
+        f"In the first-level cache, loading two float32 values and storing one takes {shown(limit)} ns."
     ]
     return table
+
+
+def _multiplying(length: int) -> float:
+    """Nanoseconds."""
+    call = partial(np.multiply, *np.ones((3, length), np.float32))
+    return min(timeit.repeat(call, number=10_000, repeat=9)) * 1e5

@@ -4,6 +4,7 @@ import contextlib
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -83,16 +84,19 @@ def command(*arguments: object, **options: Any) -> Finished:
 
 
 def timed_process(arguments: list[str], allowed: tuple[int, ...] = (0,), **options: Any) -> Finished:
-    started, peak = time.perf_counter(), 0
-    with psutil.Popen(
-        arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
-    ) as process:
-        while True:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                output, errors = process.communicate(timeout=0.05)
-                break
+    started, peak, finished = time.perf_counter(), 0, threading.Event()
+
+    def watch() -> None:
+        nonlocal peak
+        while not finished.wait(0.05):
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, sum(member.memory_info().rss for member in [process, *process.children()]))
+
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with psutil.Popen(arguments, **pipes, **options) as process:
+        threading.Thread(target=watch).start()
+        output, errors = process.communicate()
+        finished.set()
     if process.returncode not in allowed:
         raise RuntimeError(errors)
     return Finished(time.perf_counter() - started, peak / 2**20, output)

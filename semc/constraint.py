@@ -189,7 +189,7 @@ class Constraint:
         return _shaped(self.distribution.log_prob(z, as_rows(labels)[:, None])[:, 0], batch)
 
     def satisfied(self, states: ArrayLike, *, given: Given = None) -> Any:
-        """Whether each state obeys the constraint, and agrees with what is given. A -1 may take either value."""
+        """Whether each state obeys the constraint and what is given. A -1 may take either value."""
         x, evidence, batch = self._rows(states, None, given, "states")
         check_states(x, "states")
         agrees: Any = True

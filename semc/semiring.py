@@ -38,7 +38,7 @@ def evaluate(circuit: Circuit, semiring: Semiring[T], probs: Sequence[float] | N
     values = [semiring.zero, semiring.one]
     for column in range(circuit.variables):
         values += semiring.literals(probs, column)
-    for kind, left, right in zip(*map(memoryview, circuit.gates.T), strict=True):
+    for kind, left, right in zip(*(column.data for column in circuit.gates.T), strict=True):
         combine = semiring.multiply if kind == AND else semiring.add
         values.append(combine(values[left], values[right]))
     return values[circuit.root]

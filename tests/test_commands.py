@@ -104,7 +104,8 @@ def test_eval_without_input_uses_the_weights_of_the_source(write):
         "compile",
         write(
             "w.cnf",
-            "p cnf 2 1 / c p weight 1 2 0 / c p weight -1 3 0 / c p weight 2 0.25 0 / c p weight -2 0.75 0 / 1 2 0",
+            "p cnf 2 1 / c p weight 1 2 0 / c p weight -1 3 0 / "
+            "c p weight 2 0.25 0 / c p weight -2 0.75 0 / 1 2 0",
         ),
     )
     assert_allclose(run_json("eval", "artifacts/w.semc")["wmc"], [2 + 3 * 0.25])

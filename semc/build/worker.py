@@ -158,9 +158,8 @@ def _outcome(worker: _Worker, name: str, budget: Budget, progress: Progress | No
                 f"{name}: stopped at the time limit of {budget.seconds:g} s, in stage {stage}; see --timeout"
             )
         if worker.memory() > memory:
-            raise LimitError(
-                f"{name}: stopped at the memory limit of {memory / 2**20:,.0f} MiB, in stage {stage}; see --max-memory"
-            )
+            limit = f"the memory limit of {memory / 2**20:,.0f} MiB"
+            raise LimitError(f"{name}: stopped at {limit}, in stage {stage}; see --max-memory")
 
 
 def _disown_workers() -> None:

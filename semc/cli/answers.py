@@ -73,7 +73,9 @@ def states(variables: Sequence[str], count: int, ranked: bool) -> Layout:
 
     def table_rows(answer: Answer, first: int) -> Rows:
         for row, place in np.argwhere(kept(answer)).tolist():
-            true = listed([variables[column] for column in np.flatnonzero(answer["states"][row, place])], 30)
+            true = listed(
+                [variables[column] for column in np.flatnonzero(answer["states"][row, place]).tolist()], 30
+            )
             probability = [math.exp(answer["log_prob"][row, place])] if ranked else []
             yield first + row, *probability, true or "(none)"
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import shutil
 import sys
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import click
 import numpy as np
@@ -20,6 +21,7 @@ from semc.errors import InputError, RowError
 from semc.formats.table import PROBABILITY, read_batches, write_batches, write_csv
 
 Answer = dict[str, np.ndarray]  # by JSON key: one entry for each input row
+Answers = Iterator[tuple[Answer, int]]  # each with its first row's number
 Rows = Iterable[Sequence[object]]
 
 _LINES_SHOWN = 20
@@ -27,7 +29,7 @@ _VALUES_PER_BATCH = 2**22
 
 
 class Layout(NamedTuple):
-    """How answers look in a file, and in a table for people. Both functions get the batch's first row number."""
+    """How answers look in a file, and in a table. Both functions get the batch's first row number."""
 
     file_columns: Sequence[str]
     file_rows: Callable[[Answer, int], np.ndarray]
@@ -74,65 +76,78 @@ class Query:
         copies: int = 1,
         summary: Callable[[], dict[str, Any]] = dict,
     ) -> None:
-        """`compute(probs=|logits=, given=)` answers a batch with `copies` states or fewer for each row."""
-        step = max(1, _VALUES_PER_BATCH // (copies * len(self.alpha.variables)))
-        shown: list[Sequence[object]] = []
-        spools: dict[str, Any] = {}
-        rows = 0
-
-        def answers(files: ExitStack) -> Iterator[tuple[Answer, int]]:
-            nonlocal rows
-            for batch in self.batches() if batches is None else batches:
-                for start in range(0, len(batch), step):
-                    x = batch[start : start + step]
-                    try:
-                        answer = compute(**{self.keyword: x}, given=self.given)
-                    except RowError as error:
-                        raise InputError(
-                            f"{self.file or '-p'}, data row {rows + error.row + 1}: {error.cause}"
-                        ) from None
-                    if self.as_json:
-                        for key, values in answer.items():  # kept on disk, so that memory follows the batch
-                            if key not in spools:
-                                spools[key] = files.enter_context(tempfile.SpooledTemporaryFile(2**24, "w+"))
-                            spools[key].write(", " * bool(rows) + json_text(values)[1:-1])
-                    elif rows < _LINES_SHOWN and len(shown) < _LINES_SHOWN:
-                        shown.extend(
-                            layout.table_rows(
-                                {k: v[: _LINES_SHOWN - rows] for k, v in answer.items()}, rows + 1
-                            )
-                        )
-                    yield answer, rows + 1
-                    rows += len(x)
-
-        with ExitStack() as files:
-            self._write(layout, answers(files))
-            if self.as_json:
-                sys.stdout.write(json_text({"variables": self.alpha.variables} | summary())[:-1])
-                for key, spool in spools.items():
-                    sys.stdout.write(f', "{key}": [')
-                    spool.seek(0)
-                    shutil.copyfileobj(spool, sys.stdout)
-                    sys.stdout.write("]")
-                sys.stdout.write("}\n")
-        if self.output is None and not self.as_json:
-            limit = _LINES_SHOWN if rows > 1 else len(shown)
-            print_table(layout.table_columns, shown[:limit])
-            if len(shown) > limit or rows > _LINES_SHOWN:
-                note(f"the start of the answers for {rows:,} rows; -o FILE or --json gives them all")
-
-    def _write(self, layout: Layout, answers: Iterator[tuple[Answer, int]]) -> None:
-        if self.output is None:
-            for _ in answers:
-                pass
-            return
-        tables = (layout.file_rows(*answer) for answer in answers)
-        if str(self.output) != "-":
-            note(f"{self.output}: {write_batches(self.output, layout.file_columns, tables):,} rows")
-        elif self.as_json:
+        """`compute(probs=|logits=, given=)` answers a batch, with up to `copies` states for each row."""
+        if self.as_json and str(self.output) == "-":
             raise click.UsageError("-o - and --json both write to standard output")
-        else:
-            write_csv(sys.stdout.buffer, layout.file_columns, tables)
+        answers = self._answers(compute, self.batches() if batches is None else batches, copies)
+        with ExitStack() as files:
+            spools: dict[str, IO[str]] = {}
+            if self.as_json:
+                answers = _spooled(answers, spools, files)
+            if self.output is not None:
+                _write(self.output, layout, answers)
+            elif self.as_json:
+                deque(answers, maxlen=0)
+            else:
+                _show(layout, answers)
+            if self.as_json:
+                _print_spooled({"variables": self.alpha.variables} | summary(), spools)
+
+    def _answers(self, compute: Callable[..., Answer], batches: Iterable[np.ndarray], copies: int) -> Answers:
+        step, first = max(1, _VALUES_PER_BATCH // (copies * len(self.alpha.variables))), 1
+        for x in (batch[start : start + step] for batch in batches for start in range(0, len(batch), step)):
+            try:
+                answer = compute(**{self.keyword: x}, given=self.given)
+            except RowError as error:
+                raise InputError(
+                    f"{self.file or '-p'}, data row {first + error.row}: {error.cause}"
+                ) from None
+            yield answer, first
+            first += len(x)
+
+
+def _spooled(answers: Answers, spools: dict[str, IO[str]], files: ExitStack) -> Answers:
+    """Pass the answers on, and keep each key's JSON on disk, so that memory follows the batch."""
+    for answer, first in answers:
+        for key, values in answer.items():
+            if key not in spools:
+                spools[key] = files.enter_context(tempfile.SpooledTemporaryFile(2**24, "w+"))  # noqa: SIM115
+            spools[key].write(", " * (first > 1) + json_text(values)[1:-1])
+        yield answer, first
+
+
+def _print_spooled(fields: dict[str, Any], spools: dict[str, IO[str]]) -> None:
+    sys.stdout.write(json_text(fields).removesuffix("}"))
+    for key, spool in spools.items():
+        sys.stdout.write(f', "{key}": [')
+        spool.seek(0)
+        shutil.copyfileobj(spool, sys.stdout)
+        sys.stdout.write("]")
+    sys.stdout.write("}\n")
+
+
+def _show(layout: Layout, answers: Answers) -> None:
+    """All of one row's answer, or the start of several."""
+    lines: list[Sequence[object]] = []
+    rows = 0
+    for answer, first in answers:
+        rows += len(next(iter(answer.values())))
+        if len(lines) <= _LINES_SHOWN:
+            lines += layout.table_rows(
+                {key: values[: _LINES_SHOWN + 1] for key, values in answer.items()}, first
+            )
+    is_cut = rows > 1 and len(lines) > _LINES_SHOWN
+    print_table(layout.table_columns, lines[:_LINES_SHOWN] if is_cut else lines)
+    if is_cut:
+        note(f"the start of the answers for {rows:,} rows; -o FILE or --json gives them all")
+
+
+def _write(output: Path, layout: Layout, answers: Answers) -> None:
+    tables = (layout.file_rows(*answer) for answer in answers)
+    if str(output) == "-":
+        write_csv(sys.stdout.buffer, layout.file_columns, tables)
+    else:
+        note(f"{output}: {write_batches(output, layout.file_columns, tables):,} rows")
 
 
 def _assignment(text: str) -> tuple[str, int]:

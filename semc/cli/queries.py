@@ -94,9 +94,8 @@ def grad(of: Any, check: bool, **options: Any) -> None:
     )
     if check:
         passed = max(errors) <= TOLERANCE
-        note(
-            f"gradient check {'passed' if passed else 'FAILED'}: off central differences by at most {max(errors):.1e}"
-        )
+        verdict = "passed" if passed else "FAILED"
+        note(f"gradient check {verdict}: off central differences by at most {max(errors):.1e}")
         sys.exit(0 if passed else 1)
 
 

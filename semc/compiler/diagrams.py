@@ -78,7 +78,7 @@ def sum_diagram(bounds: Bounds, order: Sequence[int]) -> Diagram:
 
 
 def _path_diagram(formula: Formula, order: Sequence[int]) -> Diagram:
-    """With open ends, an edge from each node to an apex stands for its end: a path is a cycle through the apex."""
+    """An edge from each node to an apex stands for its open end: a path is a cycle through the apex."""
     from graphillion import GraphSet, Universe
 
     apex, edges = formula.data

@@ -41,7 +41,7 @@ class Distribution:
         return Engine(self.circuit)
 
     def independent(self, logits: Array, evidence: Array = None) -> Array:
-        """The logits of independent outputs that, conditioned on the constraint alone, give this distribution."""
+        """Logits of independent outputs that give this distribution, conditioned on the constraint alone."""
         fixed = fix_logits(logits, evidence)
         if self.groups is None:
             return fixed

@@ -17,9 +17,8 @@ def span_of(names: Theory, name: str) -> tuple[int, tuple[int, ...]]:
         return names.arrays[name]
     column = names.columns.get(name, names.columns.get(str(name).replace(" ", ""), len(names.variables)))
     if column >= len(names.variables):
-        raise InputError(
-            f"no variable or array is named {name!r}{suggestion(str(name), [*names.arrays, *names.variables])}"
-        )
+        hint = suggestion(str(name), [*names.arrays, *names.variables])
+        raise InputError(f"no variable or array is named {name!r}{hint}")
     return column, ()
 
 

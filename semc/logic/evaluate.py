@@ -47,7 +47,9 @@ def rules_hold(theory: Theory, states: Bools) -> Bools:
 
 
 def holds(theory: Theory, states: Bools) -> Bools:
-    return clauses_hold(theory.clauses, states).all(axis=0) & rules_hold(theory, states).all(axis=0)
+    return np.asarray(
+        np.concatenate([clauses_hold(theory.clauses, states), rules_hold(theory, states)]).all(0)
+    )
 
 
 def _is_path(graph: Graph, args: Bools) -> Bools:

@@ -47,7 +47,8 @@ def conflicting_parts(theory: Theory) -> tuple[list[int], bool]:
         raise CertificateError("the circuit has no model, but its source has one: a fault in semc")
     if verdict is None:
         return [], False
-    needed, untested = [], sorted(solver.get_core())
+    needed: list[int] = []
+    untested = sorted(solver.get_core())
     while untested and verdict is not None:
         candidate = untested.pop()
         if (verdict := satisfiable(needed + untested)) is False:

@@ -75,7 +75,7 @@ def _aligned(theory: Theory, columns: Sequence[str]) -> tuple[Theory, list[str],
     notes = []
     if own != other:
         notes.append(
-            f"{len(own ^ other):,} variables, such as {min(own ^ other)}, are on one side only, and free on the other"
+            f"{len(own ^ other):,} variables, such as {min(own ^ other)}, are on one side only, and so free"
         )
     elif theory.variables != tuple(columns):
         notes.append("the two have their columns in different orders, and are matched by name")

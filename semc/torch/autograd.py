@@ -29,7 +29,7 @@ class Binding:
 
     def __init__(self, operation: Operation) -> None:
         self.operation, self.key = operation, f"operation{next(_keys)}"
-        self.curvature = operation.curvature and Binding(operation.curvature)
+        self.curvature = Binding(operation.curvature) if operation.curvature else None
         self.columns = operation.names.columns  # worked out now, where torch.compile is not tracing
         _by_key[self.key] = self
 
@@ -141,7 +141,8 @@ class _EagerLoss(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, by_loss: Tensor) -> tuple[Tensor, None]:
         binding, labels, evidence, reduction = ctx.call
-        gradient, scale = ctx.gradient, by_loss
+        gradient = ctx.gradient
+        scale: Any = by_loss
         if torch.is_grad_enabled():
             gradient = binding.pair(ctx.saved_tensors[0], labels, evidence, of_result=True)[1]
         elif by_loss.is_cpu and torch._C._has_storage(by_loss):  # a batched gradient has none
@@ -173,7 +174,7 @@ class _Pair(torch.autograd.Function):
         ctx.set_materialize_grads(False)
 
     @staticmethod
-    def backward(ctx: Any, by_value: Tensor | None, by_result: Tensor | None) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, by_value: Tensor | None, by_result: Tensor | None) -> tuple[Tensor | None, ...]:
         return _pull_back(ctx, ctx.binding, by_value, by_result), None, None, None
 
     @staticmethod

@@ -82,7 +82,7 @@ class _Layer(_Reducing):
 
 
 class ConstraintLayer(_Layer):
-    """Independent logits, conditioned on the constraint: likelihood for training, the best model to predict."""
+    """Independent logits, conditioned on the constraint. It predicts the most probable model."""
 
     def __init__(self, constraint: Any, reduction: Reduction = "mean") -> None:
         self.constraint = constraint_from(constraint)

@@ -26,7 +26,7 @@ def evaluate(
     count: tensor, variables: tensor, slots: tensor, root: tensor, forward_chunks: tensor, all_chunks: tensor,
     TASK: constexpr, TIERS: constexpr, ROWS: constexpr, WIDTH: constexpr,
 ) -> None:  # fmt: skip
-    """TIERS is 3 to start in float32, and 2 to start in float64. `floors` has each one's least trusted WMC."""
+    """TIERS is 3 to start in float32, and 2 in float64. `floors` has each tier's least trusted WMC."""
     plane = tl.multiple_of(slots * ROWS, ROWS)
     own = scratch + tl.program_id(0).to(tl.int64) * plane * (4 if TASK == _CURVATURE else 2)
     tile = tl.program_id(0).to(tl.int64) * ROWS
@@ -36,9 +36,10 @@ def evaluate(
             if tl.max(pending.to(tl.int32)) != 0:
                 cells = own.to(tl.pointer_type(tl.float32)) if tier == 0 else own
                 pending = _run_tier(
-                    logits + tile * variables, direction + tile * variables, values + tile, results + tile * variables,
-                    cells, plane, chunks, code, derivatives, tl.load(floors + tier), pending,
-                    variables, root, forward_chunks, all_chunks, TASK, tier == 2, ROWS, WIDTH,
+                    logits + tile * variables, direction + tile * variables, values + tile,
+                    results + tile * variables, cells, plane, chunks, code, derivatives,
+                    tl.load(floors + tier), pending, variables, root, forward_chunks, all_chunks,
+                    TASK, tier == 2, ROWS, WIDTH,
                 )  # fmt: skip
         tile += tl.num_programs(0) * ROWS
 
@@ -131,7 +132,7 @@ def _run_chunks(
     cells: tensor, plane: tensor, chunks: tensor, code: tensor, chunk: tensor, stop: tensor, place: tensor,
     WIDE: constexpr, DUAL: constexpr, ROWS: constexpr,
 ) -> None:  # fmt: skip
-    """A chunk's code is its outputs, then each term's two operands; `runner.chunked` writes it."""
+    """`runner.chunked` writes each chunk: its outputs, then each term's two operands."""
     AT_ONCE: constexpr = 2 if WIDE or DUAL else 4  # terms whose loads are in flight together
     upcoming = tl.load(chunks + chunk)
     while chunk < stop:

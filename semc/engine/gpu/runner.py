@@ -49,13 +49,18 @@ class GpuRunner:
         )
         scratch = x.new_empty(blocks * cells * shape.rows, dtype=torch.float64)
         tables = self._tables_on(x.device, shape.width)
+        arrays = x, x if second is None else second.contiguous(), values, results, scratch, *tables[:4]
+        sizes = (
+            len(x),
+            program.variables,
+            program.slots,
+            program.root,
+            tables.forward_chunks,
+            len(tables.chunks) - 1,
+        )
+        ladder = tiers(task, program.variables, x.dtype == torch.float32)
         with torch.cuda.device(x.device) if x.is_cuda else nullcontext():
-            evaluate[(blocks,)](
-                x, x if second is None else second.contiguous(), values, results, scratch, *tables[:4],
-                len(x), program.variables, program.slots, program.root, tables.forward_chunks, len(tables.chunks) - 1,
-                task.value, len(tiers(task, program.variables, x.dtype == torch.float32)), shape.rows, shape.width,
-                num_warps=shape.warps,
-            )  # fmt: skip
+            evaluate[(blocks,)](*arrays, *sizes, task.value, len(ladder), *shape[:2], num_warps=shape.warps)
         return values, results
 
     def shape_for(self, count: int, processors: int, cells: int) -> Shape:
