@@ -12,7 +12,7 @@ import torch
 import semc
 from benchmarks import constraints, peers
 from benchmarks.measure import Setting, Table, milliseconds, ratios
-from semc.torch import SemanticLoss
+from semc.torch import SemanticLoss, autograd
 
 BATCHES = (128, 1024, 16384)
 Loss = Callable[[torch.Tensor], torch.Tensor]
@@ -21,6 +21,8 @@ Loss = Callable[[torch.Tensor], torch.Tensor]
 def run(setting: Setting) -> list[Table]:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     import jax
+
+    autograd.USE_GPU_KERNEL = True
 
     sources = constraints.for_evaluation(setting)
     with ThreadPoolExecutor() as threads:

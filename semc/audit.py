@@ -12,11 +12,11 @@ from semc.artifact.file import Artifact
 from semc.build.request import build_theory
 from semc.constraint import Constraint
 from semc.errors import CheckError
-from semc.learn.arrays import UNKNOWN, fix_logits, softplus
 from semc.logic.evaluate import clauses_hold, rules_hold
 from semc.logic.formula import Op, postorder
 from semc.logic.theory import Clauses, Theory
 from semc.options import Options
+from semc.query.arrays import UNKNOWN, fix_logits, softplus
 
 _CHUNK_VALUES = 2**24
 

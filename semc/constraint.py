@@ -19,7 +19,8 @@ from semc.artifact.file import Artifact
 from semc.engine.tasks import Task
 from semc.errors import InputError
 from semc.files import write_atomically
-from semc.learn.arrays import (
+from semc.logic.theory import Theory
+from semc.query.arrays import (
     UNKNOWN,
     as_rows,
     check_labels_shape,
@@ -27,11 +28,10 @@ from semc.learn.arrays import (
     check_width,
     floats,
 )
-from semc.learn.distribution import Distribution
-from semc.learn.evidence import Given, evidence_of, span_of
-from semc.learn.softmax import Groups
-from semc.learn.top_k import top_k
-from semc.logic.theory import Theory
+from semc.query.distribution import Distribution
+from semc.query.evidence import Given, evidence_of, span_of
+from semc.query.softmax import Groups
+from semc.query.top_k import top_k
 
 
 class TopK(NamedTuple):

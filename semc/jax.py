@@ -20,13 +20,13 @@ from semc.api import theory_from
 from semc.constraint import Constraint
 from semc.errors import InputError
 from semc.learn import losses
-from semc.learn.arrays import check_labels_shape, check_width
 from semc.learn.edges import EdgeLayer
-from semc.learn.evidence import Given, evidence_of
 from semc.learn.fuzzy import FuzzyPenalty, Logic
 from semc.learn.hierarchy import MaxLayer
 from semc.learn.mixture import ConditionedLayer, MixtureLayer
 from semc.learn.operation import Operation
+from semc.query.arrays import check_labels_shape, check_width
+from semc.query.evidence import Given, evidence_of
 
 Form = Literal["mixture", "edges"]
 

@@ -32,6 +32,11 @@ needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter computes masked lanes too
 
 
+@pytest.fixture(autouse=True)
+def gpu_kernel(monkeypatch):
+    monkeypatch.setattr("semc.torch.autograd.USE_GPU_KERNEL", True)
+
+
 def on_device(function, *arrays):
     outputs = function(*(None if a is None else torch.tensor(a, device=DEVICE) for a in arrays))
     return [output.cpu().numpy() for output in outputs]

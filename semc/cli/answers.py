@@ -9,8 +9,8 @@ from semc.cli.batches import Answer, Layout, Rows
 from semc.cli.output import listed
 from semc.constraint import Constraint
 from semc.errors import InputError
-from semc.learn.arrays import UNKNOWN
-from semc.learn.evidence import Given, evidence_of
+from semc.query.arrays import UNKNOWN
+from semc.query.evidence import Given, evidence_of
 
 __all__ = ["LOSSES", "Answer", "losses", "per_variable", "states", "stored_weights"]
 _LOSS_KEYS = ("wmc", "log_wmc", "loss")

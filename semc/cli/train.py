@@ -92,7 +92,7 @@ def command(
 def _describe(experiment: Experiment) -> None:
     import numpy as np
 
-    from semc.learn.arrays import UNKNOWN
+    from semc.query.arrays import UNKNOWN
     from semc.train.data.task import labelled
 
     task = experiment.task

@@ -1,1 +1,1 @@
-"""Queries, losses and layers, each written once against the array API."""
+"""Losses and layers, each written once against the array API."""

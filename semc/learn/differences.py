@@ -3,7 +3,7 @@
 import numpy as np
 
 from semc.constraint import Constraint
-from semc.learn.evidence import Given
+from semc.query.evidence import Given
 
 STEP, TOLERANCE = 1e-5, 1e-6
 

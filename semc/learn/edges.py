@@ -12,10 +12,10 @@ from semc.circuit.circuit import AND, OR, Circuit
 from semc.constraint import Constraint
 from semc.engine.engine import Array, Engine, check_input
 from semc.engine.tasks import Task
-from semc.learn.arrays import UNKNOWN, check_states, fix_logits, namespace, refuse
-from semc.learn.distribution import NO_MASS
 from semc.learn.mixture import BROKEN_LABEL
 from semc.learn.operation import Operation, ProbabilisticLayer, quietly
+from semc.query.arrays import UNKNOWN, check_states, fix_logits, namespace, refuse
+from semc.query.distribution import NO_MASS
 
 
 class EdgeLayer(ProbabilisticLayer):

@@ -17,10 +17,10 @@ from semc.compiler.structure import Structure
 from semc.engine.engine import Array, check_input
 from semc.errors import InputError
 from semc.jit import Loop
-from semc.learn.arrays import fix_logits, sigmoid
 from semc.learn.operation import Operation
 from semc.logic.formula import Formula, Op, conjuncts, fold
 from semc.logic.theory import Rule, Theory
+from semc.query.arrays import fix_logits, sigmoid
 
 Logic = Literal["product", "godel", "lukasiewicz"]
 LOGICS: tuple[str, ...] = get_args(Logic)

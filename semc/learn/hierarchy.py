@@ -8,12 +8,12 @@ import numpy as np
 from semc.engine.engine import Array, check_input
 from semc.errors import InputError
 from semc.jit import Loop
-from semc.learn.arrays import UNKNOWN, check_states, cross_entropy, fix_logits, refuse, sigmoid
 from semc.learn.operation import Layer, Operation
 from semc.logic.formula import Formula, Op, conjuncts
 from semc.logic.graphs import cycle_cause
 from semc.logic.text import show
 from semc.logic.theory import Theory
+from semc.query.arrays import UNKNOWN, check_states, cross_entropy, fix_logits, refuse, sigmoid
 
 
 class MaxLayer(Layer):

@@ -8,10 +8,10 @@ from semc.constraint import Constraint
 from semc.engine.engine import Array, check_input
 from semc.engine.tasks import Task
 from semc.errors import InputError
-from semc.learn.arrays import check_states, cross_entropy, log_softmax, namespace, refuse, sigmoid
-from semc.learn.distribution import NO_MASS
 from semc.learn.losses import BestState, Marginals, OnDistribution
 from semc.learn.operation import Operation, ProbabilisticLayer, quietly
+from semc.query.arrays import check_states, cross_entropy, log_softmax, namespace, refuse, sigmoid
+from semc.query.distribution import NO_MASS
 
 BROKEN_LABEL = "the label breaks the constraint, or contradicts what is given"
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from semc.engine.engine import Array
-from semc.learn.arrays import as_rows
 from semc.logic.theory import Theory
+from semc.query.arrays import as_rows
 
 
 class Operation(ABC):

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import itertools
 import math
+import os
 import weakref
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from semc.learn.arrays import as_rows, check_labels_shape, check_width
-from semc.learn.evidence import Given, evidence_of
 from semc.learn.operation import Operation
+from semc.query.arrays import as_rows, check_labels_shape, check_width
+from semc.query.evidence import Given, evidence_of
 
-_HAS_TRITON = find_spec("triton") is not None
+# Opt-in until the kernel has passed its tests on a real GPU.
+USE_GPU_KERNEL = os.environ.get("SEMC_GPU_KERNEL") == "1"
 _FLOATS = (torch.float32, torch.float64)
 
 # A compiled graph can hold only plain values, so it names its operation.
@@ -81,7 +82,7 @@ class Binding:
 
     def arrays(self, x: Tensor, *others: Tensor | None) -> list[Any]:
         """As the operation takes them: CUDA tensors where it has a kernel, and NumPy arrays otherwise."""
-        if x.is_cuda and self.operation.on_gpu and _HAS_TRITON:
+        if x.is_cuda and self.operation.on_gpu and USE_GPU_KERNEL:
             return [x, *others]
         return [None if part is None else part.numpy(force=True) for part in (x, *others)]
 

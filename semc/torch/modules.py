@@ -10,11 +10,11 @@ from semc.api import constraint_from, theory_from
 from semc.errors import InputError
 from semc.learn import losses
 from semc.learn.edges import EdgeLayer
-from semc.learn.evidence import Given
 from semc.learn.fuzzy import FuzzyPenalty, Logic
 from semc.learn.hierarchy import MaxLayer
 from semc.learn.mixture import ConditionedLayer, MixtureLayer
 from semc.learn.operation import Operation, ProbabilisticLayer
+from semc.query.evidence import Given
 from semc.torch.autograd import Binding
 
 Reduction = Literal["mean", "sum", "none"]

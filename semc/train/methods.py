@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from semc.constraint import Constraint
-from semc.learn.arrays import UNKNOWN, cross_entropy, fix_logits, sigmoid
 from semc.learn.edges import EdgeLayer
 from semc.learn.fuzzy import FuzzyPenalty
 from semc.learn.hierarchy import MaxLayer
 from semc.learn.losses import Entropy, SemanticLoss
 from semc.learn.mixture import ConditionedLayer, MixtureLayer
 from semc.learn.operation import Layer, Operation, ProbabilisticLayer
+from semc.query.arrays import UNKNOWN, cross_entropy, fix_logits, sigmoid
 from semc.train.config import MethodConfig, MethodName
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from semc.learn.arrays import UNKNOWN
+from semc.query.arrays import UNKNOWN
 from semc.train.data.rows import Rows
 from semc.train.data.task import Task, labelled
 from semc.train.methods import Prediction

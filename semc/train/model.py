@@ -8,7 +8,7 @@ import numpy as np
 
 from semc.errors import InputError, RowError
 from semc.formats.names import suffix
-from semc.learn.arrays import UNKNOWN
+from semc.query.arrays import UNKNOWN
 from semc.train.data.rows import Rows
 from semc.train.data.tables import read_rows
 from semc.train.methods import Batch, Method, Prediction

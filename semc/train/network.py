@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from semc.learn.arrays import sigmoid
+from semc.query.arrays import sigmoid
 from semc.train.config import Activation
 
 Elementwise = Callable[[np.ndarray], np.ndarray]

@@ -12,8 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from semc.files import replacing
-from semc.learn.arrays import UNKNOWN
 from semc.logic.text import shorten
+from semc.query.arrays import UNKNOWN
 from semc.train.config import METHOD_KEYS
 from semc.train.data.task import Task
 from semc.train.experiment import CONSTANT, Experiment, Run

@@ -169,7 +169,8 @@ def _run_chunks(
 @triton.jit
 def _result(
     cells: tensor, plane: tensor, derivatives: tensor, direction: tensor, variable: tensor, wanted: tensor,
-    root: tensor, inverse: tensor, inverse_exponent: tensor, TASK: constexpr, WIDE: constexpr, ROWS: constexpr,
+    root: tensor, inverse: tensor, inverse_exponent: tensor,
+    TASK: constexpr, WIDE: constexpr, ROWS: constexpr,
 ) -> tensor:  # fmt: skip
     true, true_exponent = load(cells + (2 * variable + 2) * ROWS, plane, wanted, WIDE)
     false, false_exponent = load(cells + (2 * variable + 3) * ROWS, plane, wanted, WIDE)

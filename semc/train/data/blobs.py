@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from semc.errors import InputError
-from semc.learn.arrays import UNKNOWN
 from semc.logic.builders import exactly_one
 from semc.logic.declarations import variables
+from semc.query.arrays import UNKNOWN
 from semc.train.config import DataConfig
 from semc.train.data.rows import Rows, Source
 

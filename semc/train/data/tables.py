@@ -11,7 +11,7 @@ from semc.formats.arff import read_arff_data
 from semc.formats.names import suffix
 from semc.formats.stored import reading
 from semc.formats.table import Accept, other_columns, read_columns
-from semc.learn.arrays import UNKNOWN
+from semc.query.arrays import UNKNOWN
 from semc.train.data.rows import Rows, numbered
 
 LABEL = Accept(

@@ -12,8 +12,8 @@ from semc.audit import check_labels
 from semc.constraint import Constraint
 from semc.errors import InputError, Place
 from semc.formats.names import suffix
-from semc.learn.arrays import UNKNOWN
-from semc.learn.evidence import span_of
+from semc.query.arrays import UNKNOWN
+from semc.query.evidence import span_of
 from semc.train.config import Config, DataConfig
 from semc.train.data import blobs, grid, hierarchy, rankings
 from semc.train.data.rows import Rows, Source

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from semc.engine.engine import Array
-from semc.learn.arrays import log_softmax, namespace
+from semc.query.arrays import log_softmax, namespace
 
 
 class Groups:

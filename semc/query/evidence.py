@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from semc.errors import InputError, suggestion
-from semc.learn.arrays import UNKNOWN
 from semc.logic.theory import Theory
+from semc.query.arrays import UNKNOWN
 
 Given = Mapping[str, Any] | Any
 

@@ -12,7 +12,7 @@ from semc.circuit.circuit import Circuit
 from semc.circuit.smooth import without_smoothing
 from semc.engine.engine import Array, Engine, check_input
 from semc.engine.tasks import Task
-from semc.learn.arrays import (
+from semc.query.arrays import (
     UNKNOWN,
     check_states,
     cross_entropy,
@@ -22,7 +22,7 @@ from semc.learn.arrays import (
     sigmoid,
     softplus,
 )
-from semc.learn.softmax import Groups
+from semc.query.softmax import Groups
 
 NO_MASS = "no state that obeys the constraint has any probability, so nothing can be conditioned on it"
 

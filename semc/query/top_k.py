@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from semc.engine.tasks import Task
-from semc.learn.distribution import Distribution
+from semc.query.distribution import Distribution
 
 
 def top_k(distribution: Distribution, z: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

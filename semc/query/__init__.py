@@ -1,0 +1,1 @@
+"""The conditioned distribution and its queries, written against the array API."""

@@ -1,0 +1,104 @@
+"""The examples in the manual, the docstrings and examples/ all run."""
+
+import doctest
+import gzip
+import importlib
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from commands import run
+
+import semc
+from semc import limits
+
+ROOT = Path(__file__).parent.parent
+PAGES = ["README.md", *(f"docs/{name}.md" for name in ("tour", "language", "formats", "commands", "python"))]
+
+
+def need_frameworks(code):
+    for name in ("torch", "jax"):
+        if name in code:
+            pytest.importorskip(name)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "constraints", tmp_path / "constraints")
+    shutil.copytree(ROOT / "constraints", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    blocks, names = re.findall(r"```(sh|python|yaml)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL), {}
+    for language, code in blocks:
+        if language == "yaml":
+            Path("page.yaml").write_text(code)
+            assert semc.compile("page.yaml").model_count
+        elif language == "python":
+            need_frameworks(code)
+            exec(code, names)
+        else:
+            for line in code.splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                assert program == "semc"
+                run(*arguments)
+
+
+@pytest.mark.parametrize("module", ["semc", "semc.constraint", "semc.semiring", "semc.torch", "semc.jax"])
+def test_docstring_examples(module):
+    need_frameworks(module)
+    outcome = doctest.testmod(importlib.import_module(module))
+    assert outcome.attempted and not outcome.failed
+
+
+def test_links_lead_somewhere_and_every_limit_is_listed():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\(([\w./]+)(?:#[\w-]+)?\)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
+    listed = (ROOT / "docs" / "limits.md").read_text()
+    assert all(
+        f"| {limit.most:,} |" in listed for limit in vars(limits).values() if isinstance(limit, limits.Limit)
+    )
+
+
+def example(name, *arguments):
+    need_frameworks(name)
+    command = [sys.executable, ROOT / "examples" / name, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def percentages(text):
+    return [float(number) for number in re.findall(r"([\d.]+)%", text)]
+
+
+def test_the_numpy_example_solves_its_sudoku():
+    summary, *grid = example("numpy_descent.py").splitlines()
+    assert summary.startswith("288 solutions") and all(
+        sorted(re.findall(r"\d", row)) == list("1234") for row in grid
+    )
+
+
+def test_the_torch_example_has_fewer_violations_with_the_loss():
+    without, with_loss = percentages(example("torch_classifier.py"))
+    assert with_loss > without
+
+
+def test_the_jax_example_learns_to_sort():
+    assert percentages(example("jax_ranking.py"))[0] > 80
+
+
+def test_the_image_example_learns_from_mnist_format_files(tmp_path):
+    classes = np.arange(200, dtype=np.uint8) % 10
+    images = np.zeros((200, 28, 28), np.uint8)
+    images[np.arange(200), 4 + 2 * classes] = 255
+    for split in ("train", "t10k"):
+        for kind, array in (("images-idx3", images), ("labels-idx1", classes)):
+            header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+            (tmp_path / f"{split}-{kind}-ubyte.gz").write_bytes(gzip.compress(header + array.tobytes()))
+    assert (
+        json.loads(example("torch_images.py", tmp_path, "--labels", "50", "--steps", "200"))["accuracy"] > 0.5
+    )
