@@ -28,8 +28,15 @@ def run(setting: Setting) -> list[Table]:
         dag_1000=constraints.hierarchy(rng, 1000, 200),
         colouring_12x12=constraints.colouring(rng, 12),
     )
+    _warm_up()
     for_pysdd = [path for path, row in listed.items() if row["pysdd_seconds"]] + fresh[:4]
     return [_against_pysdd(setting, for_pysdd), _against_d4(setting, [*listed, *fresh])]
+
+
+def _warm_up() -> None:
+    """Fill Numba's cache."""
+    formula = constraints.random_3cnf(np.random.default_rng(0), 50, 100)
+    command("compile", constraints.write_cnf(Path("warm.cnf"), *formula), "--no-cache")
 
 
 def _compiled(source: Path, backend: Backend) -> tuple[semc.Constraint, float, float]:
@@ -60,13 +67,7 @@ def _against_pysdd(setting: Setting, sources: list[Path]) -> Table:
             elements = sum(int(line.split()[3]) for line in lines if line.startswith("D "))
             speed = peer["seconds"], seconds, peer["seconds"] / seconds, whole
             table.add(source.stem, *speed, peer["size"], elements, elements / peer["size"])
-    whole_commands = np.divide(table.column("PySDD"), table.column("Command"))
-    table.summary = [
-        ratios("Speed-up", table.column("Speed-up")),
-        ratios("Counting the start-up of semc's command, and not PySDD's", whole_commands),
-        ratios("Size", table.column("Size")),
-    ]
-    return table
+    return _summarised(table, "PySDD")
 
 
 def _against_d4(setting: Setting, sources: list[Path]) -> Table:
@@ -87,10 +88,14 @@ def _against_d4(setting: Setting, sources: list[Path]) -> Table:
                 edges,
                 edges / peer["size"],
             )
-    whole_commands = np.divide(table.column("d4"), table.column("Command"))
+    return _summarised(table, "d4")
+
+
+def _summarised(table: Table, peer: str) -> Table:
+    whole_commands = np.divide(table.column(peer), table.column("Command"))
     table.summary = [
         ratios("Speed-up", table.column("Speed-up")),
-        ratios("Counting the start-up of semc's command, and not d4's", whole_commands),
+        ratios(f"Counting the start-up of semc's command, and not {peer}'s", whole_commands),
         ratios("Size", table.column("Size")),
     ]
     return table
@@ -99,6 +104,7 @@ def _against_d4(setting: Setting, sources: list[Path]) -> Table:
 def coverage(setting: Setting) -> list[Table]:
     """Each published file with default options, checked against its listed count and loss, then verified."""
     table = Table("coverage", ["Constraint", "Back end", "Edges", "Compile", "MiB", "Verify", "Equivalent"])
+    _warm_up()
     for source, expected in constraints.published(setting).items():
         done = command("compile", source, "-o", "a.semc", "--no-cache", "--ignore-header")
         info = json.loads(command("info", "a.semc", "--json").output)
@@ -135,6 +141,7 @@ def structured(setting: Setting) -> list[Table]:
         "child,parent\n" + "".join(f"c{-a},c{b}\n" for a, b in constraints.hierarchy(rng, 50_000)[1])
     )
     table = Table("structured", ["Constraint", "Back end", "Edges", "Seconds", "MiB"])
+    _warm_up()
     for name, source in sources.items():
         done = command("compile", source, "-o", "a.semc", "--no-cache", "--json")
         (artifact,) = json.loads(done.output)["artifacts"]

@@ -256,9 +256,8 @@ class Constraint:
         self, probs: ArrayLike | None, logits: ArrayLike | None, given: Given
     ) -> tuple[np.ndarray, tuple[int, ...]]:
         x, evidence, batch = self._rows(probs, logits, given)
-        return self.distribution.independent(
-            x if probs is None else self.distribution.logits_of(x, evidence), evidence
-        ), batch
+        z = x if probs is None else self.distribution.logits_of(x, evidence)
+        return self.distribution.independent(z, evidence), batch
 
 
 def _restored(data: bytes, name: str, softmax: Sequence[Sequence[int]]) -> Constraint:

@@ -8,13 +8,15 @@ import threading
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
 
+from semc.files import code_fingerprint
+
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
 # A step is about a microsecond of interpreted work.
 _STEPS_BEFORE_IMPORTING = 600_000
-_STEPS_BEFORE_LOADING = 100_000
+_STEPS_BEFORE_LOADING = 30_000
 
 _lock = threading.Lock()
 _unregistered: list[tuple[Callable[..., Any], bool]] = []
@@ -23,7 +25,7 @@ _imported = False
 
 
 def helper(function: F) -> F:
-    """Let loops call this function."""
+    """Let the loops of this folder call this function."""
     _unregistered.append((function, True))
     return function
 
@@ -68,6 +70,9 @@ class Loop(Generic[P, R]):
                 while _unregistered:
                     function, allocates = _unregistered.pop()
                     register_jitable(_nrt=allocates, error_model="numpy")(function)
+                # Numba's cache watches only the function's own file. Its helpers lie in the same folder.
+                folder = "/".join(self._function.__module__.split(".")[1:-1])
+                self._function.__qualname__ += f"_{code_fingerprint(folder)[:12]}"
                 try:
                     self._compiled = njit(nogil=True, cache=True, error_model="numpy")(self._function)
                 except RuntimeError:  # no folder for the cache is writable

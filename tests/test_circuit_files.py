@@ -26,7 +26,7 @@ def labels(svg):
 def test_an_sdd_keeps_its_shape_but_for_elements_with_a_false_sub(tmp_path):
     source = read(tmp_path, "a.sdd")
     assert models(source.theory) == [(0, 0, 0), (0, 0, 1), (0, 1, 0), (0, 1, 1), (1, 1, 1)]
-    assert list(source.imported.kinds) == [AND, OR, AND, AND, OR]
+    assert list(source.imported.kinds) == [AND, AND, AND, OR]
     assert (list(source.includes), source.imported.order.tolist()) == (["a.vtree"], [0, 1, 2])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,22 +23,23 @@ class Vtree:
     def variables(self) -> int:
         return len(self.joins) + 1
 
+    @cached_property
     def inorder(self) -> list[int]:
         """Every node, left to right."""
         joins, leaves = self.joins.tolist(), self.variables
-        nodes, stack = [], [(2 * leaves - 2, False)]
-        while stack:
-            node, opened = stack.pop()
-            if opened or node < leaves:
-                nodes.append(node)
-            else:
-                left, right = joins[node - leaves]
-                stack += [(right, False), (node, True), (left, False)]
-        return nodes
+        nodes, above, node = [], [], 2 * leaves - 2
+        while True:
+            while node >= leaves:
+                above.append(node)
+                node = joins[node - leaves][0]
+            if not above:
+                return [*nodes, node]
+            nodes += node, above.pop()
+            node = joins[nodes[-1] - leaves][1]
 
     def order(self) -> Ints:
         """The columns, left to right."""
-        return np.array(self.inorder()[::2], np.int32)
+        return np.array(self.inorder[::2], np.int32)
 
     def is_well_formed(self) -> bool:
         if self.joins.ndim != 2 or self.joins.shape[1] != 2:

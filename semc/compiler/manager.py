@@ -12,7 +12,7 @@ from pysdd import sdd as pysdd
 
 from semc.circuit.circuit import signed_literal
 from semc.circuit.vtree import Vtree
-from semc.formats.sdd import vtree_text
+from semc.formats.sdd import parse_vtree, vtree_text
 
 T = TypeVar("T")
 SddNode = Any
@@ -35,6 +35,7 @@ class Manager:
             path = Path(folder, "shape.vtree")
             path.write_text(vtree_text(vtree))
             self.raw = pysdd.SddManager.from_vtree(pysdd.Vtree.from_file(os.fsencode(path)))
+        self.vtree = vtree
         self.false, self.true = self.raw.false(), self.raw.true()
         self._budget, self._wary = budget, wary
         self._per_decision = _WORK_PER_DECISION if grows_with_rules else 0
@@ -75,14 +76,14 @@ class Manager:
             getattr(self.raw, f"set_vtree_{stage}_time_limit")(0)
         self.raw.set_vtree_search_convergence_threshold(100.0)
         self.raw.minimize_limited()
+        self.vtree = parse_vtree(text_of(self.raw.vtree()), "PySDD's output")
 
-    def texts(self, root: SddNode) -> tuple[str, str]:
-        """The `.sdd` and `.vtree` files of a node."""
-        with tempfile.TemporaryDirectory() as folder:
-            sdd_path, vtree_path = Path(folder, "root.sdd"), Path(folder, "root.vtree")
-            root.save(os.fsencode(sdd_path))
-            self.raw.vtree().save(os.fsencode(vtree_path))
-            return sdd_path.read_text(), vtree_path.read_text()
+
+def text_of(node_or_vtree: Any) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "saved")
+        node_or_vtree.save(os.fsencode(path))
+        return path.read_text()
 
 
 def on_deep_stack(variables: int, job: Callable[[], T]) -> T:

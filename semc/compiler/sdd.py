@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
+from operator import itemgetter, or_
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,12 @@ import numpy as np
 from semc.circuit.circuit import AND, Circuit, Draft
 from semc.circuit.vtree import Vtree
 from semc.compiler.algebra import build_formula, build_group
-from semc.compiler.manager import Manager, OverBudgetError, SddNode, on_deep_stack
+from semc.compiler.manager import Manager, OverBudgetError, SddNode, on_deep_stack, text_of
 from semc.compiler.orders import MOST_SWEPT_STATES
 from semc.compiler.problem import Problem, literals_of
 from semc.compiler.structure import Structure
 from semc.compiler.vtrees import Candidate, candidates, forest_vtree, restricted
-from semc.formats.sdd import parse_sdd, parse_vtree
+from semc.formats.sdd import parse_sdd, vtree_text
 
 # Work is counted in SDD elements made.
 _BASE_WORK = 50_000
@@ -83,7 +84,7 @@ def sdd_files(circuit: Circuit, vtree: Vtree) -> tuple[str, str]:
 
     def job() -> tuple[str, str]:
         manager = Manager(vtree, np.inf)
-        return manager.texts(_rebuilt(manager, circuit))
+        return text_of(_rebuilt(manager, circuit)), vtree_text(vtree)
 
     return on_deep_stack(circuit.variables, job)
 
@@ -101,9 +102,8 @@ def _finished(result: _Result, problem: Problem, thorough: bool) -> Sdd:
     # Unless asked for the best, minimising may cost only about as much as compiling did.
     if size <= _LARGEST_MINIMISED and (thorough or _WORK_OF_MINIMISING * size <= manager.work):
         manager.minimise()
-    sdd_text, vtree_text = manager.texts(root)
-    draft = parse_sdd(sdd_text, problem.shown, "PySDD's output")
-    vtree = restricted(parse_vtree(vtree_text, "PySDD's output"), problem.shown)
+    draft = parse_sdd(text_of(root), problem.shown, "PySDD's output")
+    vtree = restricted(manager.vtree, problem.shown) if problem.shown < problem.variables else manager.vtree
     draft.order = vtree.order()
     return Sdd(draft, vtree)
 
@@ -120,10 +120,8 @@ def _parts(
     """Each part's literals, and a function that builds its SDD."""
 
     def clause_node(clause: list[int]) -> SddNode:
-        node = manager.false
-        for literal in sorted(clause, key=lambda literal: -position[literal >> 1]):
-            node |= manager.literal(literal)
-        return node
+        ordered = clause if len(clause) < 3 else sorted(clause, key=lambda literal: -position[literal >> 1])
+        return reduce(or_, map(manager.literal, ordered))
 
     for literal in problem.fixed:
         yield [literal], partial(manager.literal, literal)
@@ -139,7 +137,7 @@ def _parts(
 
 
 def _conjoin_parts(manager: Manager, problem: Problem, candidate: Candidate) -> SddNode:
-    inorder, joins, leaves = candidate.vtree.inorder(), candidate.vtree.joins.tolist(), problem.variables
+    inorder, joins, leaves = candidate.vtree.inorder, candidate.vtree.joins.tolist(), problem.variables
     position = [0, *np.argsort(inorder)[:leaves].tolist()]  # by literal >> 1
     parent = {child: node for node, pair in enumerate(joins, leaves) for child in pair}
     rightmost = position[1:]
@@ -148,7 +146,7 @@ def _conjoin_parts(manager: Manager, problem: Problem, candidate: Candidate) -> 
 
     attached = defaultdict(list)
     for literals, build in _parts(manager, problem, position):
-        places = sorted(position[literal >> 1] for literal in literals) or [0]
+        places = tuple(sorted([position[literal >> 1] for literal in literals])) or (0,)
         if candidate.at_last_variable:
             node = inorder[places[-1]]
             if node in parent and joins[parent[node] - leaves][0] == node:
@@ -164,11 +162,13 @@ def _conjoin_parts(manager: Manager, problem: Problem, candidate: Candidate) -> 
         result = manager.true
         if node >= leaves:
             result = manager.conjoin_parts(*(results.pop(child) for child in joins[node - leaves]))
+        results[node] = result
+        if node not in attached:
+            continue
         # Parts over the same variables meet first: exactly-one is cheaper to apply than its two halves.
         alike: dict[tuple[int, ...], SddNode] = {}
-        for places, build in sorted(attached.get(node, ()), key=lambda part: part[0], reverse=True):
-            alike[tuple(places)] = manager.conjoin(alike.get(tuple(places), manager.true), build())
+        for places, build in sorted(attached[node], key=itemgetter(0), reverse=True):
+            alike[places] = manager.conjoin(alike[places], build()) if places in alike else build()
         for part in alike.values():
-            result = manager.conjoin_parts(result, part)
-        results[node] = result
-    return result
+            results[node] = manager.conjoin_parts(results[node], part)
+    return results[node]

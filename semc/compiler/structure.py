@@ -100,7 +100,7 @@ def forest_of(elimination: Elimination, variables: int, centred: bool) -> Forest
     order, bags = elimination.order.tolist(), elimination.bags.neighbours()
     step_of = np.argsort(elimination.order).tolist()
     top = len(order)
-    above = [min((step_of[vertex] for vertex in bag), default=top) for bag in bags]
+    above = [min(map(step_of.__getitem__, bag)) if bag else top for bag in bags]
     below: list[list[int]] = [[] for _ in range(top + 1)]
     # Each step of the search scans its component, so a large graph is best cut where its variables balance.
     # In a small one, it is the states that count.
@@ -126,8 +126,10 @@ def forest_of(elimination: Elimination, variables: int, centred: bool) -> Forest
         ]
     weight = [1] * (variables + 1)
     for column in [*reversed(Forest(children, depth).preorder()), variables]:
-        children[column].sort(key=lambda child: (weight[child], child))
-        weight[column] += sum(weight[child] for child in children[column])
+        if children[column]:
+            children[column].sort()
+            children[column].sort(key=weight.__getitem__)
+            weight[column] += sum(map(weight.__getitem__, children[column]))
     return Forest(children, depth)
 
 

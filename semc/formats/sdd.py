@@ -39,9 +39,11 @@ def _sibling_vtree(path: Path) -> Path:
 
 
 def parse_sdd(text: str, variables: int, file: str) -> Draft:
-    """Each element becomes AND(prime, sub), and each decision an OR of elements."""
+    """Each element becomes AND(prime, sub), and a decision with several an OR of them."""
     draft = Draft(variables)
-    kinds, starts, children = draft.kinds, draft.starts, draft.children
+    kinds: list[int] = []
+    starts: list[int] = []
+    children: list[int] = []
     nodes: dict[str, int] = {}
     lines = records(text)
     declared = _declared_nodes(next(lines, (0, [])), "sdd", file)
@@ -51,14 +53,20 @@ def parse_sdd(text: str, variables: int, file: str) -> Draft:
             kind, name, *rest = words
             if kind == "D" and len(rest) > 2 and len(rest) == 2 + 2 * int(rest[1]):
                 # Written out, and not through Draft.gate, since it runs once per element.
-                first, parts = last + 1, map(nodes.__getitem__, rest[2:])
-                for element in zip(parts, parts, strict=True):
-                    if element[1] != FALSE:
+                first = last + 1
+                for at in range(2, len(rest), 2):
+                    prime, sub = nodes[rest[at]], nodes[rest[at + 1]]
+                    if sub != FALSE:
                         kinds.append(AND)
-                        children.extend(element)
+                        children += prime, sub
                         starts.append(len(children))
                         last += 1
-                node = last = draft.gate(OR, range(first, last + 1))
+                if last != first:
+                    kinds.append(OR)
+                    children += range(first, last + 1)
+                    starts.append(len(children))
+                    last += 1
+                node = last
             elif kind == "L" and len(rest) == 2:
                 node = leaf(rest[1], variables)
             elif kind in ("F", "T") and not rest:
@@ -71,6 +79,9 @@ def parse_sdd(text: str, variables: int, file: str) -> Draft:
             raise Place(file, number).error(fault(error, _SDD_LINES)) from None
         draft.root = nodes[name] = node
     _check_node_count(declared, len(nodes), file)
+    limits.CIRCUIT_EDGES.check(len(children), Place(file))
+    for stored, found in ((draft.kinds, kinds), (draft.starts, starts), (draft.children, children)):
+        stored.fromlist(found)
     return draft
 
 
@@ -100,7 +111,7 @@ def parse_vtree(text: str, file: str) -> Vtree:
 
 def vtree_text(vtree: Vtree) -> str:
     """The vtree's file, in which a node's id is its position from left to right."""
-    nodes, joins, leaves = vtree.inorder(), vtree.joins.tolist(), vtree.variables
+    nodes, joins, leaves = vtree.inorder, vtree.joins.tolist(), vtree.variables
     ids = np.argsort(nodes).tolist()
     lines, stack = [], [2 * leaves - 2]
     while stack:
