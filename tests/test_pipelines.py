@@ -143,7 +143,10 @@ def test_limits_hold_and_keep_the_previous_artifact(write, backend, limit, word)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_no_child_outlives_an_interrupted_or_killed_compile(write, number):
+@pytest.mark.parametrize("stuck_in_pysdd", [False, True])
+def test_no_child_outlives_an_interrupted_or_killed_compile(write, monkeypatch, number, stuck_in_pysdd):
+    if stuck_in_pysdd:
+        monkeypatch.setenv("PYTHONPATH", str(write("stuck/pysdd.py", "while True: pass").parent))
     sources = [write(f"hard{index}.cnf", HARD) for index in range(3)]
     parent = psutil.Popen(
         [*SEMC, "compile", *sources, "-j", "2"],

@@ -5,20 +5,21 @@ import importlib
 import os
 import pickle
 import queue
-import sys
 import threading
 import time
 import traceback
-from typing import Any
+from typing import Any, BinaryIO
 
 from semc.errors import LimitError, SemcError
 
 
 def main() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # PySDD prints
+    # The pipes move off the standard streams, since PySDD prints and a source may be named /dev/stdin.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    for stream in (0, 1):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
+    threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
     threading.Thread(target=_watch_parent, args=(os.getppid(),), daemon=True).start()
 
     def reply(*message: object) -> None:
@@ -40,10 +41,10 @@ def main() -> None:
             reply("error", RuntimeError(f"the worker process failed:\n{traceback.format_exc()}"))
 
 
-def _listen(jobs: "queue.SimpleQueue[Any]") -> None:
+def _listen(requests: BinaryIO, jobs: queue.SimpleQueue[Any]) -> None:
     try:
         while True:
-            jobs.put(pickle.load(sys.stdin.buffer))
+            jobs.put(pickle.load(requests))
     finally:
         os._exit(0)
 

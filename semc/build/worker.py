@@ -56,6 +56,7 @@ class _Worker:
             env=environment,
             start_new_session=True,  # Ctrl-C reaches the parent alone, which then kills the child
         )
+        self.stopped = False
         self.replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
@@ -80,6 +81,7 @@ class _Worker:
 
     def kill(self) -> None:
         assert self.process.stdin
+        self.stopped = True
         self.process.kill()
         self.process.wait()
         with suppress(BrokenPipeError):
@@ -143,6 +145,8 @@ def _outcome(worker: _Worker, name: str, budget: Budget, progress: Progress | No
     while True:
         with suppress(queue.Empty):
             kind, payload = worker.replies.get(timeout=_POLL_SECONDS)
+            if kind == "died" and worker.stopped:
+                raise LimitError(f"{name}: stopped")  # not a crash, after which the caller would try again
             if kind == "died":
                 raise CrashError(
                     f"{name}: the worker process died (status {worker.process.wait()}) in stage {stage}",
