@@ -1,5 +1,6 @@
 """Loss and gradient on a GPU: semc's kernel, KLay's modes, and semc's CPU kernel with its copies."""
 
+import math
 import multiprocessing
 import os
 from collections.abc import Callable
@@ -7,12 +8,13 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import torch
 
 import semc
 from benchmarks import constraints, peers
 from benchmarks.measure import Setting, Table, milliseconds, ratios
-from semc.torch import SemanticLoss, autograd
+from semc.torch import SemanticLoss
 
 BATCHES = (128, 1024, 16384)
 Loss = Callable[[torch.Tensor], torch.Tensor]
@@ -20,23 +22,19 @@ Loss = Callable[[torch.Tensor], torch.Tensor]
 
 def run(setting: Setting) -> list[Table]:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(setting.folder / "jax")
     import jax
 
-    autograd.USE_GPU_KERNEL = True
-
-    sources = constraints.for_evaluation(setting)
+    sources = constraints.for_evaluation(setting)[:5]
     with ThreadPoolExecutor() as threads:
         sdds = list(threads.map(lambda source: peers.compile_with("pysdd", source, setting, 120), sources))
     cases = [
         (source, semc.compile(source), sdd["sdd"]) for source, sdd in zip(sources, sdds, strict=True) if sdd
     ]
     # KLay takes about a minute to compile for each shape, so its cache is filled in parallel first.
+    shapes = [(sdd, len(alpha.variables), batch) for _, alpha, sdd in cases for batch in BATCHES]
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        list(
-            pool.map(
-                _warm_up, [(sdd, len(alpha.variables), batch) for _, alpha, sdd in cases for batch in BATCHES]
-            )
-        )
+        can_capture = any(list(pool.map(_warm_up, shapes)))
 
     klay_modes = ["KLay eager", "KLay compiled", "KLay graph", "KLay JAX"]
     table = Table(
@@ -49,10 +47,11 @@ def run(setting: Setting) -> list[Table]:
             z = _logits(batch, len(alpha.variables))
             expected = _step(ours, z)
             in_jax, z_jax = peers.klay_jax(circuit), jax.numpy.asarray(z.numpy(force=True))
+            np.testing.assert_allclose(in_jax(z_jax)[1], expected[1].numpy(force=True), atol=1e-3)
             theirs = [
                 _time(peers.klay_torch(circuit, "cuda"), z, expected),
                 _time(peers.klay_torch(circuit, "cuda", compiled=True), z, expected),
-                _time(_capturable(circuit), z, expected, graphed=True),
+                _time(_capturable(circuit), z, expected, graphed=True) if can_capture else math.inf,
                 milliseconds(lambda: jax.block_until_ready(in_jax(z_jax))),  # noqa: B023
             ]
             through_host = _time(lambda x: ours(x.cpu()).cuda(), z, expected)  # noqa: B023
@@ -78,11 +77,18 @@ def _step(loss: Loss, z: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return rows.detach(), torch.autograd.grad(rows.sum(), z)[0]
 
 
-def _warm_up(case: tuple[str, int, int]) -> None:
+def _warm_up(case: tuple[str, int, int]) -> bool:
+    """Returns whether KLay's eager layers can be captured: a failed capture spoils its process."""
     sdd, variables, batch = case
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    with suppress(torch.OutOfMemoryError):  # the others hold memory too, and the code is cached by then
-        _step(peers.klay_torch(peers.klay_circuit(sdd), "cuda", compiled=True), _logits(batch, variables))
+    circuit, z = peers.klay_circuit(sdd), _logits(batch, variables)
+    with suppress(RuntimeError):  # out of memory beside the others, by when the code is cached
+        peers.klay_jax(circuit).lower(z.numpy(force=True)).compile()
+    with suppress(RuntimeError):
+        _step(peers.klay_torch(circuit, "cuda", compiled=True), z)
+    with suppress(RuntimeError):
+        return _time(_capturable(circuit), z, _step(_capturable(circuit), z), graphed=True) > 0
+    return False
 
 
 def _capturable(circuit: Any) -> Loss:

@@ -32,11 +32,6 @@ needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter computes masked lanes too
 
 
-@pytest.fixture(autouse=True)
-def gpu_kernel(monkeypatch):
-    monkeypatch.setattr("semc.torch.autograd.USE_GPU_KERNEL", True)
-
-
 def on_device(function, *arrays):
     outputs = function(*(None if a is None else torch.tensor(a, device=DEVICE) for a in arrays))
     return [output.cpu().numpy() for output in outputs]
@@ -88,7 +83,7 @@ def test_a_broken_label_gives_nan_for_its_row():
 
 @pytest.mark.parametrize("rows", [1, 130, 700, 5000, 40_000] if HAS_GPU else [2])
 def test_wide_levels_and_softmax_groups_agree_with_the_cpu(rows):
-    alpha = semc.compile(CONSTRAINTS / ("grid_paths.yaml" if HAS_GPU else "ranking.yaml"))
+    alpha = semc.compile(semc.permutation(semc.array("x", *[10 if HAS_GPU else 4] * 2)))
     z = np.random.default_rng(rows).normal(size=(rows, len(alpha.variables))).astype(np.float32)
     ranking = semc.compile(CONSTRAINTS / "ranking.yaml").with_softmax("rank")
     for operation, x in ((SemanticLoss(alpha), z), (SemanticLoss(ranking), z[:, :16].copy())):
@@ -135,6 +130,7 @@ def training_steps():
         lambda z: layer(z, labels),
         lambda z: layer.marginals(z).square().sum(),
         *(lambda z, spl=spl: spl(z, labels) for spl in spls),
+        st.EntropyLoss(alpha),  # the one step that goes through the host
     ]
 
 
@@ -166,7 +162,7 @@ def test_training_never_waits_for_the_host_and_replays_in_a_cuda_graph(index):
 
 @needs_gpu
 @pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
-@pytest.mark.parametrize("index", [0, 2, 3])
+@pytest.mark.parametrize("index", range(6))
 def test_torch_compile_gives_the_eager_gradient(index, mode):
     torch.compiler.reset()
     step = training_steps()[index]

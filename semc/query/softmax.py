@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from semc.engine.engine import Array
+from semc.engine.resident import resident
 from semc.query.arrays import log_softmax, namespace
 
 
@@ -43,6 +44,6 @@ class Groups:
 
     def _on(self, x: Array) -> tuple[Array, Array]:
         if x.device not in self._indices:
-            members, origin = (namespace(x).asarray(index, device=x.device) for index in self._indices["cpu"])
+            members, origin = (resident(index, x) for index in self._indices["cpu"])
             self._indices[x.device] = members, origin
         return self._indices[x.device]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-import os
 import weakref
+from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,7 @@ from semc.learn.operation import Operation
 from semc.query.arrays import as_rows, check_labels_shape, check_width
 from semc.query.evidence import Given, evidence_of
 
-# Opt-in until the kernel has passed its tests on a real GPU.
-USE_GPU_KERNEL = os.environ.get("SEMC_GPU_KERNEL") == "1"
+_HAS_TRITON = find_spec("triton") is not None
 _FLOATS = (torch.float32, torch.float64)
 
 # A compiled graph can hold only plain values, so it names its operation.
@@ -31,6 +31,7 @@ class Binding:
     def __init__(self, operation: Operation) -> None:
         self.operation, self.key = operation, f"operation{next(_keys)}"
         self.curvature = Binding(operation.curvature) if operation.curvature else None
+        self.on_gpu = operation.on_gpu and _HAS_TRITON
         self.columns = operation.names.columns  # worked out now, where torch.compile is not tracing
         _by_key[self.key] = self
 
@@ -65,8 +66,14 @@ class Binding:
         self, x: Tensor, labels: Tensor | None, evidence: Tensor | None, of_result: bool
     ) -> tuple[Tensor, Tensor]:
         if torch.compiler.is_compiling():
-            return _registered(x, labels, evidence, self.key, self.operation.result_width, of_result)
+            return self.traced(x, labels, evidence, of_result)
         return _Pair.apply(x, labels, evidence, self)
+
+    def traced(
+        self, x: Tensor, labels: Tensor | None, evidence: Tensor | None, of_result: bool
+    ) -> tuple[Tensor, Tensor]:
+        registered = _ON_DEVICE if self.on_gpu else _THROUGH_HOST
+        return registered(x, labels, evidence, self.key, self.operation.result_width, of_result)
 
     def evaluate(
         self, x: Tensor, labels: Tensor | None, evidence: Tensor | None, with_result: bool = True
@@ -82,7 +89,7 @@ class Binding:
 
     def arrays(self, x: Tensor, *others: Tensor | None) -> list[Any]:
         """As the operation takes them: CUDA tensors where it has a kernel, and NumPy arrays otherwise."""
-        if x.is_cuda and self.operation.on_gpu and USE_GPU_KERNEL:
+        if x.is_cuda and self.on_gpu:
             return [x, *others]
         return [None if part is None else part.numpy(force=True) for part in (x, *others)]
 
@@ -110,15 +117,15 @@ def _reduced(values: Tensor, reduction: str) -> Tensor:
 
 
 def _pull_back(
-    ctx: Any, binding: Binding, by_value: Tensor | None, by_result: Tensor | None
+    ctx: Any, by_value: Tensor | None, by_result: Tensor | None, curvature: Callable[..., Any] | None
 ) -> Tensor | None:
     x, evidence, result = ctx.saved_tensors
     gradient = None if by_value is None else by_value.unsqueeze(-1) * result
     if by_result is None:
         return gradient
-    if binding.curvature is None:
+    if curvature is None:
         raise NotImplementedError("in semc, only the semantic loss has a second derivative")
-    bend = binding.curvature.pair(x, by_result, evidence, of_result=True)[1]
+    bend = curvature(x, by_result, evidence, of_result=True)[1]
     return bend if gradient is None else gradient + bend
 
 
@@ -176,7 +183,8 @@ class _Pair(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, by_value: Tensor | None, by_result: Tensor | None) -> tuple[Tensor | None, ...]:
-        return _pull_back(ctx, ctx.binding, by_value, by_result), None, None, None
+        curvature = ctx.binding.curvature
+        return _pull_back(ctx, by_value, by_result, curvature and curvature.pair), None, None, None
 
     @staticmethod
     def vmap(
@@ -193,15 +201,13 @@ class _Pair(torch.autograd.Function):
         return _Pair.apply(*batched, inputs[3]), (0, 0)
 
 
-@torch.library.custom_op("semc::evaluate", mutates_args=())
-def _registered(
+def _by_name(
     x: Tensor, labels: Tensor | None, evidence: Tensor | None, key: str, result_width: int, of_result: bool
 ) -> tuple[Tensor, Tensor]:
     value, result = _by_key[key].evaluate(x, labels, evidence)
     return value.contiguous(), result.contiguous()
 
 
-@_registered.register_fake
 def _shapes(
     x: Tensor, labels: Tensor | None, evidence: Tensor | None, key: str, result_width: int, of_result: bool
 ) -> tuple[Tensor, Tensor]:
@@ -215,7 +221,16 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
 
 def _backward(ctx: Any, by_value: Tensor, by_result: Tensor) -> tuple[Tensor | None, ...]:
     cotangents = (None, by_result) if ctx.of_result else (by_value, None)
-    return _pull_back(ctx, _by_key[ctx.key], *cotangents), None, None, None, None, None
+    curvature = _by_key[ctx.key].curvature
+    return _pull_back(ctx, *cotangents, curvature.traced if curvature else None), *[None] * 5
 
 
-_registered.register_autograd(_backward, setup_context=_save)
+def _register(name: str, *tags: torch.Tag) -> Any:
+    registered = torch.library.custom_op(f"semc::{name}", _by_name, mutates_args=(), tags=tags)
+    registered.register_fake(_shapes)
+    registered.register_autograd(_backward, setup_context=_save)
+    return registered
+
+
+_ON_DEVICE = _register("evaluate")
+_THROUGH_HOST = _register("evaluate_on_host", torch.Tag.cudagraph_unsafe)

@@ -9,6 +9,7 @@ import torch
 
 from semc.engine.gpu.kernel import evaluate
 from semc.engine.program import Program
+from semc.engine.resident import resident
 from semc.engine.tasks import Task, Tier, smallest_trusted, tiers
 
 _MOST_SCRATCH = 2**31
@@ -21,11 +22,9 @@ class Shape(NamedTuple):
 
 
 class _Tables(NamedTuple):
-    chunks: torch.Tensor
-    code: torch.Tensor
-    derivatives: torch.Tensor
-    floors: torch.Tensor
+    arrays: list[torch.Tensor]  # chunks, code, derivatives and floors
     forward_chunks: int
+    all_chunks: int
 
 
 class GpuRunner:
@@ -43,46 +42,45 @@ class GpuRunner:
             return values, results
         processors = torch.cuda.get_device_properties(x.device).multi_processor_count if x.is_cuda else 1
         cells = program.slots * (4 if task is Task.CURVATURE else 2)
-        shape = self.shape_for(len(x), processors, cells)
+        shape = self._shape_for(len(x), processors, cells)
         blocks = min(
             -(-len(x) // shape.rows), 8 * processors, max(1, _MOST_SCRATCH // (8 * cells * shape.rows))
         )
         scratch = x.new_empty(blocks * cells * shape.rows, dtype=torch.float64)
-        tables = self._tables_on(x.device, shape.width)
-        arrays = x, x if second is None else second.contiguous(), values, results, scratch, *tables[:4]
+        tables = self._tables_on(x, shape.width)
+        arrays = x, x if second is None else second.contiguous(), values, results, scratch, *tables.arrays
         sizes = (
             len(x),
             program.variables,
             program.slots,
             program.root,
             tables.forward_chunks,
-            len(tables.chunks) - 1,
+            tables.all_chunks,
         )
         ladder = tiers(task, program.variables, x.dtype == torch.float32)
         with torch.cuda.device(x.device) if x.is_cuda else nullcontext():
             evaluate[(blocks,)](*arrays, *sizes, task.value, len(ladder), *shape[:2], num_warps=shape.warps)
         return values, results
 
-    def shape_for(self, count: int, processors: int, cells: int) -> Shape:
-        rows = 1
-        while (
-            rows < 32 and 2 * rows * processors <= count and 16 * cells * rows * processors <= _MOST_SCRATCH
-        ):
-            rows *= 2
-        return Shape(rows, 512 // rows, 16)
+    def _shape_for(self, count: int, processors: int, cells: int) -> Shape:
+        """One row to a block until the card is full of blocks; then 32, whose loads coalesce."""
+        if count <= processors:
+            return Shape(1, 512, 16)
+        if count < 32 * processors or 8 * cells * 32 * processors > _MOST_SCRATCH:
+            return Shape(1, 128, 4)
+        has_wide_levels = len(self.program.outputs) > 64 * len(self.program.levels)
+        return Shape(32, 64, 16) if has_wide_levels else Shape(32, 8, 8)
 
-    def _tables_on(self, device: torch.device, width: int) -> _Tables:
+    def _tables_on(self, x: torch.Tensor, width: int) -> _Tables:
         """The one copy to the device, on first use. Capturing a CUDA graph needs a warm-up call anyway."""
-        if (device, width) not in self._tables:
+        if (x.device, width) not in self._tables:
             program = self.program
             chunks, code, forward_chunks = chunked(program, width)
             terms = len(program.operands) + program.variables
             floors = np.array([terms * smallest_trusted(tier) for tier in Tier])
-            arrays = (
-                torch.tensor(array, device=device) for array in (chunks, code, program.derivatives, floors)
-            )
-            self._tables[device, width] = _Tables(*arrays, forward_chunks)  # type: ignore[call-arg, arg-type]
-        return self._tables[device, width]
+            arrays = [resident(array, x) for array in (chunks, code, program.derivatives, floors)]
+            self._tables[x.device, width] = _Tables(arrays, forward_chunks, len(chunks) - 1)
+        return self._tables[x.device, width]
 
 
 def chunked(program: Program, width: int) -> tuple[np.ndarray, np.ndarray, int]:
