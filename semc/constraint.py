@@ -7,7 +7,7 @@ import operator
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -27,6 +27,7 @@ from semc.query.arrays import (
     check_states,
     check_width,
     floats,
+    in_blocks,
 )
 from semc.query.distribution import Distribution
 from semc.query.evidence import Given, evidence_of, span_of
@@ -150,10 +151,9 @@ class Constraint:
         """The k most probable models, or as many as any row has."""
         z, batch = self._logits(probs, logits, given)
         k = _count(k, "k", z)
-        states, exists = top_k(self.distribution, z, k)
-        found = int(exists.sum(axis=1).max()) if len(z) else k
-        log_prob = np.where(exists[:, :found], self.distribution.log_prob(z, states[:, :found]), -math.inf)
-        return TopK(_shaped(states[:, :found], batch), _shaped(log_prob, batch))
+        states, log_prob = in_blocks(partial(top_k, self.distribution, k), k * z.shape[1], z)
+        found = int((log_prob > -math.inf).sum(axis=1).max()) if len(z) else k
+        return TopK(_shaped(states[:, :found], batch), _shaped(log_prob[:, :found], batch))
 
     def sample(
         self,
@@ -197,8 +197,8 @@ class Constraint:
             check_states(evidence, "given values")
             agrees = (x + evidence != 1).all(axis=1)
             x = np.where(x == UNKNOWN, evidence, x)
-        partial = (x == UNKNOWN).any()
-        task, probs = (Task.LOSS, np.where(x == UNKNOWN, 0.5, x)) if partial else (Task.HOLDS, x)
+        is_partial = (x == UNKNOWN).any()
+        task, probs = (Task.LOSS, np.where(x == UNKNOWN, 0.5, x)) if is_partial else (Task.HOLDS, x)
         return _shaped(
             (self.distribution.engine.run(task, probs, logits=False)[0] < math.inf) & agrees, batch
         )

@@ -170,3 +170,14 @@ def test_fuzzy_penalties_depend_on_spelling_and_the_semantic_loss_does_not(logic
     penalties = [FuzzyPenalty(theory_from(formula), logic).by_probs(p)[0][0] for formula in spellings]
     assert abs(penalties[0] - penalties[1]) > 0.05
     assert_allclose(*(semc.compile(formula).loss(probs=p) for formula in spellings), atol=1e-15)
+
+
+def test_a_large_batch_gives_the_rows_own_results_and_names_a_late_bad_row():
+    alpha = semc.compile(CONSTRAINTS / "sudoku.yaml")
+    z = np.random.default_rng(0).normal(size=(5000, 64))
+    loss, labels = ConditionedLayer(alpha).loss, alpha.mode(logits=-z)
+    assert_array_equal(loss(z, labels)[1][-3:], loss(z[-3:], labels[-3:])[1])
+    assert_array_equal(alpha.top_k(2, logits=z).states[-3:], alpha.top_k(2, logits=z[-3:]).states)
+    labels[4321] = 0
+    with pytest.raises(semc.InputError, match="row 4321: the label breaks"):
+        loss(z, labels)

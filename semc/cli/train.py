@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import click
 
 from semc.cli.options import PATH
 from semc.cli.output import cell, json_option, listed, note, print_json, print_table
-from semc.train.config import BLOBS, METHOD_KEYS, Config
+from semc.train import MethodName
 
 if TYPE_CHECKING:
+    from semc.train.config import Config
     from semc.train.experiment import Experiment, Progress
 
 _BLOBS_ARTIFACT = Path("artifacts/alpha.semc")
@@ -25,7 +26,9 @@ _BLOBS_ARTIFACT = Path("artifacts/alpha.semc")
 @click.argument("config_path", metavar="[CONFIG.yaml]", type=PATH, required=False)
 @click.option("--data", type=PATH, metavar="PATH", help="The data file, in place of the config's.")
 @click.option("--artifact", type=PATH, metavar="PATH", help="The constraint, in place of the config's.")
-@click.option("--method", "methods", type=click.Choice(METHOD_KEYS), multiple=True, help="Run only these.")
+@click.option(
+    "--method", "methods", type=click.Choice(get_args(MethodName)), multiple=True, help="Run only these."
+)
 @click.option("--seeds", type=click.IntRange(1), metavar="N", help="Run from seeds 0 to N - 1.")
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change one key of the config.")
 @click.option(
@@ -53,6 +56,7 @@ def command(
       semc train examples/grid.yaml --method baseline --method layer -o runs/grid
       semc train examples/grid.yaml --set training.epochs=20
     """
+    from semc.train.config import BLOBS
     from semc.train.config_file import read_config, with_setting
     from semc.train.experiment import Experiment
     from semc.train.results import Results

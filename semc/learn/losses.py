@@ -25,7 +25,7 @@ class Curvature(OnDistribution):
 
 
 class SemanticLoss(OnDistribution):
-    on_gpu = True
+    on_gpu = is_one_kernel = True
 
     def __init__(self, constraint: Constraint) -> None:
         super().__init__(constraint)
@@ -40,6 +40,7 @@ class SemanticLoss(OnDistribution):
 
 class _Conditioned(OnDistribution):
     task: Task
+    is_one_kernel = True
 
     def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
         return self.distribution.conditioned(self.task, self.distribution.independent(x, evidence))

@@ -9,7 +9,7 @@ import numpy as np
 
 from semc.engine.engine import Array
 from semc.logic.theory import Theory
-from semc.query.arrays import as_rows
+from semc.query.arrays import as_rows, in_blocks
 
 
 class Operation(ABC):
@@ -19,6 +19,7 @@ class Operation(ABC):
     """
 
     on_gpu = False  # whether `rows` takes CUDA tensors; if not, they go through the host
+    is_one_kernel = False  # if so, it needs no help to stay in cache
     curvature: Operation | None = None  # the result's derivative along the direction passed as `labels`
 
     def __init__(self, names: Theory, width: int | None = None, result_width: int | None = None) -> None:
@@ -36,12 +37,12 @@ class Operation(ABC):
 
     def __call__(self, x: Array, labels: Array = None, evidence: Array = None) -> tuple[Array, Array]:
         """As `rows`, with any leading dimensions."""
-        if x.ndim == 2:
+        if x.ndim != 2:
+            value, result = self(*(None if part is None else as_rows(part) for part in (x, labels, evidence)))
+            return value.reshape(x.shape[:-1]), result.reshape(*x.shape[:-1], self.result_width)
+        if self.is_one_kernel:
             return self.rows(x, labels, evidence)
-        value, result = self.rows(
-            *(None if part is None else as_rows(part) for part in (x, labels, evidence))
-        )
-        return value.reshape(x.shape[:-1]), result.reshape(*x.shape[:-1], self.result_width)
+        return in_blocks(self.rows, self.width, x, labels, evidence)
 
 
 class Layer(ABC):

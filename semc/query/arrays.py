@@ -1,6 +1,7 @@
 """Array helpers that work alike on NumPy arrays and CUDA tensors."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from semc.engine.engine import Array
 from semc.errors import InputError, RowError
 
 UNKNOWN = -1  # in labels and evidence
+_BLOCK_VALUES = 2**17
+_FEWEST_BLOCK_ROWS = 64  # enough tiles for the kernel and its threads
 
 
 def namespace(x: Array) -> Any:
@@ -48,6 +51,25 @@ def check_labels_shape(labels: tuple[int, ...], outputs: tuple[int, ...], variab
 
 def as_rows(x: Array) -> Array:
     return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+def in_blocks(
+    function: Callable[..., tuple[Array, Array]], width: int, *arrays: Array
+) -> tuple[Array, Array]:
+    """Apply a function to a few NumPy rows at a time, so that its temporaries stay in cache."""
+    step, rows = max(_FEWEST_BLOCK_ROWS, _BLOCK_VALUES // max(1, width)), len(arrays[0])
+    if rows <= step or not isinstance(arrays[0], np.ndarray):
+        return function(*arrays)
+    outputs: list[np.ndarray] = []
+    for start in range(0, rows, step):
+        try:
+            parts = function(*(None if array is None else array[start : start + step] for array in arrays))
+        except RowError as error:
+            raise RowError(start + error.row, error.cause) from None
+        outputs = outputs or [np.empty((rows, *part.shape[1:]), part.dtype) for part in parts]
+        for output, part in zip(outputs, parts, strict=True):
+            output[start : start + step] = part
+    return outputs[0], outputs[1]
 
 
 def refuse(bad: Array, cause: str, values: Array) -> Array:

@@ -13,9 +13,9 @@ from semc.engine.tasks import Task
 from semc.query.distribution import Distribution
 
 
-def top_k(distribution: Distribution, z: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """(rows, k, variables) states, and which of them exist. One that does not repeats the best."""
-    rows, variables = z.shape
+def top_k(distribution: Distribution, k: int, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, k, variables) states, and their log-probabilities. A row with fewer repeats its best at -inf."""
+    rows = len(z)
     each = np.arange(rows)
     cells = np.repeat(z.astype(np.float64)[:, None], k, axis=1)  # logits, infinite where fixed
     states = np.repeat(distribution.conditioned(Task.BEST, cells[:, 0])[1][:, None], k, axis=1)
@@ -38,4 +38,5 @@ def top_k(distribution: Distribution, z: np.ndarray, k: int) -> tuple[np.ndarray
         cells[alive, found] = cells[alive, parent]
         cells[alive, parent, variable], cells[alive, found, variable] = kept, -kept
         states[:, found] = distribution.engine.run(Task.BEST, cells[:, found])[1]
-    return states.astype(z.dtype).reshape(rows, k, variables), shortfall < math.inf
+    states = states.astype(z.dtype)
+    return states, np.where(shortfall < math.inf, distribution.log_prob(z, states), -math.inf)

@@ -141,10 +141,11 @@ class _EagerLoss(torch.autograd.Function):
         binding, labels, evidence, reduction = ctx.call = call
         value, ctx.gradient = binding.operation(*binding.arrays(x, labels, evidence))
         ctx.save_for_backward(x)
-        ctx.share = 1 / max(1, math.prod(value.shape)) if reduction == "mean" else 1
-        if reduction != "none":
-            value = value.sum() * (ctx.share if math.prod(value.shape) or reduction == "sum" else math.nan)
-        return _tensor(value, x)
+        if reduction == "none":
+            return _tensor(value, x)
+        rows = math.prod(value.shape)
+        ctx.share = 1 if reduction == "sum" else 1 / rows if rows else math.nan
+        return _tensor(value.sum() if reduction == "sum" else value.sum() * ctx.share, x)
 
     @staticmethod
     def backward(ctx: Any, by_loss: Tensor) -> tuple[Tensor, None]:
@@ -154,11 +155,12 @@ class _EagerLoss(torch.autograd.Function):
         if torch.is_grad_enabled():
             gradient = binding.pair(ctx.saved_tensors[0], labels, evidence, of_result=True)[1]
         elif by_loss.is_cpu and torch._C._has_storage(by_loss):  # a batched gradient has none
-            scale = by_loss.numpy(force=True)
+            scale = by_loss.numpy(force=True) if reduction == "none" else by_loss.item()
         else:
             gradient = _tensor(gradient, by_loss)
-        scale = scale[..., None] if reduction == "none" else scale * ctx.share if ctx.share != 1 else scale
-        return _tensor(gradient * scale, by_loss), None
+        return _tensor(
+            gradient * (scale[..., None] if reduction == "none" else scale * ctx.share), by_loss
+        ), None
 
 
 def _tensor(array: Any, like: Tensor) -> Tensor:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
+from semc.train import MethodName
+
 
 class Range(NamedTuple):
     holds: Callable[[float], bool]
@@ -17,7 +19,6 @@ Amount = Annotated[float, Range(lambda value: value >= 0, "0 or more")]
 Positive = Annotated[float, Range(lambda value: value > 0, "above 0")]
 Fraction = Annotated[float, Range(lambda value: 0 <= value < 1, "at least 0 and below 1")]
 
-MethodName = Literal["baseline", "semantic", "entropy", "fuzzy", "layer", "spl", "max"]
 Activation = Literal["relu", "tanh", "sigmoid"]
 StopOn = Literal["loss", "accuracy", "exact_match", "auprc", "last"]
 

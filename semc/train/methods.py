@@ -12,7 +12,8 @@ from semc.learn.losses import Entropy, SemanticLoss
 from semc.learn.mixture import ConditionedLayer, MixtureLayer
 from semc.learn.operation import Layer, Operation, ProbabilisticLayer
 from semc.query.arrays import UNKNOWN, cross_entropy, fix_logits, sigmoid
-from semc.train.config import MethodConfig, MethodName
+from semc.train import MethodName
+from semc.train.config import MethodConfig
 
 
 class Batch(NamedTuple):
