@@ -16,7 +16,6 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from semc.api import theory_from
 from semc.constraint import Constraint
 from semc.errors import InputError
 from semc.learn import losses
@@ -110,9 +109,7 @@ def _made(kind: Callable[..., Any], *arguments: Any) -> Any:
 
 def _from_source(kind: Callable[..., Any], source: Any, *arguments: Any) -> Any:
     """A file may change, and a list cannot be a key, so those are read on each trace."""
-    if isinstance(source, Constraint):
-        return _made(kind, source.theory, *arguments)
-    return kind(theory_from(source), *arguments)
+    return _made(kind, source, *arguments) if isinstance(source, Constraint) else kind(source, *arguments)
 
 
 def _spl(alpha: Constraint, form: Form, components: int) -> Any:

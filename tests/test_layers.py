@@ -181,3 +181,15 @@ def test_a_large_batch_gives_the_rows_own_results_and_names_a_late_bad_row():
     labels[4321] = 0
     with pytest.raises(semc.InputError, match="row 4321: the label breaks"):
         loss(z, labels)
+
+
+def test_a_fuzzy_penalty_takes_a_softmax_group_as_one():
+    alpha = semc.compile(CONSTRAINTS / "alpha3.yaml")
+    penalty, z = (
+        FuzzyPenalty(alpha.with_softmax(alpha.variables)),
+        np.random.default_rng(0).normal(size=(4, 3)),
+    )
+    assert_allclose(
+        penalty(z)[0], FuzzyPenalty(alpha).by_probs(np.exp(z) / np.exp(z).sum(1, keepdims=True))[0]
+    )
+    assert_allclose(penalty(z)[1], brute.differences(lambda x: penalty(x)[0], z), atol=1e-8)

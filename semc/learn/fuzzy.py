@@ -5,22 +5,24 @@ two-input conjunctions, over inputs that may be negated: reference `2n + 1` is t
 """
 
 from functools import reduce
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
+from semc.api import theory_from
 from semc.circuit.circuit import FALSE, TRUE, literal_node
 from semc.compiler.diagrams import diagram_of
 from semc.compiler.orders import best_linear_order
 from semc.compiler.problem import problem_of
 from semc.compiler.structure import Structure
+from semc.constraint import Constraint
 from semc.engine.engine import Array, check_input
 from semc.errors import InputError
 from semc.jit import Loop
 from semc.learn.operation import Operation
 from semc.logic.formula import Formula, Op, conjuncts, fold
 from semc.logic.theory import Rule, Theory
-from semc.query.arrays import fix_logits, sigmoid
+from semc.query.arrays import fix_logits, log_softmax, sigmoid
 
 Logic = Literal["product", "godel", "lukasiewicz"]
 LOGICS: tuple[str, ...] = get_args(Logic)
@@ -29,7 +31,10 @@ _TILE = 32
 
 
 class FuzzyPenalty(Operation):
-    def __init__(self, theory: Theory, logic: Logic = "product") -> None:
+    def __init__(self, source: Any, logic: Logic = "product") -> None:
+        """`source` is a constraint, whose softmax groups apply, or a theory, a file or a formula."""
+        theory = theory_from(source)
+        self._groups = source.distribution.groups if isinstance(source, Constraint) else None
         if logic not in LOGICS:
             raise InputError(f"unknown logic {logic!r}: choose from {', '.join(LOGICS)}")
         if theory.hidden:
@@ -50,9 +55,20 @@ class FuzzyPenalty(Operation):
         return _penalty(steps)(np.ascontiguousarray(probs), self._gates, self._roots, self._logic)
 
     def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
-        probs = sigmoid(fix_logits(x, evidence))
-        value, gradient = self.by_probs(probs)
-        return value, gradient * probs * (1 - probs)
+        z, groups = fix_logits(x, evidence), self._groups
+        probs = sigmoid(z)
+        if groups is not None:
+            check_input(z, logits=True)
+            shares = np.exp(log_softmax(groups.gather(z))[0])
+            probs = groups.scatter(shares, probs)
+        value, by_probs = self.by_probs(probs)
+        gradient = by_probs * probs * (1 - probs)
+        if groups is None:
+            return value, gradient
+        by_shares = groups.gather(by_probs, 0)
+        return value, groups.scatter(
+            shares * (by_shares - (shares * by_shares).sum(-1, keepdims=True)), gradient
+        )
 
 
 class _Spelling:

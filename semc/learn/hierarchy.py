@@ -2,9 +2,11 @@
 
 import math
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 import numpy as np
 
+from semc.api import theory_from
 from semc.engine.engine import Array, check_input
 from semc.errors import InputError
 from semc.jit import Loop
@@ -19,7 +21,8 @@ from semc.query.arrays import UNKNOWN, check_states, cross_entropy, fix_logits, 
 class MaxLayer(Layer):
     """`predict` thresholds at logit 0. `sources` gives, for each class, the column whose score it takes."""
 
-    def __init__(self, theory: Theory) -> None:
+    def __init__(self, source: Any) -> None:
+        theory = theory_from(source)
         edges = hierarchy_edges(theory)
         self.loss, self.predict, self.sources = (
             kind(theory, edges) for kind in (_MaxLoss, _Threshold, _Sources)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from semc.api import constraint_from, theory_from
+from semc.api import constraint_from
 from semc.errors import InputError
 from semc.learn import losses
 from semc.learn.edges import EdgeLayer
@@ -55,7 +55,7 @@ class FuzzyLoss(_Loss):
     """The sum, over the source's conjuncts, of one minus their fuzzy truth. Nothing is compiled."""
 
     def __init__(self, constraint: Any, logic: Logic = "product", reduction: Reduction = "mean") -> None:
-        super().__init__(FuzzyPenalty(theory_from(constraint), logic), reduction)
+        super().__init__(FuzzyPenalty(constraint, logic), reduction)
 
 
 class _Layer(_Reducing):
@@ -143,7 +143,7 @@ class HierarchyLayer(_Reducing):
     """Gives each class the highest score among it and its descendants, so no child outscores a parent."""
 
     def __init__(self, constraint: Any, reduction: Reduction = "mean") -> None:
-        layer = MaxLayer(theory_from(constraint))
+        layer = MaxLayer(constraint)
         super().__init__(layer.loss, reduction)
         self._sources = Binding(layer.sources)
 
