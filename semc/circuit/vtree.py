@@ -27,7 +27,8 @@ class Vtree:
     def inorder(self) -> list[int]:
         """Every node, left to right."""
         joins, leaves = self.joins.tolist(), self.variables
-        nodes, above, node = [], [], 2 * leaves - 2
+        nodes: list[int] = []
+        above, node = [], 2 * leaves - 2
         while True:
             while node >= leaves:
                 above.append(node)

@@ -222,9 +222,10 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
 
 
 def _backward(ctx: Any, by_value: Tensor, by_result: Tensor) -> tuple[Tensor | None, ...]:
-    cotangents = (None, by_result) if ctx.of_result else (by_value, None)
     curvature = _by_key[ctx.key].curvature
-    return _pull_back(ctx, *cotangents, curvature.traced if curvature else None), *[None] * 5
+    if ctx.of_result:
+        return _pull_back(ctx, None, by_result, curvature.traced if curvature else None), *[None] * 5
+    return _pull_back(ctx, by_value, None, None), *[None] * 5
 
 
 def _register(name: str, *tags: torch.Tag) -> Any:
