@@ -2,8 +2,8 @@
 
 >>> import jax.numpy as jnp, semc, semc.jax
 >>> alpha = semc.compile(semc.exactly_one(semc.array("digit", 3)))
->>> print(semc.jax.semantic_loss(alpha, jnp.zeros((2, 3))).round(2))
-[0.98 0.98]
+>>> round(float(semc.jax.semantic_loss(alpha, jnp.zeros(3))), 4)
+0.9808
 """
 
 from collections.abc import Callable
