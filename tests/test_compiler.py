@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 import semc
 from semc import jit, semiring
 from semc.circuit.certify import certify
+from semc.circuit.circuit import AND, Draft
 from semc.circuit.smooth import smooth, without_smoothing
+from semc.circuit.tidy import tidy
 from semc.compiler import sdd
 from semc.compiler.backends import compile_theory
 from semc.compiler.elimination import eliminate, graph_of
@@ -187,3 +189,10 @@ def test_an_unsatisfiable_source_names_a_minimal_conflict():
     with pytest.raises(semc.UnsatisfiableError, match=r":\n  one\n  same$"):
         semc.compile(rules)
     assert semc.compile(rules, allow_unsat=True).loss(probs=[0.5] * 3) == math.inf
+
+
+def test_a_leading_gate_that_reduces_to_a_literal_is_conjoined_once():
+    draft = Draft(3)
+    draft.root = draft.gate(AND, [draft.gate(AND, [2]), 4, 6])
+    circuit = smooth(tidy(draft))
+    assert set(certify(circuit)) == {"proved"} and circuit_models(circuit) == [(1, 1, 1)]

@@ -47,7 +47,7 @@ def _binary_gates(
             child = children[edge]
             if became[child] > TRUE:
                 keyed.append(first_position[child] << 32 | became[child])
-                if child >= leaves:
+                if became[child] >= leaves:
                     rare.append(uses[child] << 32 | len(keyed) - 1)
             elif became[child] != neutral:
                 node = neutral ^ 1
