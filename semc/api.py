@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from semc.artifact import is_artifact
 from semc.artifact.file import Artifact
 from semc.build.request import build_file, build_theory
 from semc.build.worker import Budget
@@ -71,10 +72,6 @@ def theory_from(source: Any, variables: Any = None, options: Options | None = No
     from semc.logic.rules import theory_of
 
     return theory_of(source, variables)
-
-
-def is_artifact(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".semc"
 
 
 def _names(variables: Any) -> int | tuple[str, ...] | None:

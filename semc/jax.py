@@ -8,7 +8,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any, Literal
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,17 +17,14 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from semc.constraint import Constraint
-from semc.errors import InputError
 from semc.learn import losses
-from semc.learn.edges import EdgeLayer
 from semc.learn.fuzzy import FuzzyPenalty, Logic
 from semc.learn.hierarchy import MaxLayer
-from semc.learn.mixture import ConditionedLayer, MixtureLayer
+from semc.learn.mixture import ConditionedLayer
 from semc.learn.operation import Operation
+from semc.learn.spl import Form, spl_layer
 from semc.query.arrays import check_labels_shape, check_width
 from semc.query.evidence import Given, evidence_of
-
-Form = Literal["mixture", "edges"]
 
 
 def semantic_loss(alpha: Constraint, logits: ArrayLike, given: Given = None) -> Array:
@@ -62,7 +59,7 @@ def mode(alpha: Constraint, logits: ArrayLike, given: Given = None) -> Array:
 
 def spl_width(alpha: Constraint, form: Form = "mixture", components: int = 4) -> int:
     """How many outputs the network gives the Semantic Probabilistic Layer."""
-    return _spl(alpha, form, components).loss.width
+    return _made(spl_layer, alpha, form, components).loss.width
 
 
 def spl_loss(
@@ -74,21 +71,21 @@ def spl_loss(
     given: Given = None,
 ) -> Array:
     """The labels' negative log-likelihood under the Semantic Probabilistic Layer."""
-    return _loss(_spl(alpha, form, components).loss, outputs, labels, given)
+    return _loss(_made(spl_layer, alpha, form, components).loss, outputs, labels, given)
 
 
 def spl_predict(
     alpha: Constraint, outputs: ArrayLike, form: Form = "mixture", components: int = 4, given: Given = None
 ) -> Array:
     """A model: the most probable for "edges", and the likeliest of the components' best for "mixture"."""
-    return _result(_spl(alpha, form, components).predict, outputs, given)
+    return _result(_made(spl_layer, alpha, form, components).predict, outputs, given)
 
 
 def spl_marginals(
     alpha: Constraint, outputs: ArrayLike, form: Form = "mixture", components: int = 4, given: Given = None
 ) -> Array:
     """Each variable's probability. Not differentiable."""
-    return _result(_spl(alpha, form, components).marginals, outputs, given)
+    return _result(_made(spl_layer, alpha, form, components).marginals, outputs, given)
 
 
 def hierarchy_max(source: Any, scores: ArrayLike) -> Array:
@@ -110,12 +107,6 @@ def _made(kind: Callable[..., Any], *arguments: Any) -> Any:
 def _from_source(kind: Callable[..., Any], source: Any, *arguments: Any) -> Any:
     """A file may change, and a list cannot be a key, so those are read on each trace."""
     return _made(kind, source, *arguments) if isinstance(source, Constraint) else kind(source, *arguments)
-
-
-def _spl(alpha: Constraint, form: Form, components: int) -> Any:
-    if form not in ("mixture", "edges"):
-        raise InputError(f"form must be 'mixture' or 'edges', not {form!r}")
-    return _made(MixtureLayer, alpha, components) if form == "mixture" else _made(EdgeLayer, alpha)
 
 
 def _checked(

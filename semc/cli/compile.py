@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from semc.artifact import SUFFIX
 from semc.cli.options import PATH, budget_options, reading_options
 from semc.cli.output import cell, json_option, note, print_json, status_lines
 from semc.errors import CheckError, InputError, SemcError
@@ -15,7 +16,6 @@ from semc.files import cache_home, read_bytes, write_atomically
 from semc.formats import names
 from semc.options import BACKENDS, Options
 
-SUFFIX = ".semc"
 Outcome = dict[str, Any]
 
 

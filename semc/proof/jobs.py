@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from semc.artifact import is_artifact
 from semc.artifact.file import Artifact
 from semc.circuit.certify import certify, verdict_of
 from semc.circuit.circuit import Circuit
@@ -55,8 +56,11 @@ def diff(report: Report, path_a: Path, path_b: Path, options: Options) -> Findin
 
 
 def _theory_at(path: Path, options: Options) -> Theory:
-    is_artifact = path.suffix.lower() == ".semc"
-    return Artifact(read_bytes(path), str(path)).theory if is_artifact else read_source(path, options).theory
+    return (
+        Artifact(read_bytes(path), str(path)).theory
+        if is_artifact(path)
+        else read_source(path, options).theory
+    )
 
 
 def _aligned(theory: Theory, columns: Sequence[str]) -> tuple[Theory, list[str], list[str]]:

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from semc.api import constraint_from
 from semc.errors import InputError
 from semc.learn import losses
-from semc.learn.edges import EdgeLayer
 from semc.learn.fuzzy import FuzzyPenalty, Logic
 from semc.learn.hierarchy import MaxLayer
-from semc.learn.mixture import ConditionedLayer, MixtureLayer
+from semc.learn.mixture import ConditionedLayer
 from semc.learn.operation import Operation, ProbabilisticLayer
+from semc.learn.spl import Form, spl_layer
 from semc.query.evidence import Given
 from semc.torch.autograd import Binding
 
@@ -113,14 +113,12 @@ class SemanticProbabilisticLayer(_Layer):
         self,
         constraint: Any,
         in_features: int,
-        form: Literal["mixture", "edges"] = "mixture",
+        form: Form = "mixture",
         components: int = 4,
         reduction: Reduction = "mean",
     ) -> None:
-        if form not in ("mixture", "edges"):
-            raise InputError(f"form must be 'mixture' or 'edges', not {form!r}")
         alpha = constraint_from(constraint)
-        layer = MixtureLayer(alpha, components) if form == "mixture" else EdgeLayer(alpha)
+        layer = spl_layer(alpha, form, components)
         super().__init__(layer, reduction)
         self.gate = nn.Linear(in_features, layer.loss.width)
         if form == "edges":

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from semc.constraint import Constraint
-from semc.learn.edges import EdgeLayer
 from semc.learn.fuzzy import FuzzyPenalty
 from semc.learn.hierarchy import MaxLayer
 from semc.learn.losses import Entropy, SemanticLoss
-from semc.learn.mixture import ConditionedLayer, MixtureLayer
+from semc.learn.mixture import ConditionedLayer
 from semc.learn.operation import Layer, Operation, ProbabilisticLayer
+from semc.learn.spl import spl_layer
 from semc.query.arrays import UNKNOWN, cross_entropy, fix_logits, sigmoid
 from semc.train import MethodName
 from semc.train.config import MethodConfig
@@ -96,10 +96,8 @@ def _layer(name: MethodName, config: MethodConfig, constraint: Constraint) -> La
     match name:
         case "layer":
             return ConditionedLayer(constraint)
-        case "spl" if config.circuit == "edges":
-            return EdgeLayer(constraint)
         case "spl":
-            return MixtureLayer(constraint, config.components)
+            return spl_layer(constraint, config.circuit, config.components)
         case "max":
             return MaxLayer(constraint.theory)
     return None
