@@ -62,7 +62,7 @@ def _against_pysdd(setting: Setting, sources: list[Path]) -> Table:
         peer = peers.compile_with("pysdd", source, setting, 60)
         if peer and peer["seconds"] > _WORTH_TIMING:
             alpha, whole, seconds = _compiled(source, "sdd")
-            assert alpha.model_count == semc.compile(peer["sdd"]).model_count
+            assert alpha.model_count == semc.compile(peer["file"]).model_count
             lines = sdd_texts(alpha.artifact.data, source.name)[0].splitlines()
             elements = sum(int(line.split()[3]) for line in lines if line.startswith("D "))
             speed = peer["seconds"], seconds, peer["seconds"] / seconds, whole

@@ -54,7 +54,7 @@ def run(setting: Setting) -> list[Table]:
             _measure(
                 source.stem,
                 semc.compile(source),
-                sdd["sdd"],
+                sdd["file"],
                 np.random.default_rng(setting.seed),
                 batches,
                 single,

@@ -1,4 +1,4 @@
-"""Loss and gradient on a GPU: semc's kernel, KLay's modes, and semc's CPU kernel with its copies."""
+"""On a GPU: loss and gradient beside KLay's modes, and each loss and layer beside the CPU kernel."""
 
 import math
 import multiprocessing
@@ -6,87 +6,123 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 
 import semc
+import semc.torch as st
 from benchmarks import constraints, peers
 from benchmarks.measure import Setting, Table, milliseconds, ratios
-from semc.torch import SemanticLoss
 
 BATCHES = (128, 1024, 16384)
+LARGE = ("bn_dqmr_or-50-10-1", "iscas89_s953")  # PySDD does not finish these, so KLay gets d4's circuits
+_MOST_KLAY_VALUES = 2.5e9  # edges times rows: KLay keeps several float32 copies of them
+
 Loss = Callable[[torch.Tensor], torch.Tensor]
+Answer = tuple[torch.Tensor, torch.Tensor]
+
+
+class _Case(NamedTuple):
+    name: str
+    alpha: semc.Constraint
+    file: str  # the peer's circuit
+    klay_batches: list[int]
 
 
 def run(setting: Setting) -> list[Table]:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(setting.folder / "jax")
-    import jax
-
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(setting.folder / "jax"))
     sources = constraints.for_evaluation(setting)[:5]
+    sources += [path for stem in LARGE for path in constraints.published(setting) if path.stem == stem]
     with ThreadPoolExecutor() as threads:
-        sdds = list(threads.map(lambda source: peers.compile_with("pysdd", source, setting, 120), sources))
-    cases = [
-        (source, semc.compile(source), sdd["sdd"]) for source, sdd in zip(sources, sdds, strict=True) if sdd
-    ]
-    # KLay takes about a minute to compile for each shape, so its cache is filled in parallel first.
-    shapes = [(sdd, len(alpha.variables), batch) for _, alpha, sdd in cases for batch in BATCHES]
+        cases = list(threads.map(partial(_case, setting=setting), sources))
+    return [_against_klay(cases)]
+
+
+def _case(source: Path, setting: Setting) -> _Case:
+    compiled = peers.compile_with("d4" if source.stem in LARGE else "pysdd", source, setting, 120)
+    assert compiled, f"the peer did not compile {source}"
+    edges = sum(map(len, peers.klay_circuit(compiled["file"])._get_indices()[0]))
+    batches = [batch for batch in BATCHES if edges * batch <= _MOST_KLAY_VALUES]
+    return _Case(source.stem, semc.compile(source), compiled["file"], batches)
+
+
+def _against_klay(cases: list[_Case]) -> Table:
+    # KLay takes about a minute to compile for each shape, so its caches are filled in parallel first.
+    shapes = [(case.file, len(case.alpha.variables), batch) for case in cases for batch in case.klay_batches]
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        can_capture = any(list(pool.map(_warm_up, shapes)))
+        can_capture = any(list(pool.map(_warm_up, shapes[::-1])))
 
     klay_modes = ["KLay eager", "KLay compiled", "KLay graph", "KLay JAX"]
-    table = Table(
-        "gpu", ["Constraint", "Batch", *klay_modes, "semc CPU", "semc eager", "semc graph", "Ratio"]
-    )
-    for source, alpha, sdd in cases:
-        circuit, ours = peers.klay_circuit(sdd), SemanticLoss(alpha, "none")
+    table = Table("gpu", ["Constraint", "Batch", *klay_modes, "CPU", "Eager", "Graph", "Ratio"])
+    eager_ratios = []
+    for case in cases:
+        circuit, loss = peers.klay_circuit(case.file), st.SemanticLoss(case.alpha, "none")
         for batch in BATCHES:
-            torch.compiler.reset()
-            z = _logits(batch, len(alpha.variables))
-            expected = _step(ours, z)
-            in_jax, z_jax = peers.klay_jax(circuit), jax.numpy.asarray(z.numpy(force=True))
-            np.testing.assert_allclose(in_jax(z_jax)[1], expected[1].numpy(force=True), atol=1e-3)
-            theirs = [
-                _time(peers.klay_torch(circuit, "cuda"), z, expected),
-                _time(peers.klay_torch(circuit, "cuda", compiled=True), z, expected),
-                _time(_capturable(circuit), z, expected, graphed=True) if can_capture else math.inf,
-                milliseconds(lambda: jax.block_until_ready(in_jax(z_jax))),  # noqa: B023
-            ]
-            through_host = _time(lambda x: ours(x.cpu()).cuda(), z, expected)  # noqa: B023
-            own = [_time(ours, z, expected), _time(ours, z, expected, graphed=True)]
-            table.add(source.stem, batch, *theirs, through_host, *own, min(theirs) / min(own))
-            torch.cuda.empty_cache()
-    eager = (min(row[2:6]) / row[7] for row in table.rows)  # type: ignore[type-var, operator]
+            z = _logits(batch, len(case.alpha.variables))
+            expected = _step(_through_host(loss), z)
+            host, eager, graph = _own_times(loss, z, expected)
+            theirs = _klay_times(circuit, z, expected, can_capture) if batch in case.klay_batches else [None] * 4
+            best = min(filter(None, theirs), default=None)
+            table.add(case.name, batch, *theirs, host, eager, graph, best and best / min(eager, graph))
+            eager_ratios += [best / eager] if best else []
     table.summary = [
-        ratios(
-            f"On {torch.cuda.get_device_name()}, fastest mode against fastest mode", table.column("Ratio")
-        ),
-        ratios("semc eager against KLay's fastest mode", eager),
+        ratios(f"On an {torch.cuda.get_device_name()}, fastest against fastest", table.column("Ratio")),
+        ratios("semc eager against KLay's fastest mode", eager_ratios),
     ]
-    return [table]
+    return table
+
+
+def _own_times(loss: Loss, z: torch.Tensor, expected: Answer) -> list[float]:
+    return [_time(_through_host(loss), z, expected), _time(loss, z, expected), _time(loss, z, expected, True)]
+
+
+def _klay_times(circuit: Any, z: torch.Tensor, expected: Answer, can_capture: bool) -> list[float | None]:
+    import jax
+
+    in_jax, z_jax = peers.klay_jax(circuit), jax.numpy.asarray(z.numpy(force=True))
+    _check([torch.from_dlpack(part) for part in in_jax(z_jax)], expected)
+    time_in_jax = milliseconds(lambda: jax.block_until_ready(in_jax(z_jax)), 0.15)
+    return [
+        _time(peers.klay_torch(circuit, "cuda"), z, expected),
+        _time(peers.klay_torch(circuit, "cuda", compiled=True), z, expected),
+        _time(_capturable(circuit), z, expected, graphed=True) if can_capture else None,
+        time_in_jax,
+    ]
 
 
 def _logits(batch: int, variables: int) -> torch.Tensor:
     return torch.randn(batch, variables, device="cuda", requires_grad=True)
 
 
-def _step(loss: Loss, z: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _through_host(loss: Loss) -> Loss:
+    return lambda z: loss(z.cpu()).cuda()
+
+
+def _step(loss: Loss, z: torch.Tensor) -> Answer:
+    torch.compiler.cudagraph_mark_step_begin()
     rows = loss(z)
     return rows.detach(), torch.autograd.grad(rows.sum(), z)[0]
 
 
-def _warm_up(case: tuple[str, int, int]) -> bool:
+def _check(found: Any, expected: Answer) -> None:
+    torch.testing.assert_close(tuple(found), expected, rtol=1e-4, atol=1e-3)
+
+
+def _warm_up(shape: tuple[str, int, int]) -> bool:
     """Returns whether KLay's eager layers can be captured: a failed capture spoils its process."""
-    sdd, variables, batch = case
+    file, variables, batch = shape
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    circuit, z = peers.klay_circuit(sdd), _logits(batch, variables)
-    with suppress(RuntimeError):  # out of memory beside the others, by when the code is cached
+    circuit, z = peers.klay_circuit(file), _logits(batch, variables)
+    with suppress(RuntimeError):  # out of memory beside the others, which only costs time later
         peers.klay_jax(circuit).lower(z.numpy(force=True)).compile()
     with suppress(RuntimeError):
         _step(peers.klay_torch(circuit, "cuda", compiled=True), z)
     with suppress(RuntimeError):
+        z = _logits(2, variables)
         return _time(_capturable(circuit), z, _step(_capturable(circuit), z), graphed=True) > 0
     return False
 
@@ -94,7 +130,7 @@ def _warm_up(case: tuple[str, int, int]) -> bool:
 def _capturable(circuit: Any) -> Loss:
     """KLay's eager layers, without the copy from the host that its input encoding makes."""
     layers = circuit.to_torch_module("log", compile=False).cuda().layers
-    units = torch.tensor([[-torch.inf], [0.0]], device="cuda")
+    units = torch.tensor([[-math.inf], [0.0]], device="cuda")
 
     def loss(z: torch.Tensor) -> torch.Tensor:
         leaves = torch.nn.functional.logsigmoid(torch.stack([z.T, -z.T], dim=1)).flatten(0, 1)
@@ -103,23 +139,27 @@ def _capturable(circuit: Any) -> Loss:
     return loss
 
 
-def _time(
-    loss: Loss, z: torch.Tensor, expected: tuple[torch.Tensor, torch.Tensor], graphed: bool = False
-) -> float:
+def _time(loss: Loss, z: torch.Tensor, expected: Answer, graphed: bool = False) -> float:
+    """Forward, backward and the wait for both, by the host's clock."""
     z = z.detach().clone().requires_grad_()
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     torch.cuda.synchronize()
     with torch.cuda.stream(stream if graphed else torch.cuda.current_stream()):
         for _ in range(3):
-            torch.compiler.cudagraph_mark_step_begin()
-            torch.testing.assert_close(_step(loss, z), expected, rtol=1e-4, atol=1e-3)
+            _check(_step(loss, z), expected)
     if graphed:
         with torch.cuda.graph(graph, stream=stream):
-            _step(loss, z)
+            captured = _step(loss, z)
+        graph.replay()
+        _check(captured, expected)
+        del captured
 
     def call() -> None:
-        torch.compiler.cudagraph_mark_step_begin()
         _ = graph.replay() if graphed else _step(loss, z)
         torch.cuda.synchronize()
 
-    return milliseconds(call, 0.15)
+    time = milliseconds(call, 0.15)
+    graph.reset()
+    torch.compiler.reset()
+    torch.cuda.empty_cache()
+    return time

@@ -42,7 +42,7 @@ def _pysdd(cnf: Path) -> dict[str, Any]:
     seconds = time.perf_counter() - started
     root.save(bytes(cnf.with_suffix(".sdd")))
     manager.vtree().save(bytes(cnf.with_suffix(".vtree")))
-    return {"seconds": seconds, "size": root.size(), "sdd": str(cnf.with_suffix(".sdd"))}
+    return {"seconds": seconds, "size": root.size(), "file": str(cnf.with_suffix(".sdd"))}
 
 
 def _d4(cnf: Path) -> dict[str, Any]:
@@ -52,15 +52,18 @@ def _d4(cnf: Path) -> dict[str, Any]:
     started = time.perf_counter()
     circuit = py_d4.Solver(str(cnf)).compile()
     seconds = time.perf_counter() - started
-    edges = sum(line.count(" ") - 1 for line in circuit.getNNFString().splitlines() if line[:1].isdigit())
-    return {"seconds": seconds, "size": edges, "count": str(circuit.count([]))}
+    text, nnf = circuit.getNNFString(), cnf.with_suffix(".nnf")
+    nnf.write_text(text)
+    edges = sum(line.count(" ") - 1 for line in text.splitlines() if line[:1].isdigit())
+    return {"seconds": seconds, "size": edges, "count": str(circuit.count([])), "file": str(nnf)}
 
 
-def klay_circuit(sdd: str) -> Any:
+def klay_circuit(file: str) -> Any:
+    """From what PySDD or d4 wrote."""
     import klay
 
     circuit = klay.Circuit()
-    circuit.set_root(circuit.add_sdd_from_file(sdd))
+    circuit.set_root((circuit.add_sdd_from_file if file.endswith(".sdd") else circuit.add_d4_from_file)(file))
     return circuit
 
 
