@@ -39,7 +39,7 @@ def run(setting: Setting) -> list[Table]:
     sources += [path for stem in LARGE for path in constraints.published(setting) if path.stem == stem]
     with ThreadPoolExecutor() as threads:
         cases = list(threads.map(partial(_case, setting=setting), sources))
-    return [_against_klay(cases)]
+    return [_against_klay(cases), _layers(cases)]
 
 
 def _case(source: Path, setting: Setting) -> _Case:
@@ -63,9 +63,10 @@ def _against_klay(cases: list[_Case]) -> Table:
         circuit, loss = peers.klay_circuit(case.file), st.SemanticLoss(case.alpha, "none")
         for batch in BATCHES:
             z = _logits(batch, len(case.alpha.variables))
-            expected = _step(_through_host(loss), z)
-            host, eager, graph = _own_times(loss, z, expected)
-            theirs = _klay_times(circuit, z, expected, can_capture) if batch in case.klay_batches else [None] * 4
+            expected, (host, eager, graph) = _own_times(loss, loss, z)
+            theirs = (
+                _klay_times(circuit, z, expected, can_capture) if batch in case.klay_batches else [None] * 4
+            )
             best = min(filter(None, theirs), default=None)
             table.add(case.name, batch, *theirs, host, eager, graph, best and best / min(eager, graph))
             eager_ratios += [best / eager] if best else []
@@ -76,8 +77,42 @@ def _against_klay(cases: list[_Case]) -> Table:
     return table
 
 
-def _own_times(loss: Loss, z: torch.Tensor, expected: Answer) -> list[float]:
-    return [_time(_through_host(loss), z, expected), _time(loss, z, expected), _time(loss, z, expected, True)]
+def _layers(cases: list[_Case]) -> Table:
+    table = Table("gpu-layers", ["Constraint", "Feature", "CPU", "Eager", "Graph"])
+    for case in cases[2:4]:
+        z = _logits(1024, len(case.alpha.variables))
+        on_cpu, on_gpu = (_features(case.alpha, z.detach().to(device)) for device in ("cpu", "cuda"))
+        for name in on_cpu:
+            table.add(case.name, name, *_own_times(on_cpu[name], on_gpu[name], z)[1])
+    return table
+
+
+def _features(alpha: semc.Constraint, z: torch.Tensor) -> dict[str, Loss]:
+    torch.manual_seed(0)
+    layer = st.ConstraintLayer(alpha, "none")
+    labels = layer(z)
+    mixture, edges = (
+        st.SemanticProbabilisticLayer(alpha, z.shape[1], form, reduction="none").to(z.device)
+        for form in ("mixture", "edges")
+    )
+    return {
+        "semantic loss": st.SemanticLoss(alpha, "none"),
+        "marginals": lambda x: layer.marginals(x).square(),
+        "conditioned layer": partial(layer, labels=labels),
+        "mixture of 4": partial(mixture, labels=labels),
+        "edge weights": partial(edges, labels=labels),
+    }
+
+
+def _own_times(on_cpu: Loss, on_gpu: Loss, z: torch.Tensor) -> tuple[Answer, list[float]]:
+    """The CPU kernel's answer; and the times through the host, eagerly, and in a CUDA graph."""
+
+    def through_host(x: torch.Tensor) -> torch.Tensor:
+        return on_cpu(x.cpu()).cuda()
+
+    expected = _step(through_host, z)
+    modes = (through_host, False), (on_gpu, False), (on_gpu, True)
+    return expected, [_time(loss, z, expected, graphed) for loss, graphed in modes]
 
 
 def _klay_times(circuit: Any, z: torch.Tensor, expected: Answer, can_capture: bool) -> list[float | None]:
@@ -96,10 +131,6 @@ def _klay_times(circuit: Any, z: torch.Tensor, expected: Answer, can_capture: bo
 
 def _logits(batch: int, variables: int) -> torch.Tensor:
     return torch.randn(batch, variables, device="cuda", requires_grad=True)
-
-
-def _through_host(loss: Loss) -> Loss:
-    return lambda z: loss(z.cpu()).cuda()
 
 
 def _step(loss: Loss, z: torch.Tensor) -> Answer:
