@@ -7,7 +7,7 @@ from samples import TABLE
 
 from semc.errors import InputError
 from semc.formats import table_csv
-from semc.formats.table import Accept, read_batches, read_table, write_batches
+from semc.formats.table import Accept, read_batches, read_columns, write_batches
 
 PROBABILITY = Accept(lambda values: (values >= 0) & (values <= 1), "is not a probability")
 
@@ -94,11 +94,9 @@ def test_a_dash_reads_standard_input(monkeypatch):
     assert rows("-") == [[0.5, 0.25], [0, 1], [0.75, 0.001]]
 
 
-def test_a_whole_table_keeps_gaps_as_nan(saved):
-    header, values = read_table(saved("Title,,\nx,y,label\n1,?,0\n\n,NA,1\n?,?,?\n"))
-    assert header == ["x", "y", "label"]
+def test_named_columns_keep_gaps_as_nan(saved):
+    values = read_columns(str(saved("Title,,\nx,y,label\n1,?,0\n\n,NA,1\n?,?,?\n")), ["x", "y", "label"])
     np.testing.assert_array_equal(values, [[1, np.nan, 0], [np.nan, np.nan, 1], [np.nan] * 3])
-    assert read_table(saved("1,2\n3,4\n"))[0] is None
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.csv.gz", "out.npy"])

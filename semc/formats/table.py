@@ -25,7 +25,6 @@ __all__ = [
     "other_columns",
     "read_batches",
     "read_columns",
-    "read_table",
     "write_batches",
 ]
 
@@ -64,16 +63,6 @@ def other_columns(source: str, variables: Sequence[str]) -> list[str]:
         header, _, _, picks = CsvReader(stream, file, variables, None).layout
     taken = set(picks)
     return [name for column, name in enumerate(header or ()) if name and column not in taken]
-
-
-def read_table(source: str | Path) -> tuple[list[str] | None, Table]:
-    """The column names, if there is a header, and every row. Missing values are NaN."""
-    source = str(source)
-    if names.suffix(Path(source)) == ".npy":
-        return None, np.array(_mapped(source), np.float64, order="C")
-    with _opened(source) as (stream, file):
-        reader = CsvReader(stream, file, None, None)
-        return reader.layout.header, np.concatenate([np.empty((0, len(reader.layout.picks))), *reader])
 
 
 @contextmanager

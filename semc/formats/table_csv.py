@@ -43,17 +43,17 @@ class Accept(NamedTuple):
 
 
 class CsvReader:
-    """With no `variables`, it reads every column. Then, or with `gaps`, missing values are NaN."""
+    """With `gaps`, missing values are NaN."""
 
     def __init__(
         self,
         stream: BinaryIO,
         file: str,
-        variables: Sequence[str] | None,
+        variables: Sequence[str],
         accept: Accept | None,
         gaps: bool = False,
     ):
-        self._file, self._accept, self._gaps = file, accept, gaps or variables is None
+        self._file, self._accept, self._gaps = file, accept, gaps
         self._blocks = _blocks(stream, file)
         self._first = next(self._blocks, b"")
         self._separator = find_separator(decoded_lines(self._first, file), spaces=True)

@@ -25,28 +25,10 @@ def as_text(name: str) -> str:
     return "'" + name if _FORMULA.match(name) else name
 
 
-def find_layout(sample: list[Row], variables: Sequence[str] | None, file: str) -> Layout:
-    """The layout that the first rows show. With no `variables`, every column is wanted."""
+def find_layout(sample: list[Row], variables: Sequence[str], file: str) -> Layout:
+    """The layout that the first rows show."""
     if not sample:
         raise Place(file).error("the file has no rows")
-    return _whole_layout(sample) if variables is None else _matched_layout(sample, variables, file)
-
-
-def _whole_layout(sample: list[Row]) -> Layout:
-    width = Counter(_filled_width(cells) for _, cells in reversed(sample)).most_common(1)[0][0]
-    # A title has one cell, or at any rate fewer than the table.
-    line, cells = next(
-        (row for row in sample if _is_data(row[1]) or 2 * sum(map(bool, row[1])) > width), sample[0]
-    )
-    if _is_data(cells):
-        width = max(_filled_width(cells) for _, cells in sample)
-        return Layout(None, line - 1, len(cells), list(range(min(width, len(cells)))))
-    header = _names(cells)
-    picks = [column for column, name in enumerate(header) if name]
-    return Layout([header[column] for column in picks], line, len(header), picks)
-
-
-def _matched_layout(sample: list[Row], variables: Sequence[str], file: str) -> Layout:
     closest: tuple[int, int, list[str]] = (0, sample[0][0], sample[0][1])
     for line, cells in sample:
         header = _names(cells)
