@@ -15,6 +15,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import semc
+from semc.circuit.certify import certify
+from semc.engine.engine import Engine
+from semc.engine.gpu.shallow import in_bands, shallow_program
 from semc.engine.tasks import Task
 from semc.learn.edges import EdgeLayer
 from semc.learn.losses import Marginals, SemanticLoss
@@ -91,6 +94,26 @@ def test_wide_levels_and_softmax_groups_agree_with_the_cpu(rows):
             assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
     loss = on_device(lambda x: alpha.distribution.engine.run(Task.LOSS, x), z)[0]
     assert_allclose(loss, alpha.loss(logits=z), rtol=1e-5)
+
+
+@given(cases())
+def test_regrouping_keeps_the_weighted_count(case):
+    alpha, models, rng = case
+    regrouped, z = in_bands(alpha.distribution.engine.circuit), rng.normal(size=(3, models.shape[1]))
+    assert_allclose(Engine(regrouped).run(Task.LOSS, z)[0], brute.loss(models, z), atol=1e-12)
+    assert certify(regrouped).decomposable == "proved"
+
+
+def test_exactly_one_of_many_takes_few_levels_and_matches_the_closed_form():
+    classes = 2000 if HAS_GPU else 100
+    alpha = semc.compile(semc.exactly_one(semc.array("x", classes)))
+    engine = alpha.distribution.engine
+    assert len(shallow_program(engine.circuit, engine.program).levels) < 7 * classes**0.5
+    z = np.random.default_rng(0).normal(size=(2, classes)) - [[0], [9]]
+    loss, grad = on_device(SemanticLoss(alpha), z)
+    log_sum = np.logaddexp.reduce(z, axis=1)
+    assert_allclose(loss, np.logaddexp(0, z).sum(axis=1) - log_sum, rtol=1e-12)
+    assert_allclose(grad, 1 / (1 + np.exp(-z)) - np.exp(z - log_sum[:, None]), atol=1e-12)
 
 
 AHEAD_OF_TIME = """

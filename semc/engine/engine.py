@@ -39,8 +39,9 @@ class Engine:
     @cached_property
     def _gpu(self) -> GpuRunner:
         from semc.engine.gpu.runner import GpuRunner
+        from semc.engine.gpu.shallow import shallow_program
 
-        return GpuRunner(self.program)
+        return GpuRunner(shallow_program(self.circuit, self.program))
 
     def run(
         self, task: Task, x: Array, logits: bool = True, second: Array = None, repeat: int = 1, seed: int = 0
