@@ -37,7 +37,7 @@ def in_bands(circuit: Circuit) -> Circuit | None:
     for kind, left, right in circuit.gates.tolist():
         depth.append(max(depth[left], depth[right]) + (kind == AND))
     height, allowance = max(1, math.isqrt(depth[circuit.root])), _MOST_WEIGHTS * len(circuit.gates)
-    gates: dict[tuple[int, int, int], int] = {}
+    gates: dict[tuple[int, int, int], int] = {}  # outside Numba, quicker than `add_gate`
     sums: list[_Sum] = [{TRUE: leaf} for leaf in range(circuit.leaves)]
 
     def gate(kind: int, left: int, right: int) -> int:
