@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from semc.errors import LimitError as LimitError
     from semc.errors import SemcError as SemcError
     from semc.errors import UnsatisfiableError as UnsatisfiableError
-    from semc.formats.hierarchies import hierarchy as hierarchy
+    from semc.formats.hierarchies.read import hierarchy as hierarchy
     from semc.logic.builders import all as all
     from semc.logic.builders import any as any
     from semc.logic.builders import at_least as at_least
@@ -47,7 +47,7 @@ _NAMES = {
     "constraint": "Constraint",
     "engine.cpu.threads": "set_num_threads",
     "errors": "CheckError InputError LimitError SemcError UnsatisfiableError",
-    "formats.hierarchies": "hierarchy",
+    "formats.hierarchies.read": "hierarchy",
     "logic.builders": "all any at_least at_most at_most_one exactly exactly_one iff implies path permutation",
     "logic.declarations": "array variables",
     "logic.formula": "FALSE TRUE Formula",

@@ -66,7 +66,7 @@ def theory_from(source: Any, variables: Any = None, options: Options | None = No
     if isinstance(source, Constraint) or is_artifact(source):
         return constraint_from(source).theory
     if isinstance(source, str | os.PathLike):
-        from semc.formats.read import read_source
+        from semc.formats.sources.read import read_source
 
         return read_source(Path(source), options or Options(variables=_names(variables))).theory
     from semc.logic.rules import theory_of

@@ -1,6 +1,6 @@
 """A small file of each kind that semc reads, and a way to read text as a file."""
 
-from semc.formats.read import read_source
+from semc.formats.sources.read import read_source
 from semc.options import Options
 
 VTREE = "vtree 5\nL 0 1\nL 2 2\nL 4 3\nI 3 2 4\nI 1 0 3\n"

@@ -14,8 +14,8 @@ from samples import SOURCES, read
 from semc import limits
 from semc.errors import InputError, LimitError
 from semc.formats import names
-from semc.formats.dimacs import read_dimacs
-from semc.formats.read import read_source
+from semc.formats.sources.dimacs import read_dimacs
+from semc.formats.sources.read import read_source
 from semc.options import Options
 
 
@@ -155,7 +155,8 @@ def test_a_stem_drops_format_and_compression():
 
 def test_reading_dimacs_imports_no_other_parser():
     code = (
-        "import sys, pathlib, semc.formats.read as r; r.read_source(pathlib.Path(sys.argv[1]), r.Options());"
+        "import sys, pathlib, semc.formats.sources.read as r;"
+        "r.read_source(pathlib.Path(sys.argv[1]), r.Options());"
         "print({'lark', 'yaml', 'polars'} & set(sys.modules))"
     )
     alpha = Path(__file__).parents[1] / "constraints" / "alpha.cnf"

@@ -12,9 +12,9 @@ import pytest
 from samples import COMPANIONS, SOURCES, TABLE, VTREE
 
 from semc.errors import SemcError
-from semc.formats.arff import read_arff_data
-from semc.formats.read import read_source
-from semc.formats.table import read_batches, read_columns
+from semc.formats.hierarchies.arff import read_arff_data
+from semc.formats.sources.read import read_source
+from semc.formats.tables.numbers import read_batches, read_columns
 from semc.options import Options
 
 SECONDS_EACH = 10

@@ -4,8 +4,8 @@ from oracle import models
 from samples import SOURCES, read
 
 from semc.errors import InputError
-from semc.formats.arff import read_arff_data
-from semc.formats.hierarchies import hierarchy
+from semc.formats.hierarchies.arff import read_arff_data
+from semc.formats.hierarchies.read import hierarchy
 from semc.logic.builders import theory_of
 
 

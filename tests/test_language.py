@@ -8,8 +8,8 @@ from oracle import models, theories
 from samples import read
 
 from semc.errors import InputError, LimitError
-from semc.formats.read import read_source
-from semc.formats.yaml_source import read_yaml
+from semc.formats.language.document import read_yaml
+from semc.formats.sources.read import read_source
 from semc.logic.text import show
 from semc.logic.theory import ArraySpan
 from semc.options import Options

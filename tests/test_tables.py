@@ -6,8 +6,8 @@ import pytest
 from samples import TABLE
 
 from semc.errors import InputError
-from semc.formats import table_csv
-from semc.formats.table import Accept, read_batches, read_columns, write_batches
+from semc.formats.tables import csv as table_csv
+from semc.formats.tables.numbers import Accept, read_batches, read_columns, write_batches
 
 PROBABILITY = Accept(lambda values: (values >= 0) & (values <= 1), "is not a probability")
 

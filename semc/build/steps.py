@@ -13,8 +13,8 @@ from semc.circuit.smooth import smooth, without_smoothing
 from semc.circuit.tidy import tidy
 from semc.compiler.backends import NO_PYSDD, Compiled, Report, compile_theory
 from semc.errors import InputError, UnsatisfiableError
-from semc.formats.read import read_source
-from semc.formats.source import Source
+from semc.formats.sources.read import read_source
+from semc.formats.sources.source import Source
 from semc.logic.flat import unflatten
 from semc.options import Options
 from semc.proof.spot import spot_check

@@ -27,7 +27,7 @@ def command(model_path: Path, rows_path: Path, scores: bool, output: Path | None
       semc train -o runs/blobs
       semc apply runs/blobs/models/semantic-seed0.safetensors runs/blobs/test.csv
     """
-    from semc.formats.table import write_batches, write_csv
+    from semc.formats.tables.numbers import write_batches, write_csv
     from semc.train.model_file import load_model
 
     if as_json and str(output) == "-":

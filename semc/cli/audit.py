@@ -75,7 +75,7 @@ def command(
 def _read_logits(alpha: Constraint, probs: str | None, logits: str | None) -> np.ndarray:
     import numpy as np
 
-    from semc.formats.table import PROBABILITY, read_batches
+    from semc.formats.tables.numbers import PROBABILITY, read_batches
 
     batches = read_batches(probs or logits or "", alpha.variables, PROBABILITY if probs else None)
     values = np.concatenate(list(batches))

@@ -18,7 +18,7 @@ from semc.api import load
 from semc.cli.options import split_names
 from semc.cli.output import json_text, note, print_table
 from semc.errors import InputError, RowError
-from semc.formats.table import PROBABILITY, read_batches, write_batches, write_csv
+from semc.formats.tables.numbers import PROBABILITY, read_batches, write_batches, write_csv
 
 Answer = dict[str, np.ndarray]  # by JSON key: one entry for each input row
 Answers = Iterator[tuple[Answer, int]]  # each with its first row's number

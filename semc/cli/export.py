@@ -32,8 +32,8 @@ def command(artifact: Path, output: Path, as_json: bool) -> None:
     from semc.api import load
     from semc.build.request import sdd_texts
     from semc.circuit.smooth import without_smoothing
-    from semc.formats.nnf import c2d_text
-    from semc.formats.picture import dot_text, svg_text
+    from semc.formats.export.picture import dot_text, svg_text
+    from semc.formats.sources.nnf import c2d_text
 
     alpha = load(artifact)
     match output.suffix.lower():

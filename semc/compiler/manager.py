@@ -12,7 +12,7 @@ from pysdd import sdd as pysdd
 
 from semc.circuit.circuit import signed_literal
 from semc.circuit.vtree import Vtree
-from semc.formats.sdd import parse_vtree, vtree_text
+from semc.formats.sources.sdd import parse_vtree, vtree_text
 
 T = TypeVar("T")
 SddNode = Any

@@ -1,1 +1,1 @@
-"""One module per outside file format."""
+"""Outside file formats, with a folder for each job."""

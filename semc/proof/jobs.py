@@ -11,7 +11,7 @@ from semc.circuit.certify import certify, verdict_of
 from semc.circuit.circuit import Circuit
 from semc.circuit.smooth import without_smoothing
 from semc.files import read_bytes
-from semc.formats.read import read_source
+from semc.formats.sources.read import read_source
 from semc.logic.flat import flatten, unflatten
 from semc.logic.theory import Theory
 from semc.options import Options

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 import yaml
 
 from semc.errors import InputError, Place, suggestion
+from semc.formats.language.yaml_tree import Document, Entry
 from semc.formats.stored import read_stored
-from semc.formats.yaml_tree import Document, Entry
 from semc.train.config import METHOD_KEYS, Config, MethodConfig, Methods
 
 _NULLS = ("", "~", "null")

@@ -8,7 +8,7 @@ import numpy as np
 from semc.errors import InputError
 from semc.files import write_atomically
 from semc.formats.stored import reading
-from semc.formats.table import write_batches
+from semc.formats.tables.numbers import write_batches
 from semc.train.config_file import config_text
 from semc.train.experiment import Experiment, Run
 from semc.train.model import Model

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from semc.errors import Place
-from semc.formats.hierarchies import hierarchy
+from semc.formats.hierarchies.read import hierarchy
 from semc.formats.names import suffix
 from semc.logic import builders
 from semc.logic.declarations import variables

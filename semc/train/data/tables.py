@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from semc.errors import InputError, Place, suggestion
-from semc.formats.arff import read_arff_data
+from semc.formats.hierarchies.arff import read_arff_data
 from semc.formats.names import suffix
 from semc.formats.stored import reading
-from semc.formats.table import Accept, other_columns, read_columns
+from semc.formats.tables.numbers import Accept, other_columns, read_columns
 from semc.query.arrays import UNKNOWN
 from semc.train.data.rows import Rows, numbered
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from semc.circuit.circuit import Circuit
-from semc.formats.picture_layout import RADIUS, Shape, arrange, shapes_of, with_bends
+from semc.formats.export.picture_layout import RADIUS, Shape, arrange, shapes_of, with_bends
 
 _FILLS = {
     "and": "#dbe9f6",

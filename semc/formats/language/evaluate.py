@@ -11,7 +11,7 @@ from typing import Any
 
 from semc import limits
 from semc.errors import InputError, LimitError, SemcError, suggestion
-from semc.formats.language_syntax import Locate, Node
+from semc.formats.language.syntax import Locate, Node
 from semc.logic import builders
 from semc.logic.declarations import Array
 from semc.logic.formula import FALSE, TRUE, Formula, Graph, Op

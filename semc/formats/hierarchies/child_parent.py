@@ -4,8 +4,8 @@ import re
 import unicodedata
 
 from semc.errors import Place
-from semc.formats.classes import Hierarchy
-from semc.formats.delimited import SAMPLE_ROWS, text_rows
+from semc.formats.hierarchies.classes import Hierarchy
+from semc.formats.tables.delimited import SAMPLE_ROWS, text_rows
 
 _ROLE = r"([-_ ]?(id|name|class|label|category|code|term|node))?"
 _PARENT = re.compile(rf"(parents?|super|broader|is_a){_ROLE}", re.IGNORECASE)

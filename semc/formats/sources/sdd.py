@@ -9,9 +9,9 @@ from semc.circuit.circuit import AND, FALSE, OR, TRUE, Draft
 from semc.circuit.vtree import Vtree
 from semc.errors import Place
 from semc.formats import names
-from semc.formats.imported import circuit_theory, fault, leaf
-from semc.formats.numbered import variable_names
-from semc.formats.source import Source
+from semc.formats.sources.imported import circuit_theory, fault, leaf
+from semc.formats.sources.numbered import variable_names
+from semc.formats.sources.source import Source
 from semc.formats.stored import read_stored, records
 from semc.options import Options
 

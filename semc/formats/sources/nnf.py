@@ -5,9 +5,9 @@ from graphlib import CycleError, TopologicalSorter
 from semc import limits
 from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Draft, literal_node, signed_literal
 from semc.errors import Place
-from semc.formats.imported import circuit_theory, fault, leaf
-from semc.formats.numbered import guessed_count_notes, variable_names
-from semc.formats.source import Source
+from semc.formats.sources.imported import circuit_theory, fault, leaf
+from semc.formats.sources.numbered import guessed_count_notes, variable_names
+from semc.formats.sources.source import Source
 from semc.formats.stored import records
 from semc.options import Options
 

@@ -4,8 +4,8 @@ import re
 
 from semc import limits
 from semc.errors import Place
-from semc.formats.numbered import guessed_count_notes, variable_names
-from semc.formats.source import Source
+from semc.formats.sources.numbered import guessed_count_notes, variable_names
+from semc.formats.sources.source import Source
 from semc.logic.theory import Clauses, Theory
 from semc.options import Options
 

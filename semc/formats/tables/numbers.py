@@ -16,8 +16,8 @@ from semc.errors import InputError, Place
 from semc.files import replacing
 from semc.formats import names
 from semc.formats.stored import reading, through_codec
-from semc.formats.table_csv import Accept, CsvReader, Table
-from semc.formats.table_header import as_text
+from semc.formats.tables.csv import Accept, CsvReader, Table
+from semc.formats.tables.header import as_text
 
 __all__ = [
     "PROBABILITY",

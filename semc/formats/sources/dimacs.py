@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from semc import limits
 from semc.errors import InputError, Place
-from semc.formats.dimacs_directives import Directives
-from semc.formats.numbered import variable_names
-from semc.formats.source import Source
+from semc.formats.sources.dimacs_directives import Directives
+from semc.formats.sources.numbered import variable_names
+from semc.formats.sources.source import Source
 from semc.formats.stored import place_at
 from semc.logic.formula import Formula, Op
 from semc.logic.theory import Clauses, Rule, Theory

@@ -10,14 +10,14 @@ from typing import Any
 from semc import limits
 from semc.errors import Place, SemcError, suggestion
 from semc.formats import names
-from semc.formats.delimited import is_number, text_rows
-from semc.formats.hierarchies import parse_hierarchy
-from semc.formats.language import Evaluator, hierarchy_file
-from semc.formats.language_syntax import Node, parse, walk
-from semc.formats.numbered import variable_names
-from semc.formats.source import Source
+from semc.formats.hierarchies.read import parse_hierarchy
+from semc.formats.language.evaluate import Evaluator, hierarchy_file
+from semc.formats.language.syntax import Node, parse, walk
+from semc.formats.language.yaml_tree import COLON_ADVICE, Document, Entry
+from semc.formats.sources.numbered import variable_names
+from semc.formats.sources.source import Source
 from semc.formats.stored import read_stored
-from semc.formats.yaml_tree import COLON_ADVICE, Document, Entry
+from semc.formats.tables.delimited import is_number, text_rows
 from semc.logic import builders
 from semc.logic.formula import Graph
 from semc.logic.graphs import add_edge, graph_of

@@ -3,7 +3,7 @@
 import re
 
 from semc.errors import Place
-from semc.formats.classes import Hierarchy
+from semc.formats.hierarchies.classes import Hierarchy
 
 _LINE = re.compile(
     r"\n[ \t]*(?:\[(\w+)\]|(id|is_a|is_obsolete|relationship(?=:[ \t]*part_of\s)):"

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from semc.errors import Place
-from semc.formats.arff import parse_arff_hierarchy
-from semc.formats.child_parent import parse_child_parent
-from semc.formats.classes import Hierarchy
+from semc.formats.hierarchies.arff import parse_arff_hierarchy
+from semc.formats.hierarchies.child_parent import parse_child_parent
+from semc.formats.hierarchies.classes import Hierarchy
+from semc.formats.hierarchies.obo import parse_obo
 from semc.formats.names import source_format
-from semc.formats.obo import parse_obo
-from semc.formats.source import Source
+from semc.formats.sources.source import Source
 from semc.formats.stored import read_stored
 from semc.logic import builders
 from semc.logic.formula import Formula

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from semc import limits
 from semc.errors import Place, suggestion
-from semc.formats.classes import Hierarchy
+from semc.formats.hierarchies.classes import Hierarchy
 from semc.formats.stored import read_stored
 
 _ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.IGNORECASE)

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 
 from semc import limits
 from semc.errors import InputError, Place
-from semc.formats.delimited import SAMPLE_ROWS, find_separator, is_number, rows
 from semc.formats.stored import decode, decoded_lines
-from semc.formats.table_header import WORDS, find_layout
+from semc.formats.tables.delimited import SAMPLE_ROWS, find_separator, is_number, rows
+from semc.formats.tables.header import WORDS, find_layout
 
 Table = NDArray[np.float64]
 BLOCK_BYTES = 2**24

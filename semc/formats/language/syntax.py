@@ -27,7 +27,7 @@ _ADVICE = {
 
 
 class Node(NamedTuple):
-    kind: str  # a rule of language.lark
+    kind: str  # a rule of grammar.lark
     parts: list[Any]  # nodes and tokens
     offset: int
     depth: int
@@ -46,7 +46,7 @@ class _TreeBuilder(Transformer):
 
 @cache
 def _parser() -> Lark:
-    grammar = files("semc.formats").joinpath("language.lark").read_text(encoding="utf-8")
+    grammar = files("semc.formats.language").joinpath("grammar.lark").read_text(encoding="utf-8")
     # The contextual lexer would read `a order` as `a or der`.
     return Lark(grammar, parser="lalr", lexer="basic", transformer=_TreeBuilder())
 

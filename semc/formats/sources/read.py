@@ -5,7 +5,7 @@ from pathlib import Path
 
 from semc.errors import Place
 from semc.formats.names import source_format
-from semc.formats.source import Source
+from semc.formats.sources.source import Source
 from semc.formats.stored import read_stored
 from semc.options import Options
 
@@ -19,25 +19,25 @@ def read_source(path: Path, options: Options) -> Source:
 
 def _read(kind: str, text: str, path: Path, options: Options) -> Source:
     if kind == "dimacs":
-        from semc.formats.dimacs import read_dimacs
+        from semc.formats.sources.dimacs import read_dimacs
 
         return read_dimacs(text, str(path), options)
     if kind == "yaml":
-        from semc.formats.yaml_source import read_yaml
+        from semc.formats.language.document import read_yaml
 
         return read_yaml(text, path, options)
     if kind == "sdd":
-        from semc.formats.sdd import read_sdd
+        from semc.formats.sources.sdd import read_sdd
 
         return read_sdd(text, path, options)
     if kind == "nnf":
-        from semc.formats.nnf import read_nnf
+        from semc.formats.sources.nnf import read_nnf
 
         return read_nnf(text, str(path), options)
     if kind == "rules":
-        from semc.formats.pishield import read_rules
+        from semc.formats.sources.pishield import read_rules
 
         return read_rules(text, str(path), options)
-    from semc.formats.hierarchies import read_hierarchy
+    from semc.formats.hierarchies.read import read_hierarchy
 
     return read_hierarchy(text, path, options)

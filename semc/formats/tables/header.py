@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from semc.errors import Place, suggestion
-from semc.formats.delimited import Row, is_number
+from semc.formats.tables.delimited import Row, is_number
 
 WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(("", "?", "na", "n/a", "#n/a", "null"), math.nan)
 _FORMULA = re.compile(r"'*[-=+@\t\r]")

@@ -1,0 +1,1 @@
+"""Circuits written for other tools, and for people."""

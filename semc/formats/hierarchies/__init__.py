@@ -1,0 +1,1 @@
+"""Class hierarchies, as people keep them."""

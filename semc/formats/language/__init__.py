@@ -1,0 +1,1 @@
+"""The constraint language: YAML documents, and the formulas in them."""

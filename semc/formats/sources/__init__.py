@@ -1,0 +1,1 @@
+"""Files that state a constraint: clauses, rules and compiled circuits."""

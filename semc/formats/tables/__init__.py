@@ -1,0 +1,1 @@
+"""Tables of numbers, labels and features."""
