@@ -29,7 +29,7 @@ def count_of(source, *options):
 
 def test_info_has_its_fixed_keys():
     info = run_json("info", ALPHA)
-    assert (info["format_version"], info["variables"], info["backend"]) == (1, ["logic", "ml", "nesy"], "sdd")
+    assert (info["format_version"], info["variables"], info["backend"]) == (2, ["logic", "ml", "nesy"], "sdd")
     assert (
         info["model_count"] == "3" and info["nodes"] > 0 < info["edges"] and len(info["source_sha256"]) == 64
     )

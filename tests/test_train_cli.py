@@ -10,6 +10,7 @@ from click.testing import CliRunner
 import semc
 from semc.cli.main import main
 from semc.train import experiment
+from semc.train.model_file import MODEL, load_model, save_model
 
 SAVED_MODEL = Path(__file__).parent / "data" / "model-v1.safetensors"
 QUICK = "--set", "training.epochs=20"
@@ -98,15 +99,27 @@ def test_a_version_1_model_still_predicts(write):
     np.testing.assert_equal(result["states"], np.eye(3))
 
 
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda data: data[:-9], "not a whole model"),
-        (lambda data: data[:-1] + b"\1", "checksum"),
-        (lambda data: data.replace(b'version\\": 1', b'version\\": 9', 1), "format version 9"),
-    ],
-)
-def test_a_damaged_model_is_refused(write, damage, message):
-    Path("model").write_bytes(damage(SAVED_MODEL.read_bytes()))
-    result = run("apply", "model", write("rows.csv", "x,y / 0,0"))
-    assert (result.exit_code, message in result.stderr) == (2, True)
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_damaged_byte_and_every_cut_of_a_model_is_refused(version):
+    save_model(load_model(SAVED_MODEL), Path("model"))
+    data = (SAVED_MODEL if version == 1 else Path("model")).read_bytes()
+    assert MODEL.unchecked_fields(data)["format_version"] == version
+    # Format 1 does not cover safetensors' own JSON, in which its arrays' types and shapes stand.
+    first = 8 + int.from_bytes(data[:8], "little") if version == 1 else 0
+    for at in range(first, len(data), 7):
+        for damaged in (data[:at], data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]):
+            Path("model").write_bytes(damaged)
+            with pytest.raises(semc.InputError, match=r"^model: .*damaged"):
+                load_model(Path("model"))
+
+
+def test_a_newer_model_and_a_file_of_another_kind_are_refused(write):
+    rows = write("rows.csv", "x,y / 0,0")
+    Path("newer").write_bytes(MODEL.pack({"format_version": 9}, {}))
+    semc.compile(semc.exactly_one(semc.variables("a b"))).save("a.semc")
+    for model, message in (
+        ("newer", "format 9, and this semc reads up to 2"),
+        ("a.semc", "not a semc model"),
+    ):
+        result = run("apply", model, rows)
+        assert (result.exit_code, message in result.stderr) == (2, True)

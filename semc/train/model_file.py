@@ -4,21 +4,21 @@ import hashlib
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import safetensors.numpy
 
 from semc.artifact.file import Artifact
 from semc.constraint import Constraint
-from semc.errors import InputError
+from semc.container import Container
 from semc.files import read_bytes, write_atomically
 from semc.train.config import MethodConfig
 from semc.train.methods import Method
 from semc.train.model import Encoder, Model
 from semc.train.network import Network
 
-FORMAT_VERSION = 1
-_KEY = "semc-model"
+MODEL = Container(key="semc-model", noun="model", command="semc train -o DIR", newest_format=2)
+_FORMAT_1_START = rb'"semc-model":"{\"format_version\": 1,'
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -31,46 +31,39 @@ def save_model(model: Model, path: Path) -> None:
         "scale": encoder.scale,
         "artifact": np.frombuffer(method.constraint.artifact.data, np.uint8),
     }
-    header: dict[str, object] = {
-        "format_version": FORMAT_VERSION,
+    fields = {
+        "format_version": MODEL.newest_format,
         "method": method.name,
         "options": asdict(method.config),
         "features": encoder.features,
         "sizes": network.sizes,
         "activation": network.activation,
     }
-    header["sha256"] = _digest(header, arrays)
-    write_atomically(path, safetensors.numpy.save(arrays, {_KEY: json.dumps(header)}))
+    write_atomically(path, MODEL.pack(fields, arrays))
 
 
 def load_model(path: Path) -> Model:
-    data = read_bytes(path)
-    try:
-        arrays = safetensors.numpy.load(data)
-        # The library gives metadata only for a path, which need not hold the same bytes by then.
-        layout = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        header = json.loads(layout["__metadata__"][_KEY])
-        if header["format_version"] != FORMAT_VERSION:
-            raise InputError(
-                f"{path}: this model has format version {header['format_version']}, "
-                f"and this semc reads version {FORMAT_VERSION}"
-            )
-        if header.pop("sha256") != _digest(header, arrays):
-            raise InputError(f"{path}: the model is damaged: its checksum does not match")
-        constraint = Constraint(Artifact(arrays["artifact"].tobytes(), str(path)))
+    data, file = read_bytes(path), str(path)
+    fields = _format_1_fields(data, file) if _FORMAT_1_START in data[:4096] else MODEL.fields(data, file)
+    arrays = MODEL.arrays(data, file)
+    with MODEL.reading(file):
+        constraint = Constraint(Artifact(arrays["artifact"].tobytes(), file))
         return Model(
-            Encoder(tuple(header["features"]), *(arrays[key] for key in ("given", "fill", "shift", "scale"))),
-            Network(header["sizes"], header["activation"], arrays["parameters"]),
-            Method(header["method"], MethodConfig(**header["options"]), constraint),
+            Encoder(tuple(fields["features"]), *(arrays[key] for key in ("given", "fill", "shift", "scale"))),
+            Network(fields["sizes"], fields["activation"], arrays["parameters"]),
+            Method(fields["method"], MethodConfig(**fields["options"]), constraint),
         )
-    except InputError:
-        raise
-    except (safetensors.SafetensorError, ValueError, TypeError, LookupError):
-        raise InputError(f"{path}: not a whole model file; `semc train -o DIR` writes them") from None
 
 
-def _digest(header: dict[str, object], arrays: dict[str, np.ndarray]) -> str:
-    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+def _format_1_fields(data: bytes, file: str) -> dict[str, Any]:
+    """Format 1 has its own checksum: `sha256`, a digest of the other fields and of the arrays."""
+    arrays = MODEL.arrays(data, file)
+    with MODEL.reading(file, "its header cannot be read"):
+        fields = MODEL.unchecked_fields(data)
+        stated = fields.pop("sha256")
+    digest = hashlib.sha256(json.dumps(fields, sort_keys=True).encode())
     for name in sorted(arrays):
         digest.update(arrays[name].tobytes())
-    return digest.hexdigest()
+    if stated != digest.hexdigest():
+        raise MODEL.damaged(file, "its checksum does not match")
+    return fields
