@@ -22,7 +22,7 @@ def compile_with(peer: str, source: Path, setting: Setting, timeout: float) -> d
     clauses = [
         sorted(set(clause)) for clause in theory.clauses if not any(-literal in clause for literal in clause)
     ]
-    clean = write_cnf(setting.folder / f"{source.stem}.clean.cnf", len(theory.variables), clauses)
+    clean = write_cnf(setting.folder / f"{source.stem}.clean.cnf", len(theory.signature.outputs), clauses)
     command = [sys.executable, "-m", "benchmarks.peers", peer, str(clean)]
     try:
         run = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=True)

@@ -13,7 +13,7 @@ from semc.build.request import build_theory
 from semc.constraint import Constraint
 from semc.errors import CheckError
 from semc.logic.evaluate import clauses_hold, rules_hold
-from semc.logic.formula import Op, postorder
+from semc.logic.formula import variables_in
 from semc.logic.theory import Clauses, Theory
 from semc.options import Options
 from semc.query.arrays import UNKNOWN, fix_logits, softplus
@@ -87,8 +87,8 @@ def _describe(theory: Theory, index: int) -> tuple[str, int, list[int]]:
         columns = {abs(literal) - 1 for literal in theory.clauses[index]}
     else:
         name, formula, line = theory.rules[index - len(theory.clauses)]
-        columns = {theory.columns[part.data] for part in postorder([formula]) if part.op is Op.VAR}
-    return name, line, sorted(column for column in columns if column < len(theory.variables))
+        columns = {theory.columns[variable.name] for variable in variables_in([formula])}
+    return name, line, sorted(column for column in columns if column < len(theory.signature.outputs))
 
 
 def _breaking_rows(constraint: Constraint, states: np.ndarray) -> list[np.ndarray]:
@@ -97,7 +97,7 @@ def _breaking_rows(constraint: Constraint, states: np.ndarray) -> list[np.ndarra
     count = len(theory.clauses) + len(theory.rules)
     if not len(states):
         return [np.arange(0)] * count
-    if theory.hidden or (states == UNKNOWN).any():
+    if theory.signature.hidden or (states == UNKNOWN).any():
         logits = fix_logits(np.zeros(states.shape), states)
         return [np.flatnonzero(loss == np.inf) for loss in _losses(constraint, logits)]
     step = max(1, _CHUNK_VALUES // max(1, count))

@@ -53,8 +53,8 @@ class Constraint:
     """
 
     def __init__(self, artifact: Artifact, softmax: Sequence[Sequence[int]] = ()) -> None:
-        self.artifact, self.circuit, self.names = artifact, artifact.circuit, artifact.names
-        self.variables = list(artifact.names.variables)
+        self.artifact, self.circuit, self.names = artifact, artifact.circuit, Theory(artifact.signature)
+        self.variables = list(artifact.signature.outputs)
         self._softmax = softmax
         self.distribution = Distribution(
             self.circuit, Groups(softmax, len(self.variables)) if softmax else None
@@ -221,10 +221,10 @@ class Constraint:
 
         from semc.build.request import build_theory
         from semc.logic.builders import exactly_one
-        from semc.logic.formula import Formula, Op
+        from semc.logic.formula import Variable
         from semc.logic.theory import Rule
 
-        rules = [exactly_one(Formula(Op.VAR, (), self.variables[c]) for c in group) for group in columns]
+        rules = [exactly_one(Variable(self.variables[c]) for c in group) for group in columns]
         theory = replace(
             self.theory, rules=(*self.theory.rules, *(Rule("softmax group", rule) for rule in rules))
         )

@@ -12,7 +12,7 @@ CONSTRAINTS = Path(__file__).parent.parent / "constraints"
 
 
 def models_of(theory):
-    return np.array(oracle.models(theory), float).reshape(-1, len(theory.variables))
+    return np.array(oracle.models(theory), float).reshape(-1, len(theory.signature.outputs))
 
 
 def log_weights(models, logits):

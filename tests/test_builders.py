@@ -1,3 +1,5 @@
+import copy
+import pickle
 from functools import reduce
 from itertools import product
 from operator import and_
@@ -8,9 +10,9 @@ from oracle import models
 
 from semc.errors import InputError
 from semc.logic import builders as b
-from semc.logic.formula import Bounds, Op
+from semc.logic.formula import TRUE, Bounds, Linear
+from semc.logic.signature import Declaration
 from semc.logic.text import show
-from semc.logic.theory import ArraySpan
 
 
 def count(constraints):
@@ -19,8 +21,8 @@ def count(constraints):
 
 def test_arrays_index_as_numpy_does():
     rank = b.array("rank", 2, 3)
-    assert (rank[0, 1].data, rank[-1][0].data, rank.T.shape) == ("rank[0,1]", "rank[1,0]", (3, 2))
-    assert [cell.data for cell in rank[:, 2]] == ["rank[0,2]", "rank[1,2]"]
+    assert (rank[0, 1].name, rank[-1][0].name, rank.T.shape) == ("rank[0,1]", "rank[1,0]", (3, 2))
+    assert [cell.name for cell in rank[:, 2]] == ["rank[0,2]", "rank[1,2]"]
     with pytest.raises(InputError, match=r"shape \[2, 3\]"):
         rank[2, 0]
 
@@ -59,7 +61,7 @@ def test_inequalities_mean_what_they_do_on_numbers(relation):
 
 def test_cardinality_is_one_node():
     formula = b.at_most(2, b.array("x", 5))
-    assert (formula.op, formula.data) == (Op.LINEAR, Bounds((1,) * 5, 0, 2))
+    assert (type(formula), formula.bounds) == (Linear, Bounds((1,) * 5, 0, 2))
 
 
 def test_columns_are_whole_declarations_oldest_first():
@@ -67,9 +69,12 @@ def test_columns_are_whole_declarations_oldest_first():
     b.variables("unused")
     x = b.array("x", 2)
     theory = b.theory_of({"rule": x[1] | p})
-    assert (theory.variables, theory.arrays) == (("p", "q", "x[0]", "x[1]"), {"x": ArraySpan(2, (2,))})
+    assert (theory.signature.outputs, theory.signature.declarations) == (
+        ("p", "q", "x[0]", "x[1]"),
+        {"x": Declaration(2, (2,))},
+    )
     assert theory.rules[0].name == "rule"
-    assert b.theory_of(x[1] | p, [x, "extra", p]).variables == ("x[0]", "x[1]", "extra", "p")
+    assert b.theory_of(x[1] | p, [x, "extra", p]).signature.outputs == ("x[0]", "x[1]", "extra", "p")
     with pytest.raises(InputError, match="use 'p'"):
         b.theory_of(x[1] | p, x)
 
@@ -79,6 +84,15 @@ def test_depth_needs_no_recursion():
     theory = b.theory_of([reduce(and_, x), sum(x) <= 3])
     assert [rule.name[:13] for rule in theory.rules] == ["x[0] and x[1]", "at_most(3, x["]
     assert len(b.hierarchy(zip(x[1:], x[:-1], strict=True)).args) == 19_999
+
+
+def test_formulas_pickle_and_copy_at_any_depth():
+    x = b.array("x", 5000)
+    deep = b.iff(reduce(and_, x) | TRUE, b.at_most(1, x[:3]))
+    for twin in (pickle.loads(pickle.dumps(deep)), copy.deepcopy(deep)):
+        assert show(twin, 10**6) == show(deep, 10**6)
+        assert twin.args[0].args[1] is TRUE
+        assert b.theory_of(twin).signature.declarations == {"x": Declaration(0, (5000,))}
 
 
 def test_shown_formulas_have_only_the_parentheses_they_need():

@@ -114,7 +114,7 @@ def test_verify_proves_what_the_compiler_makes(theory):
 
 @given(oracle.theories())
 def test_direct_evaluation_matches_enumeration(theory):
-    states = every_state(len(theory.variables))
+    states = every_state(len(theory.signature.outputs))
     assert [tuple(map(int, state)) for state in states[holds(theory, states)]] == oracle.models(theory)
 
 

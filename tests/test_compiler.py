@@ -19,6 +19,7 @@ from semc.compiler import sdd
 from semc.compiler.backends import compile_theory
 from semc.compiler.elimination import eliminate, graph_of
 from semc.compiler.groups import find_groups
+from semc.logic.signature import Signature
 from semc.logic.theory import Clauses, Theory
 
 both_back_ends = pytest.mark.parametrize("backend", ["sdd", "shannon"])
@@ -35,7 +36,9 @@ def in_process(theory, backend):
 
 def cnf_theory(variables, clauses, hidden=0):
     names = tuple(f"x{number}" for number in range(variables))
-    return Theory(names[: variables - hidden], Clauses.of(clauses), hidden=names[variables - hidden :])
+    return Theory(
+        Signature(names[: variables - hidden], hidden=names[variables - hidden :]), Clauses.of(clauses)
+    )
 
 
 @pytest.mark.parametrize("backend", ["sdd", "shannon", "best"])
@@ -64,7 +67,7 @@ def test_the_back_ends_agree_on_larger_formulas(seed):
     by_sdd, by_search = (semc.compile(theory, backend=b, allow_unsat=True) for b in ("sdd", "shannon"))
     assert by_sdd.artifact.header.reason == "requested"
     assert by_sdd.model_count == by_search.model_count
-    z = rng.normal(size=(3, len(theory.variables)))
+    z = rng.normal(size=(3, len(theory.signature.outputs)))
     np.testing.assert_allclose(by_sdd.loss(logits=z), by_search.loss(logits=z), rtol=1e-12)
 
 

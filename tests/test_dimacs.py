@@ -82,8 +82,12 @@ def test_clauses_stay_as_written_with_the_line_they_start_on():
 
 def test_hidden_variables_come_last():
     theory = cnf("p cnf 3 1 / c p show 3 0 / c p weight 3 0.25 0 / 1 -3 0").theory
-    assert (theory.variables, theory.hidden, list(theory.clauses)) == (("x3",), ("x1", "x2"), [[2, -1]])
-    assert theory.weights.tolist() == [[0.25, 0.75]]
+    assert (theory.signature.outputs, theory.signature.hidden, list(theory.clauses)) == (
+        ("x3",),
+        ("x1", "x2"),
+        [[2, -1]],
+    )
+    assert theory.signature.file_weights.tolist() == [[0.25, 0.75]]
 
 
 @pytest.mark.parametrize(
@@ -97,18 +101,22 @@ def test_hidden_variables_come_last():
     ],
 )
 def test_comments_are_names_only_when_they_look_like_a_list_of_names(comments, expected):
-    assert cnf(f"{comments} / p cnf 2 0").theory.variables == expected
+    assert cnf(f"{comments} / p cnf 2 0").theory.signature.outputs == expected
 
 
 def test_the_user_can_name_the_variables():
-    assert cnf("p cnf 2 0", variables=("a", "b")).theory.variables == ("a", "b")
+    assert cnf("p cnf 2 0", variables=("a", "b")).theory.signature.outputs == ("a", "b")
     with pytest.raises(InputError, match="has 2 variables, but --variables gives 1"):
         cnf("p cnf 2 0", variables=("a",))
 
 
 def test_both_forms_of_weights_are_read():
-    assert cnf("p cnf 3 0 / w 1 0.25 / w 2 -1").theory.weights.tolist() == [[0.25, 0.75], [1, 1], [0.5, 0.5]]
-    weights = cnf("p cnf 2 0 / c p weight 1 2 0 / c p weight -1 1/4 0").theory.weights
+    assert cnf("p cnf 3 0 / w 1 0.25 / w 2 -1").theory.signature.file_weights.tolist() == [
+        [0.25, 0.75],
+        [1, 1],
+        [0.5, 0.5],
+    ]
+    weights = cnf("p cnf 2 0 / c p weight 1 2 0 / c p weight -1 1/4 0").theory.signature.file_weights
     assert weights.tolist() == [[2, 0.25], [1, 1]]
 
 
@@ -116,7 +124,7 @@ def test_both_forms_of_weights_are_read():
 @given(cnf_theories())
 def test_written_clauses_read_back(theory):
     body = "".join(f" / {' '.join(map(str, clause))} 0" for clause in theory.clauses)
-    header = f"p cnf {len(theory.variables)} {len(theory.clauses)}"
+    header = f"p cnf {len(theory.signature.outputs)} {len(theory.clauses)}"
     assert list(cnf(header + body).theory.clauses) == list(theory.clauses)
 
 
@@ -126,7 +134,7 @@ def test_compressed_windows_files_read_alike_and_damaged_ones_are_refused(tmp_pa
     path = tmp_path / f"b{suffix}"
     path.write_bytes(stored)
     source = read_source(path, Options())
-    assert source.theory.variables == ("rain", "wet grass", "sun")
+    assert source.theory.signature.outputs == ("rain", "wet grass", "sun")
     assert models(source.theory) == models(read(tmp_path, "a.cnf").theory)
     assert source.sha256 == hashlib.sha256(stored).hexdigest()
     path.write_bytes(stored[:-9])
@@ -145,7 +153,10 @@ def test_sizes_past_the_limits_are_refused(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", SOURCES)
 def test_content_tells_the_format_when_the_suffix_does_not(tmp_path, name):
-    assert read(tmp_path, "a.in", SOURCES[name]).theory.variables == read(tmp_path, name).theory.variables
+    assert (
+        read(tmp_path, "a.in", SOURCES[name]).theory.signature.outputs
+        == read(tmp_path, name).theory.signature.outputs
+    )
 
 
 def test_a_stem_drops_format_and_compression():

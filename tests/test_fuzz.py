@@ -30,7 +30,7 @@ def npy_bytes():
 def source(path):
     theory = read_source(path, Options()).theory
     assert np.abs(theory.clauses.literals).max(initial=0) <= len(theory.columns)
-    assert len(theory.columns) == len(theory.variables + theory.hidden)
+    assert len(theory.columns) == len(theory.signature.outputs + theory.signature.hidden)
 
 
 def batches(path):

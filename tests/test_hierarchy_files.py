@@ -10,7 +10,7 @@ from semc.logic.builders import theory_of
 
 
 def edges(source):
-    names = source.theory.variables
+    names = source.theory.signature.outputs
     return [(names[-child - 1], names[parent - 1]) for child, parent in source.theory.clauses]
 
 
@@ -25,7 +25,7 @@ def edges(source):
 )
 def test_child_parent_files_read_alike_however_they_are_saved(tmp_path, text):
     source = read(tmp_path, "a.csv", text)
-    assert source.theory.variables == ("animal", "dog", "cat", "pet")
+    assert source.theory.signature.outputs == ("animal", "dog", "cat", "pet")
     assert edges(source) == [("dog", "animal"), ("cat", "animal"), ("dog", "pet")]
 
 
@@ -44,7 +44,7 @@ def test_a_deep_hierarchy_reads(tmp_path):
 
 
 def test_obo_skips_typedefs_and_obsolete_terms_and_follows_part_of_on_request(tmp_path):
-    assert read(tmp_path, "a.obo").theory.variables == ("T:1", "T:2", "T:3")
+    assert read(tmp_path, "a.obo").theory.signature.outputs == ("T:1", "T:2", "T:3")
     assert edges(read(tmp_path, "a.obo")) == [("T:2", "T:1")]
     assert edges(read(tmp_path, "a.obo", part_of=True)) == [("T:2", "T:1"), ("T:3", "T:2")]
 
@@ -55,13 +55,13 @@ def test_obo_links_that_leave_the_file_are_noted(tmp_path):
 
 def test_arff_paths_may_repeat_and_precede_their_parents(tmp_path):
     source = read(tmp_path, "a.arff")
-    assert source.theory.variables == ("a", "a/b/c", "a/b", "d")
+    assert source.theory.signature.outputs == ("a", "a/b/c", "a/b", "d")
     assert edges(source) == [("a/b/c", "a/b"), ("a/b", "a")]
 
 
 def test_arff_edges_leave_out_the_root(tmp_path):
     source = read(tmp_path, "a.arff", "@attribute class hierarchical root/a,a/c,root/b,b/c\n")
-    assert (source.theory.variables, edges(source)) == (("a", "c", "b"), [("c", "a"), ("c", "b")])
+    assert (source.theory.signature.outputs, edges(source)) == (("a", "c", "b"), [("c", "a"), ("c", "b")])
 
 
 def test_arff_data_has_one_hot_features_and_labels_closed_under_ancestors(tmp_path):

@@ -10,8 +10,8 @@ from samples import read
 from semc.errors import InputError, LimitError
 from semc.formats.language.document import read_yaml
 from semc.formats.sources.read import read_source
+from semc.logic.signature import Declaration
 from semc.logic.text import show
-from semc.logic.theory import ArraySpan
 from semc.options import Options
 
 EXAMPLES = Path(__file__).parents[1] / "constraints"
@@ -56,7 +56,7 @@ def test_formulas_mean_what_python_says(text, meaning):
 @given(theories(max_variables=5))
 def test_shown_formulas_read_back_with_the_same_meaning(theory):
     first = theory.rules[0]
-    written = rule(f"({show(first.formula, 10**6)})", f"[{', '.join(theory.variables)}]")
+    written = rule(f"({show(first.formula, 10**6)})", f"[{', '.join(theory.signature.outputs)}]")
     assert models(written) == models(replace(theory, rules=(first,)))
 
 
@@ -65,22 +65,25 @@ def test_yaml_words_and_quoted_names_stay_names():
         "variables: [on, no, null, 010, Cream Cheese]\n"
         'constraints:\n  - on & no & null & "010"\n  - "Cream Cheese"\n'
     )
-    assert theory.variables == ("on", "no", "null", "010", "Cream Cheese")
+    assert theory.signature.outputs == ("on", "no", "null", "010", "Cream Cheese")
     assert models(theory) == [(1,) * 5]
 
 
 def test_rules_keep_their_names_and_lines_and_includes_are_listed(tmp_path):
     source = read(tmp_path, "a.yaml")
     assert [(r.name, r.line) for r in source.theory.rules[:2]] == [("ranking", 9), ("route", 10)]
-    assert source.theory.arrays == {"rank": ArraySpan(0, (2, 2)), "edge": ArraySpan(4, (4,))}
-    assert source.theory.variables[-3:] == ("Cream Cheese", "dog", "animal")
+    assert source.theory.signature.declarations == {
+        "rank": Declaration(0, (2, 2)),
+        "edge": Declaration(4, (4,)),
+    }
+    assert source.theory.signature.outputs[-3:] == ("Cream Cheese", "dog", "animal")
     assert list(source.includes) == ["classes.csv"]
 
 
 def test_a_hierarchy_uses_declared_classes_and_lends_the_rest_to_every_rule(tmp_path):
     text = 'variables: [animal]\nconstraints:\n  - dog\n  - hierarchy("classes.csv")\n'
     theory = read(tmp_path, "b.yaml", text).theory
-    assert (theory.variables, models(theory)) == (("animal", "dog"), [(1, 1)])
+    assert (theory.signature.outputs, models(theory)) == (("animal", "dog"), [(1, 1)])
 
 
 def test_a_graph_can_be_a_csv_file(tmp_path):

@@ -141,7 +141,7 @@ def test_the_max_layer_lifts_a_parent_and_refuses_other_constraints():
 @given(st.one_of(oracle.theories(), oracle.cnf_theories()), st.sampled_from(LOGICS), st.integers(0, 99))
 def test_fuzzy_penalties_are_zero_on_models_alone_and_have_the_right_gradient(theory, logic, seed):
     penalty, rng, models = FuzzyPenalty(theory, logic), np.random.default_rng(seed), brute.models_of(theory)
-    states = rng.integers(0, 2, (35, len(theory.variables))).astype(float)
+    states = rng.integers(0, 2, (35, len(theory.signature.outputs))).astype(float)
     assert_array_equal(penalty.by_probs(states)[0] == 0, (states[:, None] == models).all(axis=-1).any(axis=1))
     if logic == "product":  # the others have kinks wherever a formula mentions a variable twice
         z = rng.normal(size=states[:2].shape)

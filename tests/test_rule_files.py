@@ -7,13 +7,13 @@ from semc.errors import InputError
 @pytest.mark.parametrize("name", ["clauses.txt", "rules.txt"])
 def test_both_forms_give_the_same_clauses(tmp_path, name):
     theory = read(tmp_path, name).theory
-    assert (theory.variables, list(theory.clauses)) == (("y_0", "y_1", "y_2"), [[1, -3], [-1, -2]])
+    assert (theory.signature.outputs, list(theory.clauses)) == (("y_0", "y_1", "y_2"), [[1, -3], [-1, -2]])
 
 
 def test_the_user_supplies_the_count_or_the_names(tmp_path):
     assert "--variables" in read(tmp_path, "rules.txt").notes[0]
-    assert len(read(tmp_path, "rules.txt", variables=5).theory.variables) == 5
-    assert read(tmp_path, "rules.txt", variables=("a", "b", "c")).theory.variables == ("a", "b", "c")
+    assert len(read(tmp_path, "rules.txt", variables=5).theory.signature.outputs) == 5
+    assert read(tmp_path, "rules.txt", variables=("a", "b", "c")).theory.signature.outputs == ("a", "b", "c")
     with pytest.raises(InputError, match="uses 3 variables, but --variables gives 2"):
         read(tmp_path, "rules.txt", variables=2)
 

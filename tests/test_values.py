@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import semc
 from semc import semiring
-from semc.logic.formula import Formula, Op, fold
+from semc.logic.formula import And, Variable, fold
 
 FILES = {1: "alpha.cnf", 2: "alpha2.yaml", 3: "alpha3.yaml"}
 both_back_ends = pytest.mark.parametrize("backend", ["sdd", "shannon"])
@@ -55,9 +55,9 @@ def conjunction(theory, prefix=""):
     """The theory's rules as one formula, over renamed variables."""
     renamed = fold(
         [rule.formula for rule in theory.rules],
-        lambda f, args: Formula(f.op, args, prefix + f.data if f.op is Op.VAR else f.data),
+        lambda f, args: Variable(prefix + f.name) if isinstance(f, Variable) else f.with_args(args),
     )
-    return Formula(Op.AND, renamed), [prefix + name for name in theory.variables]
+    return And(renamed), [prefix + name for name in theory.signature.outputs]
 
 
 @given(oracle.theories(), oracle.theories())

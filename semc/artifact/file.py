@@ -11,12 +11,12 @@ from semc import limits
 from semc.artifact.header import KEY, Header, damaged, read_header, sealed
 from semc.circuit.circuit import Circuit
 from semc.circuit.vtree import Vtree
-from semc.logic.flat import flatten, names_of, unflatten
+from semc.logic.flat import from_arrays, signature_of, to_arrays
 from semc.logic.theory import Theory
 
 
 def encode(header: Header, theory: Theory, circuit: Circuit, vtree: Vtree | None) -> bytes:
-    arrays = flatten(theory) | {"gates": circuit.gates, "order": circuit.order}
+    arrays = to_arrays(theory) | {"gates": circuit.gates, "order": circuit.order}
     if vtree is not None:
         arrays["vtree"] = vtree.joins
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
@@ -31,13 +31,13 @@ class Artifact:
         self.header = read_header(data, name)
         with self._reading():
             self._arrays = arrays = safetensors.numpy.load(data)
-            self.names = names_of(arrays)
+            self.signature = signature_of(arrays)
             self.circuit = circuit = Circuit(arrays["gates"], int(self.header.root), arrays["order"])
             self.vtree = vtree = Vtree(arrays["vtree"]) if "vtree" in arrays else None
             if not (
                 all(arrays[key].dtype == np.int32 for key in ("gates", "order", "vtree") if key in arrays)
                 and circuit.is_well_formed()
-                and circuit.variables == len(self.names.variables) > 0
+                and circuit.variables == self.signature.compiled > 0
                 and (vtree is None or (vtree.is_well_formed() and vtree.variables == circuit.variables))
             ):
                 raise ValueError("its circuit is malformed")
@@ -47,7 +47,7 @@ class Artifact:
     @cached_property
     def theory(self) -> Theory:
         with self._reading():
-            return unflatten(self._arrays)
+            return from_arrays(self._arrays)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -39,9 +39,9 @@ def build_file(
 
 
 def build_theory(theory: Theory, options: Options | None = None, budget: Budget | None = None) -> Built:
-    from semc.logic.flat import flatten
+    from semc.logic.flat import to_arrays
 
-    return _build(flatten(theory), "the formula", options or Options(), budget or Budget(), None)
+    return _build(to_arrays(theory), "the formula", options or Options(), budget or Budget(), None)
 
 
 def sdd_texts(data: bytes, name: str) -> tuple[str, str]:

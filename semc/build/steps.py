@@ -15,7 +15,7 @@ from semc.compiler.backends import NO_PYSDD, Compiled, Report, compile_theory
 from semc.errors import InputError, UnsatisfiableError
 from semc.formats.sources.read import read_source
 from semc.formats.sources.source import Source
-from semc.logic.flat import unflatten
+from semc.logic.flat import from_arrays
 from semc.options import Options
 from semc.proof.spot import spot_check
 
@@ -27,7 +27,7 @@ def build(
     report("reading", "")
     source = read_source(given, options) if isinstance(given, Path) else _built_in_python(given)
     theory = source.theory
-    if not theory.variables:
+    if not theory.signature.outputs:
         raise InputError(f"{name}: the constraint has no variables")
 
     if source.imported is None:
@@ -66,4 +66,4 @@ def export_sdd(report: Report, data: bytes, name: str) -> tuple[str, str]:
 
 def _built_in_python(arrays: dict[str, np.ndarray]) -> Source:
     digest = hashlib.sha256(b"".join(array.tobytes() for array in arrays.values()))
-    return Source(unflatten(arrays), digest.hexdigest())
+    return Source(from_arrays(arrays), digest.hexdigest())

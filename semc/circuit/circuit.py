@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,8 @@ class Circuit:
     gates: Ints  # (gates, 3): AND or OR, left child, right child
     root: int
     order: Ints  # every column once, related ones together: it makes passes quick, and is never trusted
+    # (n, 2): a node, and the number of the score weight w that multiplies its value by exp(w)
+    marks: Ints = field(default_factory=lambda: np.empty((0, 2), np.int32))
 
     @property
     def variables(self) -> int:

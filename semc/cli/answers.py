@@ -23,7 +23,7 @@ def losses(loss: np.ndarray, ceiling: float = math.inf) -> Answer:
 
 def stored_weights(alpha: Constraint, given: Given) -> tuple[list[np.ndarray], float]:
     """The source's weights as one row of logits, and the log of the factor that normalising took out."""
-    weights = alpha.names.weights
+    weights = alpha.artifact.signature.file_weights
     assert weights is not None
     if not (weights >= 0).all():
         raise InputError(

@@ -55,7 +55,7 @@ def evaluate(clamp: float | None, **options: Any) -> None:
 
     query = Query(**options)
     batches, log_scale = None, 0.0
-    if not query.has_input and query.alpha.names.weights is not None:
+    if not query.has_input and query.alpha.artifact.signature.file_weights is not None:
         query.keyword, (batches, log_scale) = "logits", answers.stored_weights(query.alpha, query.given)
     ceiling = -math.log(clamp) if clamp else math.inf
     query.answer(

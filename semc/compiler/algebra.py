@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
 from semc.compiler.diagrams import Diagram, diagram_of, sum_diagram
-from semc.logic.formula import Bounds, Formula, Op, fold
+from semc.compiler.lowered import Leaf
+from semc.logic.formula import And, Bounds, Formula, Linear, Not, Or, SimplePath, fold
 
 N = TypeVar("N")
 
@@ -22,16 +23,16 @@ def build_formula(algebra: Algebra[N], formula: Formula, position: Sequence[int]
     """`position[literal >> 1]` orders the variables; working from the last keeps each step small."""
 
     def combine(part: Formula, args: list[tuple[int, N]]) -> tuple[int, N]:
-        if part.op is Op.VAR:
-            return position[part.data >> 1], algebra.literal(part.data)
+        if isinstance(part, Leaf):
+            return position[part.literal >> 1], algebra.literal(part.literal)
         nodes = [node for _, node in args]
         order = sorted(range(len(args)), key=lambda index: args[index][0])
-        if part.op is Op.NOT:
+        if isinstance(part, Not):
             node = algebra.negate(nodes[0])
-        elif part.op in (Op.LINEAR, Op.PATH):
+        elif isinstance(part, Linear | SimplePath):
             node = _compose(algebra, diagram_of(part, order), nodes)
         else:
-            node = _connect(algebra, part.op, [nodes[index] for index in order])
+            node = _connect(algebra, part, [nodes[index] for index in order])
         return min((first for first, _ in args), default=len(position)), node
 
     return fold([formula], combine)[0][1]
@@ -44,13 +45,15 @@ def build_group(algebra: Algebra[N], group: list[int], position: Sequence[int]) 
     return _compose(algebra, diagram, [algebra.literal(literal) for literal in ordered])
 
 
-def _connect(algebra: Algebra[N], op: Op, nodes: list[N]) -> N:
-    result = algebra.true if op is Op.AND else algebra.false
+def _connect(algebra: Algebra[N], gate: Formula, nodes: list[N]) -> N:
+    result = algebra.true if isinstance(gate, And) else algebra.false
     for node in reversed(nodes):
-        if op is Op.AND:
+        if isinstance(gate, And):
             result = algebra.choose(node, algebra.false, result)
         else:
-            result = algebra.choose(node, result, algebra.true if op is Op.OR else algebra.negate(result))
+            result = algebra.choose(
+                node, result, algebra.true if isinstance(gate, Or) else algebra.negate(result)
+            )
     return result
 
 

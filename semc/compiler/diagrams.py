@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from semc import limits
 from semc.errors import LimitError
-from semc.logic.formula import FALSE, TRUE, Bounds, Formula, Op
+from semc.logic.formula import FALSE, TRUE, Bounds, Linear, SimplePath
 
 _graphillion = threading.Lock()  # its universe is global
 _MOST_PATH_NODES = 65_000
@@ -20,9 +20,11 @@ class Diagram(NamedTuple):
     root: int
 
 
-def diagram_of(formula: Formula, order: Sequence[int]) -> Diagram:
-    """The diagram of a LINEAR or PATH formula that tests its arguments in the given order."""
-    return sum_diagram(formula.data, order) if formula.op is Op.LINEAR else _path_diagram(formula, order)
+def diagram_of(formula: Linear | SimplePath, order: Sequence[int]) -> Diagram:
+    """The diagram of a sum or a path that tests its arguments in the given order."""
+    if isinstance(formula, Linear):
+        return sum_diagram(formula.bounds, order)
+    return _path_diagram(formula, order)
 
 
 class _Builder:
@@ -77,11 +79,11 @@ def sum_diagram(bounds: Bounds, order: Sequence[int]) -> Diagram:
     return Diagram(list(builder.nodes), root[2])
 
 
-def _path_diagram(formula: Formula, order: Sequence[int]) -> Diagram:
+def _path_diagram(formula: SimplePath, order: Sequence[int]) -> Diagram:
     """An edge from each node to an apex stands for its open end: a path is a cycle through the apex."""
     from graphillion import GraphSet, Universe
 
-    apex, edges = formula.data
+    apex, edges = formula.graph
     if apex > _MOST_PATH_NODES or len(edges) > _MOST_PATH_NODES:
         raise LimitError(f"a path on more than {_MOST_PATH_NODES:,} nodes or edges is past the limit")
     links = [*edges, *((node, apex) for node in range(apex))]

@@ -11,7 +11,7 @@ from semc.jit import Loop, helper
 _WIDEST_BAG = 400  # past this the rest of the graph becomes one bag: no order would rescue it
 
 
-class Graph(NamedTuple):
+class Adjacency(NamedTuple):
     starts: np.ndarray  # vertex v's neighbours are targets[starts[v]:starts[v + 1]]
     targets: Ints
 
@@ -26,7 +26,7 @@ class Graph(NamedTuple):
 
 class Elimination(NamedTuple):
     order: Ints  # vertices, first eliminated first
-    bags: Graph  # in that order: each vertex's neighbours at the time
+    bags: Adjacency  # in that order: each vertex's neighbours at the time
     work: int
 
     @property
@@ -39,14 +39,16 @@ class Elimination(NamedTuple):
         return float(np.ldexp(1.0, np.diff(self.bags.starts)).sum())
 
 
-def graph_of(edges: np.ndarray, vertices: int) -> Graph:
+def graph_of(edges: np.ndarray, vertices: int) -> Adjacency:
     edges = edges[edges[:, 0] != edges[:, 1]].astype(np.int64)
     arcs = np.sort(np.append(edges[:, 0] << 32 | edges[:, 1], edges[:, 1] << 32 | edges[:, 0]))
     arcs = arcs[np.diff(arcs, prepend=-1) != 0]
-    return Graph(np.searchsorted(arcs >> 32, np.arange(vertices + 1)), (arcs & 0xFFFFFFFF).astype(np.int32))
+    return Adjacency(
+        np.searchsorted(arcs >> 32, np.arange(vertices + 1)), (arcs & 0xFFFFFFFF).astype(np.int32)
+    )
 
 
-def eliminate(graph: Graph, trial: int = 0) -> Elimination:
+def eliminate(graph: Adjacency, trial: int = 0) -> Elimination:
     """Trial 0 breaks ties by number. Later trials break them at random and weigh each vertex's fill."""
     rng = np.random.default_rng(trial)
     ties = rng.permutation(graph.vertices) if trial else np.arange(graph.vertices)[::-1].copy()
@@ -54,7 +56,7 @@ def eliminate(graph: Graph, trial: int = 0) -> Elimination:
     order, starts, members, work = _min_fill(12 * len(graph.targets))(
         graph.starts, graph.targets, ties, weights
     )
-    return Elimination(order, Graph(starts, members), work)
+    return Elimination(order, Adjacency(starts, members), work)
 
 
 @helper

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semc.compiler.elimination import Graph
+from semc.compiler.elimination import Adjacency
+from semc.compiler.lowered import Leaf
 from semc.compiler.problem import Problem, literals_of
 from semc.compiler.structure import Structure, columns_of, tied_arguments
-from semc.logic.formula import Formula, Op, fold, postorder
+from semc.logic.formula import Formula, Linear, Not, SimplePath, fold, postorder
 
 MOST_SWEPT_STATES = 2**26  # up to here, a sweep is known in advance to finish
 _HUB_DEGREE = 32  # a sweep through a vertex with more neighbours than this would lose its direction
@@ -25,7 +26,7 @@ def best_linear_order(structure: Structure) -> LinearOrder:
     sweep = [vertex for vertex in _sweep(structure.graph) if vertex < problem.variables]
     orders = [list(range(problem.variables)), sweep, structure.forest(centred=False).preorder()]
     best = min((_scored(problem, order) for order in orders), key=lambda order: order.states)
-    for path in [part for part in postorder(problem.formulas) if part.op is Op.PATH][:1]:
+    for path in [part for part in postorder(problem.formulas) if isinstance(part, SimplePath)][:1]:
         along = _scored(problem, _along_path(path, sweep))
         # The estimate flatters a diagonal sweep, whose frontier nodes each have two edges behind them.
         best = along if along.states <= 4 * best.states else best
@@ -42,7 +43,7 @@ def _along_path(path: Formula, rest: list[int]) -> list[int]:
     return list(dict.fromkeys([*(column for arg in args for column in columns_of(literals_of(arg))), *rest]))
 
 
-def _sweep(graph: Graph) -> list[int]:
+def _sweep(graph: Adjacency) -> list[int]:
     """Breadth first from a far end of each component."""
     neighbours = graph.neighbours()
 
@@ -76,10 +77,10 @@ def _log_states(problem: Problem, order: list[int]) -> float:
                 needed_until[first] = max(needed_until[first], last)
 
     def span_of(formula: Formula, args: list[tuple[int, int] | None]) -> tuple[int, int] | None:
-        if formula.op is Op.VAR:
-            return (position[(formula.data >> 1) - 1],) * 2
-        bits = math.log2(2 + formula.data.high) if formula.op is Op.LINEAR else 1.0
-        for tied in tied_arguments(formula) if formula.op is not Op.NOT else ():
+        if isinstance(formula, Leaf):
+            return (position[formula.column],) * 2
+        bits = math.log2(2 + formula.bounds.high) if isinstance(formula, Linear) else 1.0
+        for tied in tied_arguments(formula) if not isinstance(formula, Not) else ():
             tie([span for index in tied if (span := args[index])], bits)
         spans = [span for span in args if span]
         return (min(spans)[0], max(span[1] for span in spans)) if spans else None

@@ -11,7 +11,24 @@ import numpy as np
 
 from semc.circuit.circuit import literal_nodes
 from semc.compiler.groups import find_groups
-from semc.logic.formula import FALSE, TRUE, Bounds, Formula, Op, conjuncts, fold, postorder
+from semc.compiler.lowered import Leaf
+from semc.logic.formula import (
+    FALSE,
+    TRUE,
+    And,
+    Bounds,
+    Formula,
+    Iff,
+    Implies,
+    Linear,
+    Not,
+    Or,
+    Variable,
+    Xor,
+    conjuncts,
+    fold,
+    postorder,
+)
 from semc.logic.theory import Theory
 
 _MOST_CLAUSES_PER_FORMULA = 16
@@ -27,7 +44,7 @@ class Problem:
     fixed: list[int] = field(default_factory=list)  # literals that hold in every model
     clauses: Cnf = field(default_factory=list)
     groups: list[list[int]] = field(default_factory=list)  # at most one literal of each is true
-    formulas: list[Formula] = field(default_factory=list)  # the rest; a variable's data is its literal
+    formulas: list[Formula] = field(default_factory=list)  # the rest; over `Leaf` nodes
     unsatisfiable: bool = False
 
     @property
@@ -36,21 +53,21 @@ class Problem:
 
 
 def problem_of(theory: Theory) -> Problem:
-    problem = Problem(len(theory.columns), len(theory.variables))
+    problem = Problem(len(theory.columns), len(theory.signature.outputs))
     _add_clauses(problem, theory)
     formulas = _flattened([rule.formula for rule in theory.rules])
     literals = {name: 2 + 2 * column for name, column in theory.columns.items()}
     true: set[int] = set()
 
     def substitute(formula: Formula, args: list[Formula]) -> Formula:
-        if formula.op is not Op.VAR:
+        if not isinstance(formula, Variable | Leaf):
             return _simplified(formula, args)
-        literal = literals.get(formula.data, formula.data)
-        return TRUE if literal in true else FALSE if literal ^ 1 in true else Formula(Op.VAR, (), literal)
+        literal = formula.literal if isinstance(formula, Leaf) else literals[formula.name]
+        return TRUE if literal in true else FALSE if literal ^ 1 in true else Leaf(literal)
 
     for _ in range(_MOST_PROPAGATION_ROUNDS):
         problem.formulas = []
-        for formula in conjuncts(Formula(Op.AND, fold(formulas, substitute))):
+        for formula in conjuncts(And(fold(formulas, substitute))):
             _add_formula(problem, formula)
         formulas, known = problem.formulas, len(true)
         _propagate(problem, true)
@@ -63,15 +80,17 @@ def problem_of(theory: Theory) -> Problem:
 
 
 def literals_of(formula: Formula) -> list[int]:
-    return [part.data for part in postorder([formula]) if part.op is Op.VAR]
+    return [part.literal for part in postorder([formula]) if isinstance(part, Leaf)]
 
 
 def _flattened(roots: list[Formula]) -> list[Formula]:
     """`a | b | c ...` as one wide gate, which compiles in linear time where a chain would not."""
     parts = list(postorder(roots))
-    uses = Counter(id(arg) for part in [*parts, Formula(Op.AND, roots)] for arg in part.args)
-    chained = (part for part in parts if part.op in (Op.AND, Op.OR, Op.XOR))
-    inner = {id(arg) for part in chained for arg in part.args if arg.op is part.op and uses[id(arg)] == 1}
+    uses = Counter(id(arg) for part in [*parts, And(roots)] for arg in part.args)
+    chained = (part for part in parts if isinstance(part, And | Or | Xor))
+    inner = {
+        id(arg) for part in chained for arg in part.args if type(arg) is type(part) and uses[id(arg)] == 1
+    }
     if not inner:
         return roots
     flat: dict[int, Formula] = {}
@@ -83,7 +102,7 @@ def _flattened(roots: list[Formula]) -> list[Formula]:
                     stack += reversed(arg.args)
                 else:
                     args.append(flat[id(arg)])
-            flat[id(part)] = Formula(part.op, args, part.data)
+            flat[id(part)] = part.with_args(args)
     return [flat[id(root)] for root in roots]
 
 
@@ -106,7 +125,7 @@ def _add_clause(problem: Problem, clause: list[int]) -> None:
 
 
 def _add_formula(problem: Problem, formula: Formula) -> None:
-    if formula.op is Op.LINEAR and _add_cardinality(problem, formula):
+    if isinstance(formula, Linear) and _add_cardinality(problem, formula):
         return
     clauses = fold([formula], _clausal_forms)[0][0]
     if clauses is None:
@@ -115,9 +134,9 @@ def _add_formula(problem: Problem, formula: Formula) -> None:
         _add_clause(problem, clause)
 
 
-def _add_cardinality(problem: Problem, formula: Formula) -> bool:
+def _add_cardinality(problem: Problem, formula: Linear) -> bool:
     """Add a count over distinct literals if it is a group, a clause or units; say whether it was."""
-    weights, low, high = formula.data
+    weights, low, high = formula.bounds
     literals = [_literal(arg) for arg in formula.args]
     if (
         set(weights) != {1}
@@ -137,38 +156,38 @@ def _add_cardinality(problem: Problem, formula: Formula) -> bool:
 
 def _literal(formula: Formula) -> int:
     """The literal that a simplified formula is, or 0."""
-    if formula.op is Op.NOT:
-        return formula.args[0].data ^ 1 if formula.args[0].op is Op.VAR else 0
-    return formula.data if formula.op is Op.VAR else 0
+    if isinstance(formula, Not):
+        return formula.args[0].literal ^ 1 if isinstance(formula.args[0], Leaf) else 0
+    return formula.literal if isinstance(formula, Leaf) else 0
 
 
 def _negated(formula: Formula) -> Formula:
-    if formula.op is Op.NOT:
+    if isinstance(formula, Not):
         return formula.args[0]
     return FALSE if formula is TRUE else TRUE if formula is FALSE else ~formula
 
 
 def _simplified(formula: Formula, args: list[Formula]) -> Formula:
-    """The formula over new arguments, without constants, IMPLIES or IFF. Paths keep their constants."""
-    match formula.op:
-        case Op.NOT:
+    """The formula over new arguments, without constants, `Implies` or `Iff`. Paths keep their constants."""
+    match formula:
+        case Not():
             return _negated(args[0])
-        case Op.IMPLIES:
+        case Implies():
             return _simplified(FALSE, [_negated(args[0]), args[1]])
-        case Op.AND | Op.OR:
-            neutral, absorbing = (TRUE, FALSE) if formula.op is Op.AND else (FALSE, TRUE)
+        case And() | Or():
+            neutral, absorbing = (TRUE, FALSE) if isinstance(formula, And) else (FALSE, TRUE)
             kept = [arg for arg in args if arg is not neutral]
             if any(arg is absorbing for arg in kept):
                 return absorbing
-            return Formula(formula.op, kept) if len(kept) > 1 else kept[0] if kept else neutral
-        case Op.XOR | Op.IFF:
+            return type(formula)(kept) if len(kept) > 1 else kept[0] if kept else neutral
+        case Xor() | Iff():
             kept = [arg for arg in args if arg is not TRUE and arg is not FALSE]
-            odd = Formula(Op.XOR, kept) if len(kept) > 1 else kept[0] if kept else FALSE
-            flips = sum(arg is TRUE for arg in args) + (formula.op is Op.IFF)
+            odd = Xor(kept) if len(kept) > 1 else kept[0] if kept else FALSE
+            flips = sum(arg is TRUE for arg in args) + (isinstance(formula, Iff))
             return _negated(odd) if flips % 2 else odd
-        case Op.LINEAR:
-            return _simplified_sum(formula.data, args)
-    return Formula(formula.op, args, formula.data)
+        case Linear():
+            return _simplified_sum(formula.bounds, args)
+    return formula.with_args(args)
 
 
 def _simplified_sum(bounds: Bounds, args: list[Formula]) -> Formula:
@@ -185,7 +204,7 @@ def _simplified_sum(bounds: Bounds, args: list[Formula]) -> Formula:
     low, high = max(0, bounds.low - offset), min(total, bounds.high - offset)
     if low > high or (low, high) == (0, total):
         return FALSE if low > high else TRUE
-    return Formula(Op.LINEAR, [arg for _, arg in terms], Bounds(tuple(w for w, _ in terms), low, high))
+    return Linear([arg for _, arg in terms], Bounds(tuple(w for w, _ in terms), low, high))
 
 
 def _clausal_forms(
@@ -193,16 +212,16 @@ def _clausal_forms(
 ) -> tuple[Cnf | None, Cnf | None]:
     """Clauses for the formula and for its negation, where they are few."""
     holds, fails = [arg[0] for arg in args], [arg[1] for arg in args]
-    match formula.op:
-        case Op.VAR:
-            return [[formula.data]], [[formula.data ^ 1]]
-        case Op.NOT:
+    match formula:
+        case Leaf():
+            return [[formula.literal]], [[formula.literal ^ 1]]
+        case Not():
             return fails[0], holds[0]
-        case Op.AND:
+        case And():
             return _all_of(holds), _any_of(fails)
-        case Op.OR:
+        case Or():
             return _any_of(holds), _all_of(fails)
-        case Op.XOR:
+        case Xor():
             odd, even = args[0]
             for yes, no in args[1:]:
                 odd, even = (

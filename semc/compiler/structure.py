@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semc.compiler.elimination import Elimination, Graph, eliminate, graph_of
+from semc.compiler.elimination import Adjacency, Elimination, eliminate, graph_of
+from semc.compiler.lowered import Leaf
 from semc.compiler.problem import Problem
-from semc.logic.formula import Formula, Op, fold
+from semc.logic.formula import Formula, Not, SimplePath, fold
 
 _WIDEST_CLIQUE = 32
 _VARIABLES_THAT_STATES_WEIGH = 300
@@ -51,7 +52,7 @@ def columns_of(literals: list[int]) -> list[int]:
     return [(literal >> 1) - 1 for literal in literals]
 
 
-def tie_graph(problem: Problem, widest_clique: int) -> Graph:
+def tie_graph(problem: Problem, widest_clique: int) -> Adjacency:
     """Columns, then one vertex for each gate and for each clause or group too wide to be a clique."""
     by_width = defaultdict(list)
     for part in problem.clauses + problem.groups:
@@ -69,9 +70,9 @@ def tie_graph(problem: Problem, widest_clique: int) -> Graph:
 
     def vertex_of(formula: Formula, args: list[int]) -> int:
         nonlocal vertices
-        if formula.op is Op.VAR:
-            return (formula.data >> 1) - 1
-        if formula.op is Op.NOT:
+        if isinstance(formula, Leaf):
+            return formula.column
+        if isinstance(formula, Not):
             return args[0]
         for tied in tied_arguments(formula):
             spokes.extend((args[index], vertices) for index in tied)
@@ -85,9 +86,9 @@ def tie_graph(problem: Problem, widest_clique: int) -> Graph:
 
 def tied_arguments(formula: Formula) -> list[list[int]]:
     """The sets of arguments that a gate compares: for a path, those that meet at each node."""
-    if formula.op is not Op.PATH:
+    if not isinstance(formula, SimplePath):
         return [list(range(len(formula.args)))] if formula.args else []
-    nodes, edges = formula.data
+    nodes, edges = formula.graph
     meeting = [[len(edges) + node] for node in range(nodes)]
     for index, edge in enumerate(edges):
         for node in edge:

@@ -20,7 +20,21 @@ from semc.engine.engine import Array, check_input
 from semc.errors import InputError
 from semc.jit import Loop
 from semc.learn.operation import Operation
-from semc.logic.formula import Formula, Op, conjuncts, fold
+from semc.logic.formula import (
+    And,
+    Formula,
+    Iff,
+    Implies,
+    Linear,
+    Not,
+    Or,
+    SimplePath,
+    Variable,
+    Xor,
+    conjuncts,
+    fold,
+)
+from semc.logic.signature import Signature
 from semc.logic.theory import Rule, Theory
 from semc.query.arrays import fix_logits, log_softmax, sigmoid
 
@@ -37,7 +51,7 @@ class FuzzyPenalty(Operation):
         self._groups = source.distribution.groups if isinstance(source, Constraint) else None
         if logic not in LOGICS:
             raise InputError(f"unknown logic {logic!r}: choose from {', '.join(LOGICS)}")
-        if theory.hidden:
+        if theory.signature.hidden:
             raise InputError(
                 "a fuzzy penalty needs a value for every variable, and this constraint projects some away"
             )
@@ -82,7 +96,7 @@ class _Spelling:
         if min(a, b) <= TRUE:
             return max(a, b) if min(a, b) == TRUE else FALSE
         self.gates.append((a, b))
-        return 2 * (len(self._theory.variables) + len(self.gates))
+        return 2 * (len(self._theory.signature.outputs) + len(self.gates))
 
     def any(self, references: list[int]) -> int:
         return reduce(self.both, [reference ^ 1 for reference in references], TRUE) ^ 1
@@ -91,21 +105,22 @@ class _Spelling:
         return self.any([self.both(test, if_true), self.both(test ^ 1, if_false)])
 
     def reference(self, formula: Formula, args: list[int]) -> int:
-        match formula.op:
-            case Op.VAR:
-                return 2 + 2 * self._theory.columns[formula.data]
-            case Op.NOT:
+        match formula:
+            case Variable():
+                return 2 + 2 * self._theory.columns[formula.name]
+            case Not():
                 return args[0] ^ 1
-            case Op.AND:
+            case And():
                 return reduce(self.both, args, TRUE)
-            case Op.OR:
+            case Or():
                 return self.any(args)
-            case Op.IMPLIES:
+            case Implies():
                 return self.any([args[0] ^ 1, args[1]])
-            case Op.IFF:
+            case Iff():
                 return self.both(self.any([args[0] ^ 1, args[1]]), self.any([args[0], args[1] ^ 1]))
-            case Op.XOR:
+            case Xor():
                 return reduce(lambda odd, arg: self.choose(arg, odd, odd ^ 1), args, FALSE)
+        assert isinstance(formula, Linear | SimplePath)
         diagram, nodes = diagram_of(formula, self._order(formula)), [FALSE, TRUE]
         for argument, if_false, if_true in diagram.decisions:
             nodes.append(self.choose(args[argument], nodes[if_false], nodes[if_true]))
@@ -113,11 +128,11 @@ class _Spelling:
 
     def _order(self, formula: Formula) -> list[int]:
         """As written, except that a path's diagram stays small only in a sweep across its graph."""
-        if formula.op is not Op.PATH:
+        if not isinstance(formula, SimplePath):
             return list(range(len(formula.args)))
         names = tuple(map(str, range(len(formula.args))))
-        args = [Formula(Op.VAR, (), name) for name in names]
-        alone = Theory(names, rules=(Rule("", Formula(Op.PATH, args, formula.data)),))
+        args = [Variable(name) for name in names]
+        alone = Theory(Signature(names), rules=(Rule("", formula.with_args(args)),))
         return best_linear_order(Structure(problem_of(alone))).columns
 
 

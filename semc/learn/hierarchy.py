@@ -11,7 +11,7 @@ from semc.engine.engine import Array, check_input
 from semc.errors import InputError
 from semc.jit import Loop
 from semc.learn.operation import Layer, Operation
-from semc.logic.formula import Formula, Op, conjuncts
+from semc.logic.formula import Formula, Implies, Not, Or, Variable, conjuncts
 from semc.logic.graphs import cycle_cause
 from semc.logic.text import show
 from semc.logic.theory import Theory
@@ -35,7 +35,7 @@ class MaxLayer(Layer):
 
 def hierarchy_edges(theory: Theory) -> np.ndarray:
     """(child, parent) columns, each class's edges to its parents after those from its children."""
-    if theory.hidden:
+    if theory.signature.hidden:
         raise _not_a_hierarchy("it has projected variables")
     children: dict[int, list[int]] = {}
     parts = [part for rule in theory.rules for part in conjuncts(rule.formula)]
@@ -48,7 +48,9 @@ def hierarchy_edges(theory: Theory) -> np.ndarray:
     try:
         order = list(TopologicalSorter(children).static_order())
     except CycleError as error:
-        raise _not_a_hierarchy(cycle_cause([theory.variables[column] for column in error.args[1]])) from None
+        raise _not_a_hierarchy(
+            cycle_cause([theory.signature.outputs[column] for column in error.args[1]])
+        ) from None
     return np.array(
         [(child, parent) for parent in order for child in children.get(parent, ())], np.int32
     ).reshape(-1, 2)
@@ -62,12 +64,12 @@ def _literals(theory: Theory, formula: Formula) -> list[int]:
     """Of an implication or a disjunction, signed; 0 for an argument that is no literal."""
 
     def literal(arg: Formula) -> int:
-        variable, sign = (arg.args[0], -1) if arg.op is Op.NOT else (arg, 1)
-        return sign * (theory.columns[variable.data] + 1) if variable.op is Op.VAR else 0
+        variable, sign = (arg.args[0], -1) if isinstance(arg, Not) else (arg, 1)
+        return sign * (theory.columns[variable.name] + 1) if isinstance(variable, Variable) else 0
 
-    if formula.op is Op.IMPLIES:
+    if isinstance(formula, Implies):
         return [-literal(formula.args[0]), literal(formula.args[1])]
-    return [literal(arg) for arg in formula.args] if formula.op is Op.OR else []
+    return [literal(arg) for arg in formula.args] if isinstance(formula, Or) else []
 
 
 @Loop

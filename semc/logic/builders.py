@@ -13,7 +13,7 @@ import numpy as np
 from semc import limits
 from semc.errors import InputError
 from semc.logic.declarations import Array, array, variables
-from semc.logic.formula import FALSE, TRUE, Formula, Graph, Op
+from semc.logic.formula import FALSE, TRUE, And, Formula, Graph, Iff, Implies, Or, SimplePath, Variable
 from semc.logic.graphs import cycle_cause, find_cycle, graph_of, grid
 from semc.logic.linear import bounded
 from semc.logic.rules import as_formula, theory_of
@@ -69,20 +69,20 @@ def _formulas(*items: Formulas) -> list[Formula]:
 
 def all(*formulas: Formulas) -> Formula:
     """Every one of the formulas holds."""
-    return Formula(Op.AND, _formulas(*formulas))
+    return And(_formulas(*formulas))
 
 
 def any(*formulas: Formulas) -> Formula:
     """At least one of the formulas holds."""
-    return Formula(Op.OR, _formulas(*formulas))
+    return Or(_formulas(*formulas))
 
 
 def implies(premise: Formula, conclusion: Formula) -> Formula:
-    return Formula(Op.IMPLIES, (as_formula(premise), as_formula(conclusion)))
+    return Implies((as_formula(premise), as_formula(conclusion)))
 
 
 def iff(left: Formula, right: Formula) -> Formula:
-    return Formula(Op.IFF, (as_formula(left), as_formula(right)))
+    return Iff((as_formula(left), as_formula(right)))
 
 
 def _count(formulas: Formulas, low: int | None, high: int | None) -> Formula:
@@ -143,7 +143,7 @@ def path(graph: Graph | Iterable[Sequence[int]], edges: Formulas, ends: Formulas
         raise InputError(
             f"the graph has {len(graph.edges)} edges, but path got {len(chosen)} variables for them"
         )
-    return Formula(Op.PATH, chosen + _ends(flatten(ends), graph.nodes), graph)
+    return SimplePath(chosen + _ends(flatten(ends), graph.nodes), graph)
 
 
 def _ends(ends: list[Any], nodes: int) -> list[Formula]:
@@ -174,10 +174,10 @@ def hierarchy(edges: Iterable[Sequence[Any]] | Mapping[Any, Any]) -> Formula:
     names = list(dict.fromkeys(member for member in classes if isinstance(member, str)))
     declared = dict(zip(names, variables(names), strict=True))
     links = [(declared.get(child, child), declared.get(parent, parent)) for child, parent in pairs]
-    if cycle := find_cycle((child.data, parent.data) for child, parent in links):
+    if cycle := find_cycle((child.name, parent.name) for child, parent in links):
         raise InputError(cycle_cause(cycle))
-    return Formula(Op.AND, [Formula(Op.IMPLIES, link) for link in links])
+    return And([Implies(link) for link in links])
 
 
 def _is_class(member: object) -> bool:
-    return isinstance(member, str) or (isinstance(member, Formula) and member.op is Op.VAR)
+    return isinstance(member, str | Variable)

@@ -13,31 +13,20 @@ from numpy.typing import NDArray
 
 from semc import limits
 from semc.errors import InputError
-from semc.logic.formula import Formula, Op
+from semc.logic.formula import Variable
 from semc.logic.terms import Sum, integer
 
 _MOST_AXES = 32
 _serials = count()
 
 
-class Declaration(NamedTuple):
+class Origin(NamedTuple):
     """Variables that were declared together, and so have their columns together."""
 
     serial: int
     names: tuple[str, ...]
     array: str = ""
     shape: tuple[int, ...] = ()
-
-
-class Variable(Formula):
-    __slots__ = ("declaration",)
-
-    def __init__(self, name: str, declaration: Declaration) -> None:
-        super().__init__(Op.VAR, data=name)
-        self.declaration = declaration
-
-    def __repr__(self) -> str:
-        return f"Variable({self.data!r})"
 
 
 class Array:
@@ -93,8 +82,8 @@ def variables(names: str | Iterable[str]) -> tuple[Variable, ...]:
     """New variables: `a, b, c = variables("a b c")`. Names that hold spaces go in a list."""
     listed = tuple(names.replace(",", " ").split() if isinstance(names, str) else names)
     check_names(listed)
-    declaration = Declaration(next(_serials), listed)
-    return tuple(Variable(name, declaration) for name in listed)
+    origin = Origin(next(_serials), listed)
+    return tuple(Variable(name, origin) for name in listed)
 
 
 def array(name: str, *shape: int) -> Array:
@@ -106,8 +95,8 @@ def array(name: str, *shape: int) -> Array:
     limits.VARIABLES.check(math.prod(sizes))
     indices = product(*([str(i) for i in range(size)] for size in sizes))
     names = tuple(f"{name}[{','.join(index)}]" for index in indices)
-    declaration = Declaration(next(_serials), names, name, sizes)
-    cells = np.fromiter((Variable(element, declaration) for element in names), object, len(names))
+    origin = Origin(next(_serials), names, name, sizes)
+    cells = np.fromiter((Variable(element, origin) for element in names), object, len(names))
     return Array(name, cells.reshape(sizes))
 
 

@@ -3,7 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from semc.logic.formula import Formula, Graph, Op, fold
+from semc.logic.formula import (
+    And,
+    Formula,
+    Graph,
+    Iff,
+    Implies,
+    Linear,
+    Not,
+    Or,
+    SimplePath,
+    Variable,
+    Xor,
+    fold,
+)
 from semc.logic.theory import Clauses, Theory
 
 Bools = NDArray[np.bool_]
@@ -24,23 +37,23 @@ def rules_hold(theory: Theory, states: Bools) -> Bools:
     by_column, rows = np.ascontiguousarray(states.T), len(states)
 
     def truth(formula: Formula, values: list[Bools]) -> Bools:
-        match formula.op:
-            case Op.VAR:
-                return by_column[theory.columns[formula.data]]
-            case Op.NOT:
+        match formula:
+            case Variable():
+                return by_column[theory.columns[formula.name]]
+            case Not():
                 return ~values[0]
-            case Op.IMPLIES:
+            case Implies():
                 return ~values[0] | values[1]
-            case Op.IFF:
+            case Iff():
                 return values[0] == values[1]
         args = np.array(values, np.bool_).reshape(len(values), rows)
-        if formula.op is Op.LINEAR:
-            weights, low, high = formula.data
+        if isinstance(formula, Linear):
+            weights, low, high = formula.bounds
             total = np.array(weights, np.int64 if sum(map(abs, weights)) < 2**63 else object) @ args
             return np.asarray((low <= total) & (total <= high), np.bool_)
-        if formula.op is Op.PATH:
-            return _is_path(formula.data, args)
-        return {Op.AND: np.logical_and, Op.OR: np.logical_or, Op.XOR: np.logical_xor}[formula.op].reduce(args)
+        if isinstance(formula, SimplePath):
+            return _is_path(formula.graph, args)
+        return {And: np.logical_and, Or: np.logical_or, Xor: np.logical_xor}[type(formula)].reduce(args)
 
     values = fold([rule.formula for rule in theory.rules], truth)
     return np.array(values, np.bool_).reshape(len(values), rows)

@@ -1,26 +1,134 @@
-"""Propositional formulas, as graphs that may share sub-formulas."""
+"""Propositional formulas, as graphs that may share sub-formulas. Each operator is a class."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from enum import StrEnum
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 from semc.logic.terms import Term
+
+if TYPE_CHECKING:
+    from semc.logic.declarations import Origin
 
 T = TypeVar("T")
 
 
-class Op(StrEnum):
-    VAR = "var"  # data: the variable's name
-    NOT = "not"
-    AND = "and"  # any number of arguments; none means true
-    OR = "or"  # any number of arguments; none means false
-    XOR = "xor"  # an odd number of the arguments hold
-    IMPLIES = "implies"
-    IFF = "iff"
-    LINEAR = "linear"  # data: Bounds
-    PATH = "path"  # data: Graph; arguments: one per edge, then one per node (the ends)
+class Formula(Term):
+    """An immutable formula. Combine formulas with `&`, `|`, `^` and `~`; in a sum, each counts 0 or 1."""
+
+    __slots__ = ("args",)
+    __match_args__: ClassVar[tuple[str, ...]] = ()  # a node's fields, other than its arguments
+
+    def __init__(self, args: Iterable[Formula] = ()) -> None:
+        self.args = tuple(args)
+
+    @property
+    def fields(self) -> tuple[Any, ...]:
+        """What, with its class and its arguments, makes the node."""
+        return tuple(getattr(self, name) for name in self.__match_args__)
+
+    def with_args(self, args: Iterable[Formula]) -> Self:
+        """The same operator over other arguments."""
+        return type(self)(args, *self.fields) if self.args else self
+
+    def __and__(self, other: Formula) -> Formula:
+        return And((self, other)) if isinstance(other, Formula) else NotImplemented
+
+    def __or__(self, other: Formula) -> Formula:
+        return Or((self, other)) if isinstance(other, Formula) else NotImplemented
+
+    def __xor__(self, other: Formula) -> Formula:
+        return Xor((self, other)) if isinstance(other, Formula) else NotImplemented
+
+    def __invert__(self) -> Formula:
+        return Not((self,))
+
+    def __bool__(self) -> bool:
+        raise TypeError("a formula has no truth value: write & | ~ in place of and, or, not")
+
+    def __repr__(self) -> str:
+        from semc.logic.text import show  # it needs the classes below
+
+        return show(self, _WIDEST_REPR)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """A flat list of nodes, since pickle would recurse on their depth."""
+        if self is TRUE or self is FALSE:
+            return "TRUE" if self is TRUE else "FALSE"
+        if not self.args:
+            return type(self), ((), *self.fields)
+        steps: list[_Step] = []
+
+        def add_step(part: Formula, args: list[int]) -> int:
+            steps.append((type(part), args, part.fields) if args else part)
+            return len(steps) - 1
+
+        fold([self], add_step)
+        return _from_steps, (steps,)
+
+
+_Step = Formula | tuple[type[Formula], list[int], tuple[Any, ...]]
+_WIDEST_REPR = 2000
+
+
+def _from_steps(steps: list[_Step]) -> Formula:
+    parts: list[Formula] = []
+    for step in steps:
+        if isinstance(step, Formula):
+            parts.append(step)
+        else:
+            kind, args, fields = step
+            parts.append(kind([parts[arg] for arg in args], *fields))
+    return parts[-1]
+
+
+class Variable(Formula):
+    """Whether the column of this name is true. `origin` is where Python code declared it, if it did."""
+
+    __slots__ = ("name", "origin")
+    __match_args__ = ("name",)
+
+    def __init__(self, name: str, origin: Origin | None = None) -> None:
+        self.args, self.name, self.origin = (), name, origin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Variable, (self.name, self.origin)
+
+
+class Not(Formula):
+    __slots__ = ()
+
+
+class And(Formula):
+    """Of any number of arguments; none means true."""
+
+    __slots__ = ()
+
+
+class Or(Formula):
+    """Of any number of arguments; none means false."""
+
+    __slots__ = ()
+
+
+class Xor(Formula):
+    """An odd number of the arguments hold."""
+
+    __slots__ = ()
+
+
+class Implies(Formula):
+    __slots__ = ()
+
+
+class Iff(Formula):
+    __slots__ = ()
 
 
 class Bounds(NamedTuple):
@@ -31,6 +139,15 @@ class Bounds(NamedTuple):
     high: int
 
 
+class Linear(Formula):
+    """A weighted count of the true arguments lies within bounds."""
+
+    __slots__ = __match_args__ = ("bounds",)
+
+    def __init__(self, args: Iterable[Formula], bounds: Bounds) -> None:
+        self.args, self.bounds = tuple(args), bounds
+
+
 class Graph(NamedTuple):
     """An undirected graph on nodes 0..nodes-1, with no loop and no repeated edge."""
 
@@ -38,34 +155,17 @@ class Graph(NamedTuple):
     edges: tuple[tuple[int, int], ...]
 
 
-class Formula(Term):
-    """An immutable formula. Combine formulas with `&`, `|`, `^` and `~`; in a sum, each counts 0 or 1."""
+class SimplePath(Formula):
+    """The true edges form one path between the two true ends. Arguments: each edge, then each node."""
 
-    __slots__ = ("args", "data", "op")
+    __slots__ = __match_args__ = ("graph",)
 
-    def __init__(self, op: Op, args: Iterable[Formula] = (), data: Any = None) -> None:
-        self.op = op
-        self.args = tuple(args)
-        self.data = data
-
-    def __and__(self, other: Formula) -> Formula:
-        return Formula(Op.AND, (self, other)) if isinstance(other, Formula) else NotImplemented
-
-    def __or__(self, other: Formula) -> Formula:
-        return Formula(Op.OR, (self, other)) if isinstance(other, Formula) else NotImplemented
-
-    def __xor__(self, other: Formula) -> Formula:
-        return Formula(Op.XOR, (self, other)) if isinstance(other, Formula) else NotImplemented
-
-    def __invert__(self) -> Formula:
-        return Formula(Op.NOT, (self,))
-
-    def __bool__(self) -> bool:
-        raise TypeError("a formula has no truth value: write & | ~ in place of and, or, not")
+    def __init__(self, args: Iterable[Formula], graph: Graph) -> None:
+        self.args, self.graph = tuple(args), graph
 
 
-TRUE = Formula(Op.AND)
-FALSE = Formula(Op.OR)
+TRUE: Formula = And()
+FALSE: Formula = Or()
 
 
 def postorder(roots: Iterable[Formula]) -> Iterator[Formula]:
@@ -101,8 +201,12 @@ def conjuncts(formula: Formula) -> list[Formula]:
         part = stack.pop()
         if id(part) not in seen:
             seen.add(id(part))
-            if part.op is Op.AND:
+            if isinstance(part, And):
                 stack.extend(reversed(part.args))
             else:
                 found.append(part)
     return found
+
+
+def variables_in(roots: Iterable[Formula]) -> list[Variable]:
+    return [part for part in postorder(roots) if isinstance(part, Variable)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from semc import limits
-from semc.logic.formula import FALSE, TRUE, Bounds, Formula, Op
+from semc.logic.formula import FALSE, TRUE, Bounds, Formula, Linear
 from semc.logic.terms import Sum, Term
 
 # The lowest and highest difference that each relation allows.
@@ -22,7 +22,7 @@ def bounded(args: Sequence[Formula], weights: Sequence[int], low: int | None, hi
         return TRUE if low <= 0 <= high else FALSE
     if low > high:
         low = high = most + 1
-    return Formula(Op.LINEAR, args, Bounds(tuple(weights), low, high))
+    return Linear(args, Bounds(tuple(weights), low, high))
 
 
 def compare(left: Term | int, relation: str, right: Term | int) -> Formula:

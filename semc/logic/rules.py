@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from semc.errors import InputError, suggestion
-from semc.logic.declarations import Array, Declaration, Variable, check_names
-from semc.logic.formula import Formula, Op, postorder
+from semc.logic.declarations import Array, Origin, check_names
+from semc.logic.formula import Formula, Variable, variables_in
+from semc.logic.signature import Declaration, Signature
 from semc.logic.terms import Sum, kind_of
 from semc.logic.text import show
-from semc.logic.theory import ArraySpan, Rule, Theory
+from semc.logic.theory import Rule, Theory
 
 Constraints = Formula | Iterable[Formula] | Mapping[str, Formula]
 Columns = str | Array | Iterable[Any]
@@ -38,24 +39,22 @@ def theory_of(constraints: Constraints, variables: Columns | None = None) -> The
     else:
         listed = constraints if isinstance(constraints, Iterable) else [constraints]
         rules = [Rule(show(formula), formula) for formula in map(as_formula, listed)]
-    used = [part for part in postorder(rule.formula for rule in rules) if part.op is Op.VAR]
+    used = variables_in(rule.formula for rule in rules)
     given = [] if variables is None else _listed(variables)
-    by_serial = {v.declaration.serial: v.declaration for v in used + given if isinstance(v, Variable)}
+    by_serial = {v.origin.serial: v.origin for v in used + given if isinstance(v, Variable) and v.origin}
     declarations = [by_serial[serial] for serial in sorted(by_serial)]
     if variables is None:
         declared = [name for declaration in declarations for name in declaration.names]
-        names = tuple(dict.fromkeys(declared + [variable.data for variable in used]))
+        names = tuple(dict.fromkeys(declared + [variable.name for variable in used]))
     else:
-        names = tuple(
-            item.data if isinstance(item, Formula) and item.op is Op.VAR else item for item in given
-        )
+        names = tuple(item.name if isinstance(item, Variable) else item for item in given)
     check_names(names)
     columns = {name: column for column, name in enumerate(names)}
     for variable in used:
-        if variable.data not in columns:
-            hint = suggestion(variable.data, names)
-            raise InputError(f"the constraints use {variable.data!r}, which is not in `variables`{hint}")
-    return Theory(names, rules=tuple(rules), arrays=_spans(declarations, names, columns))
+        if variable.name not in columns:
+            hint = suggestion(variable.name, names)
+            raise InputError(f"the constraints use {variable.name!r}, which is not in `variables`{hint}")
+    return Theory(Signature(names, declarations=_spans(declarations, names, columns)), rules=tuple(rules))
 
 
 def _listed(variables: Columns) -> list[Any]:
@@ -70,13 +69,13 @@ def _listed(variables: Columns) -> list[Any]:
 
 
 def _spans(
-    declarations: list[Declaration], names: tuple[str, ...], columns: dict[str, int]
-) -> dict[str, ArraySpan]:
+    declarations: list[Origin], names: tuple[str, ...], columns: dict[str, int]
+) -> dict[str, Declaration]:
     """The arrays whose variables have consecutive columns."""
     spans = {}
     for declaration in declarations:
         if declaration.array and (start := columns.get(declaration.names[0])) is not None:
             stop = start + len(declaration.names)
             if names[start:stop] == declaration.names:
-                spans[declaration.array] = ArraySpan(start, declaration.shape)
+                spans[declaration.array] = Declaration(start, declaration.shape)
     return spans

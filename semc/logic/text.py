@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from semc.logic.formula import Formula, Op
+from semc.logic.formula import And, Formula, Iff, Implies, Linear, Not, Or, SimplePath, Variable, Xor
 
 KEYWORDS = frozenset({"not", "and", "xor", "or", "true", "false", "for", "in", "if"})
 _PLAIN_NAME = re.compile(r"([^\W\d]\w*)(\[\d+(,\d+)*\])?")
-_INFIX = {Op.AND: " and ", Op.XOR: " xor ", Op.OR: " or ", Op.IMPLIES: " -> ", Op.IFF: " <-> "}
-_TIGHTNESS = {Op.IFF: 1, Op.IMPLIES: 2, Op.OR: 3, Op.XOR: 4, Op.AND: 5}
+_INFIX: dict[type, str] = {And: " and ", Xor: " xor ", Or: " or ", Implies: " -> ", Iff: " <-> "}
+_TIGHTNESS: dict[type, int] = {Iff: 1, Implies: 2, Or: 3, Xor: 4, And: 5}
 _COMPARISON, _TIGHTEST = 6, 7
 _WIDTH = 100
 
@@ -41,24 +41,26 @@ def quoted(name: str) -> str:
 
 
 def _pieces(formula: Formula, needed: int) -> Pieces:
-    op, args = formula.op, formula.args
-    if op is Op.VAR:
-        yield quoted(formula.data)
-    elif op is Op.NOT:
+    op, args = type(formula), formula.args
+    if isinstance(formula, Variable):
+        yield quoted(formula.name)
+    elif op is Not:
         yield from ("not ", (args[0], _TIGHTEST))
-    elif op is Op.LINEAR:
+    elif isinstance(formula, Linear):
         yield from _linear(formula, needed)
-    elif op is Op.PATH:
-        edges = formula.data.edges
+    elif isinstance(formula, SimplePath):
+        edges = formula.graph.edges
         yield "path(["
         yield from (f"{', ' * (i > 0)}[{u}, {v}]" for i, (u, v) in enumerate(edges))
         yield from _joined("], [", args[: len(edges)], ", ", 0, "]")
         yield from _joined(", [", args[len(edges) :], ", ", 0, "])")
+    elif op not in _INFIX:
+        yield repr(formula)
     elif not args:
-        yield "true" if op is Op.AND else "false"
+        yield "true" if op is And else "false"
     else:
         opening, closing = "()" if _TIGHTNESS[op] < needed else ("", "")
-        associative = op not in (Op.IMPLIES, Op.IFF)
+        associative = op not in (Implies, Iff)
         yield from _joined(opening, args, _INFIX[op], _TIGHTNESS[op] + (not associative), closing)
 
 
@@ -69,8 +71,8 @@ def _joined(opening: str, args: Iterable[Formula], separator: str, needed: int, 
     yield closing
 
 
-def _linear(formula: Formula, needed: int) -> Pieces:
-    weights, low, high = formula.data
+def _linear(formula: Linear, needed: int) -> Pieces:
+    weights, low, high = formula.bounds
     open_below, open_above = low <= sum(w for w in weights if w < 0), high >= sum(w for w in weights if w > 0)
     if low == high:
         relation, bound = "==", low

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -12,13 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semc.logic.formula import Formula
-
-
-class ArraySpan(NamedTuple):
-    """Where an array's variables lie: `prod(shape)` columns from `start`, row by row."""
-
-    start: int
-    shape: tuple[int, ...]
+from semc.logic.signature import Signature
 
 
 class Rule(NamedTuple):
@@ -58,23 +51,23 @@ class Clauses:
 class Theory:
     """A state is a model when some values of the hidden variables make every clause and rule hold."""
 
-    variables: tuple[str, ...]
+    signature: Signature
     clauses: Clauses = field(default_factory=Clauses.of)
     rules: tuple[Rule, ...] = ()
-    arrays: Mapping[str, ArraySpan] = field(default_factory=dict)
-    hidden: tuple[str, ...] = ()  # projected away; their columns follow those of `variables`
-    weights: NDArray[np.float64] | None = None  # (variables, 2): the file's weights for true and false
 
-    @cached_property
+    @property
     def columns(self) -> dict[str, int]:
-        return {name: column for column, name in enumerate(self.variables + self.hidden)}
+        return self.signature.columns
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.signature.outputs
+
+    @property
+    def arrays(self) -> dict[str, tuple[int, tuple[int, ...]]]:
+        return {name: (found.start, found.shape) for name, found in self.signature.declarations.items()}
 
     def clause_text(self, index: int) -> str:
-        names = [
-            ("not " if literal < 0 else "") + self._name(abs(literal) - 1) for literal in self.clauses[index]
-        ]
-        return " or ".join(names) or "false"
-
-    def _name(self, column: int) -> str:
-        shown = len(self.variables)
-        return self.variables[column] if column < shown else self.hidden[column - shown]
+        names = self.signature.names
+        literals = [("not " if x < 0 else "") + names[abs(x) - 1] for x in self.clauses[index]]
+        return " or ".join(literals) or "false"

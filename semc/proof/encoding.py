@@ -9,7 +9,21 @@ from functools import reduce
 from pysat.solvers import Cadical195
 
 from semc.circuit.circuit import AND, Circuit
-from semc.logic.formula import Bounds, Formula, Graph, Op, fold
+from semc.logic.formula import (
+    And,
+    Bounds,
+    Formula,
+    Graph,
+    Iff,
+    Implies,
+    Linear,
+    Not,
+    Or,
+    SimplePath,
+    Variable,
+    Xor,
+    fold,
+)
 from semc.logic.theory import Theory
 
 TRUE, FALSE = 1, -1
@@ -59,7 +73,7 @@ class Encoding:
         own = [[by_column[x] if x > 0 else -by_column[-x] for x in clause] for clause in theory.clauses]
 
         def gate(formula: Formula, args: list[int]) -> int:
-            return symbols[formula.data] if formula.op is Op.VAR else self._gate(formula, args)
+            return symbols[formula.name] if isinstance(formula, Variable) else self._gate(formula, args)
 
         return own + [[root] for root in fold([rule.formula for rule in theory.rules], gate)]
 
@@ -79,22 +93,24 @@ class Encoding:
         self.require([[nodes[circuit.root]]])
 
     def _gate(self, formula: Formula, args: list[int]) -> int:
-        match formula.op:
-            case Op.NOT:
+        match formula:
+            case Not():
                 return -args[0]
-            case Op.AND:
+            case And():
                 return self.all(args)
-            case Op.OR:
+            case Or():
                 return self.any(args)
-            case Op.XOR:
+            case Xor():
                 return reduce(self.differ, args, FALSE)
-            case Op.IMPLIES:
+            case Implies():
                 return self.any([-args[0], args[1]])
-            case Op.IFF:
+            case Iff():
                 return -self.differ(*args)
-            case Op.LINEAR:
-                return self._within(formula.data, args)
-        return self._path(formula.data, args)
+            case Linear():
+                return self._within(formula.bounds, args)
+            case SimplePath():
+                return self._path(formula.graph, args)
+        raise TypeError(f"no encoding for {type(formula).__name__}")
 
     def _within(self, bounds: Bounds, args: list[int]) -> int:
         terms = [(abs(w), arg if w > 0 else -arg) for w, arg in zip(bounds.weights, args, strict=True) if w]

@@ -12,7 +12,7 @@ from semc.circuit.circuit import Circuit
 from semc.circuit.smooth import without_smoothing
 from semc.files import read_bytes
 from semc.formats.sources.read import read_source
-from semc.logic.flat import flatten, unflatten
+from semc.logic.flat import from_arrays, to_arrays
 from semc.logic.theory import Theory
 from semc.options import Options
 from semc.proof.meaning import only_in_circuit, only_in_source, only_in_theory
@@ -24,7 +24,7 @@ Report = Callable[[str, Findings], None]
 def verify(report: Report, path: Path, against: Path | None, options: Options) -> Findings:
     artifact = Artifact(read_bytes(path), str(path))
     theory = artifact.theory if against is None else _theory_at(against, options)
-    return verify_circuit(report, artifact.circuit, artifact.names.variables, theory)
+    return verify_circuit(report, artifact.circuit, artifact.signature.outputs, theory)
 
 
 def verify_circuit(report: Report, circuit: Circuit, columns: Sequence[str], theory: Theory) -> Findings:
@@ -46,7 +46,7 @@ def verify_circuit(report: Report, circuit: Circuit, columns: Sequence[str], the
 
 def diff(report: Report, path_a: Path, path_b: Path, options: Options) -> Findings:
     a = _theory_at(path_a, options)
-    b, names, notes = _aligned(_theory_at(path_b, options), a.variables)
+    b, names, notes = _aligned(_theory_at(path_b, options), a.signature.outputs)
     report("looking for a model of A alone", {"notes": notes})
     only_a = only_in_theory(a, b, names)
     report("looking for a model of B alone", {"only_a": only_a})
@@ -65,14 +65,13 @@ def _theory_at(path: Path, options: Options) -> Theory:
 
 def _aligned(theory: Theory, columns: Sequence[str]) -> tuple[Theory, list[str], list[str]]:
     """The theory in the other side's names, every name of either side, and notes on how they were matched."""
-    own, other = set(theory.variables), set(columns)
+    own, other = set(theory.signature.outputs), set(columns)
     if len(own) == len(other) and own.isdisjoint(other):
-        renamed = replace(
-            theory, variables=tuple(columns), hidden=tuple(f"\0{name}" for name in theory.hidden)
-        )
-        arrays = flatten(theory) | {"names": flatten(replace(renamed, rules=()))["names"]}
+        hidden = tuple(f"\0{name}" for name in theory.signature.hidden)
+        renamed = Theory(replace(theory.signature, outputs=tuple(columns), hidden=hidden))
+        arrays = to_arrays(theory) | {"names": to_arrays(renamed)["names"]}
         return (
-            unflatten(arrays),
+            from_arrays(arrays),
             list(columns),
             ["the two share no variable name, so columns are matched by position"],
         )
@@ -81,6 +80,6 @@ def _aligned(theory: Theory, columns: Sequence[str]) -> tuple[Theory, list[str],
         notes.append(
             f"{len(own ^ other):,} variables, such as {min(own ^ other)}, are on one side only, and so free"
         )
-    elif theory.variables != tuple(columns):
+    elif theory.signature.outputs != tuple(columns):
         notes.append("the two have their columns in different orders, and are matched by name")
-    return theory, list(dict.fromkeys([*columns, *theory.variables])), notes
+    return theory, list(dict.fromkeys([*columns, *theory.signature.outputs])), notes

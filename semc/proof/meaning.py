@@ -31,9 +31,9 @@ def only_in_circuit(
     circuit: Circuit, decomposable: bool, columns: Sequence[str], theory: Theory, names: Sequence[str]
 ) -> State | None:
     """A model of the circuit that the theory rejects. A decomposable circuit answers for clauses itself."""
-    if decomposable and not theory.hidden and set(theory.variables) <= set(columns):
+    if decomposable and not theory.signature.hidden and set(theory.signature.outputs) <= set(columns):
         place = {name: column for column, name in enumerate(columns, 1)}
-        renamed = [0, *(place[name] for name in theory.variables)]
+        renamed = [0, *(place[name] for name in theory.signature.outputs)]
         clauses = Clauses.of(
             [[renamed[x] if x > 0 else -renamed[-x] for x in clause] for clause in theory.clauses]
         )
@@ -51,7 +51,7 @@ def only_in_circuit(
 
 def _require(encoding: Encoding, theory: Theory, symbols: Symbols) -> Symbols:
     """Returns the symbols of the hidden variables."""
-    hidden = encoding.named(theory.hidden)
+    hidden = encoding.named(theory.signature.hidden)
     encoding.require(encoding.clauses(theory, symbols | hidden))
     return hidden
 
@@ -66,7 +66,7 @@ def _outside(
     search, rescue = Encoding(), Encoding()
     symbols, rescue_symbols = search.named(names), rescue.named(names)
     restrict(search, symbols)
-    hidden = _require(rescue, theory, rescue_symbols) if theory.hidden else {}
+    hidden = _require(rescue, theory, rescue_symbols) if theory.signature.hidden else {}
     values: State | None = dict.fromkeys(hidden, 0)
     while values is not None:
         constants = {name: TRUE if value else FALSE for name, value in values.items()}

@@ -14,9 +14,9 @@ _MOST_CLAUSES_SPOTTED = 100_000
 
 def visible_clauses(theory: Theory) -> tuple[np.ndarray, Clauses]:
     """The clauses that mention no hidden variable, after their indices."""
-    if not theory.hidden:
+    if not theory.signature.hidden:
         return np.arange(len(theory.clauses)), theory.clauses
-    shown = len(theory.variables)
+    shown = len(theory.signature.outputs)
     kept = {index: c for index, c in enumerate(theory.clauses) if all(abs(literal) <= shown for literal in c)}
     return np.array(list(kept), np.int64), Clauses.of(list(kept.values()))
 
@@ -29,7 +29,7 @@ def spot_check(circuit: Circuit, theory: Theory, name: str) -> None:
         raise CertificateError(
             f"{name}: the circuit breaks the clause `{theory.clause_text(index)}`: a fault in semc"
         )
-    if theory.hidden or core.root == FALSE:
+    if theory.signature.hidden or core.root == FALSE:
         return
     rng = np.random.default_rng(0)
     states = some_models(core, rng)[: 64 if len(clauses) + core.variables < _MOST_CLAUSES_SPOTTED else 8]

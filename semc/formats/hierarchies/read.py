@@ -15,6 +15,7 @@ from semc.formats.sources.source import Source
 from semc.formats.stored import read_stored
 from semc.logic import builders
 from semc.logic.formula import Formula
+from semc.logic.signature import Signature
 from semc.logic.theory import Clauses, Theory
 from semc.options import Options
 
@@ -36,7 +37,7 @@ def parse_hierarchy(text: str, path: Path, options: Options) -> Hierarchy:
 def read_hierarchy(text: str, path: Path, options: Options) -> Source:
     found = parse_hierarchy(text, path, options)
     clauses = Clauses.of([(-child - 1, parent + 1) for child, parent in found.edges], found.edges.values())
-    return Source(Theory(tuple(found.classes), clauses), notes=tuple(found.notes))
+    return Source(Theory(Signature(tuple(found.classes)), clauses), notes=tuple(found.notes))
 
 
 def hierarchy(

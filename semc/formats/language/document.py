@@ -22,8 +22,9 @@ from semc.logic import builders
 from semc.logic.formula import Graph
 from semc.logic.graphs import add_edge, graph_of
 from semc.logic.rules import as_formula
+from semc.logic.signature import Declaration, Signature
 from semc.logic.text import shorten
-from semc.logic.theory import ArraySpan, Rule, Theory
+from semc.logic.theory import Rule, Theory
 from semc.options import Options
 
 _KEYS = ("variables", "graphs", "constraints")
@@ -48,7 +49,7 @@ class _Reader:
         self.document, self.path, self.options = document, path, options
         self.evaluator = Evaluator()
         self.columns: list[str] = []
-        self.arrays: dict[str, ArraySpan] = {}
+        self.arrays: dict[str, Declaration] = {}
         self.includes: dict[str, str] = {}
         self.notes: list[str] = []
 
@@ -77,7 +78,7 @@ class _Reader:
         )
         if not self.columns:
             raise Place(str(self.path)).error("the file declares no variables")
-        theory = Theory(tuple(self.columns), rules=rules, arrays=self.arrays)
+        theory = Theory(Signature(tuple(self.columns), declarations=self.arrays), rules=rules)
         return Source(theory, includes=self.includes, notes=tuple(self.notes))
 
     def _sections(self) -> dict[str, Entry]:
@@ -120,10 +121,10 @@ class _Reader:
             array = builders.array(name, *shape)
             limits.VARIABLES.check(len(self.columns) + len(array.flat))
         self._bind(name, array, place)
-        self.arrays[name] = ArraySpan(len(self.columns), array.shape)
+        self.arrays[name] = Declaration(len(self.columns), array.shape)
         for variable in array.flat:
-            self._bind(variable.data, variable, place)
-            self.columns.append(variable.data)
+            self._bind(variable.name, variable, place)
+            self.columns.append(variable.name)
 
     def _bind(self, name: str, value: Any, place: Place) -> None:
         if self.evaluator.names.setdefault(name, value) is not value:

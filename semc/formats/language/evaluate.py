@@ -14,7 +14,7 @@ from semc.errors import InputError, LimitError, SemcError, suggestion
 from semc.formats.language.syntax import Locate, Node
 from semc.logic import builders
 from semc.logic.declarations import Array
-from semc.logic.formula import FALSE, TRUE, Formula, Graph, Op
+from semc.logic.formula import FALSE, TRUE, And, Formula, Graph, Or, Xor
 from semc.logic.linear import compare, negation
 from semc.logic.rules import as_formula
 from semc.logic.terms import Sum, Term, integer, kind_of
@@ -146,13 +146,13 @@ class Evaluator:
         return negation(as_formula(value))
 
     def _conjunction(self, node: Node, bound: Bindings) -> Formula:
-        return _gate(Op.AND, self._values(node.parts, bound, as_formula), all)
+        return _gate(And, self._values(node.parts, bound, as_formula), all)
 
     def _disjunction(self, node: Node, bound: Bindings) -> Formula:
-        return _gate(Op.OR, self._values(node.parts, bound, as_formula), any)
+        return _gate(Or, self._values(node.parts, bound, as_formula), any)
 
     def _parity(self, node: Node, bound: Bindings) -> Formula:
-        return _gate(Op.XOR, self._values(node.parts, bound, as_formula), lambda held: sum(held) % 2)
+        return _gate(Xor, self._values(node.parts, bound, as_formula), lambda held: sum(held) % 2)
 
     def _implies(self, node: Node, bound: Bindings) -> Formula:
         args = self._values(node.parts, bound, as_formula)
@@ -165,7 +165,7 @@ class Evaluator:
         sides = self._values(node.parts[::2], bound, _term)
         self._spend(sum(side.size for side in sides if isinstance(side, Sum)) // _PARTS_PER_TERM)
         links = list(map(compare, sides, map(str, node.parts[1::2]), sides[1:]))
-        return links[0] if len(links) == 1 else _gate(Op.AND, links, all)
+        return links[0] if len(links) == 1 else _gate(And, links, all)
 
     def _sum(self, node: Node, bound: Bindings) -> Term | int:
         signs = [1, *(1 if sign == "+" else -1 for sign in node.parts[1::2])]
@@ -278,11 +278,11 @@ def hierarchy_file(node: Node) -> str | None:
     return None
 
 
-def _gate(op: Op, args: list[Formula], decide: Callable[[list[bool]], object]) -> Formula:
+def _gate(kind: type[Formula], args: list[Formula], decide: Callable[[list[bool]], object]) -> Formula:
     """The gate, or its value when no variable is involved, as in a generator's condition."""
     if all(arg is TRUE or arg is FALSE for arg in args):
         return TRUE if decide([arg is TRUE for arg in args]) else FALSE
-    return Formula(op, args)
+    return kind(args)
 
 
 def _decided(condition: Any) -> bool:

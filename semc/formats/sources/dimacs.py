@@ -11,7 +11,8 @@ from semc.formats.sources.dimacs_directives import Directives
 from semc.formats.sources.numbered import variable_names
 from semc.formats.sources.source import Source
 from semc.formats.stored import place_at
-from semc.logic.formula import Formula, Op
+from semc.logic.formula import Variable, Xor
+from semc.logic.signature import Signature
 from semc.logic.theory import Clauses, Rule, Theory
 from semc.options import Options
 
@@ -49,14 +50,12 @@ def read_dimacs(text: str, file: str, options: Options) -> Source:
         for line, xor in directives.xors
     )
     weights = directives.weight_table(count)
-    theory = Theory(
+    signature = Signature(
         names[: len(shown)],
-        clauses,
-        rules,
         hidden=names[len(shown) :],
-        weights=None if weights is None else weights[shown - 1],
+        file_weights=None if weights is None else weights[shown - 1],
     )
-    return Source(theory, notes=tuple(notes))
+    return Source(Theory(signature, clauses, rules), notes=tuple(notes))
 
 
 def _take_directives(text: str, directives: Directives) -> str:
@@ -152,5 +151,5 @@ def _names(
 
 def _xor_rule(line: int, literals: list[tuple[str, bool]]) -> Rule:
     text = " xor ".join(name if positive else f"not {name}" for name, positive in literals)
-    atoms = [(Formula(Op.VAR, data=name), positive) for name, positive in literals]
-    return Rule(text or "false", Formula(Op.XOR, [a if positive else ~a for a, positive in atoms]), line)
+    atoms = [(Variable(name), positive) for name, positive in literals]
+    return Rule(text or "false", Xor([a if positive else ~a for a, positive in atoms]), line)

@@ -3,7 +3,8 @@
 from itertools import pairwise
 
 from semc.circuit.circuit import AND, Draft, literal_node
-from semc.logic.formula import FALSE, TRUE, Formula, Op
+from semc.logic.formula import FALSE, TRUE, And, Or, Variable
+from semc.logic.signature import Signature
 from semc.logic.theory import Rule, Theory
 
 
@@ -11,12 +12,12 @@ def circuit_theory(draft: Draft, names: tuple[str, ...]) -> Theory:
     """A theory whose one rule is the circuit, read as a formula."""
     formulas = [FALSE, TRUE]
     for name in names:
-        variable = Formula(Op.VAR, data=name)
+        variable = Variable(name)
         formulas += [variable, ~variable]
     for kind, (start, stop) in zip(draft.kinds, pairwise(draft.starts), strict=True):
         children = [formulas[child] for child in draft.children[start:stop]]
-        formulas.append(Formula(Op.AND if kind == AND else Op.OR, children))
-    return Theory(names, rules=(Rule("the imported circuit", formulas[draft.root]),))
+        formulas.append(And(children) if kind == AND else Or(children))
+    return Theory(Signature(names), rules=(Rule("the imported circuit", formulas[draft.root]),))
 
 
 def leaf(word: str, variables: int) -> int:

@@ -6,6 +6,7 @@ from semc import limits
 from semc.errors import Place
 from semc.formats.sources.numbered import guessed_count_notes, variable_names
 from semc.formats.sources.source import Source
+from semc.logic.signature import Signature
 from semc.logic.theory import Clauses, Theory
 from semc.options import Options
 
@@ -25,7 +26,7 @@ def read_rules(text: str, file: str, options: Options) -> Source:
     count = max((abs(literal) for clause in clauses for literal in clause), default=0)
     names = variable_names(count, options.variables, file, exact=False, prefix="y_", first=0)
     notes = guessed_count_notes(count, options.variables, file)
-    return Source(Theory(names, Clauses.of(clauses, lines)), notes=notes)
+    return Source(Theory(Signature(names), Clauses.of(clauses, lines)), notes=notes)
 
 
 def _clause(words: list[str], place: Place) -> list[int]:

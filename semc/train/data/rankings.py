@@ -26,7 +26,7 @@ def source(config: DataConfig) -> Source:
         file,
         tuple(f"item{item}_place{place}" for item in shown for place in range(len(shown))),
         _item_by_place(orders, shown).astype(np.float64),
-        tuple(variable.data for variable in rank.flat),
+        tuple(variable.name for variable in rank.flat),
         _item_by_place(orders, list(config.items)),
     )
     return Source(rows, {"ranking": permutation(rank)})
