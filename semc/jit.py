@@ -4,11 +4,14 @@ Importing Numba and loading one cached function takes about half a second, and t
 takes many more. Both tiers run the same source and give the same result.
 """
 
+import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Generic, ParamSpec, TypeVar
 
-from semc.files import code_fingerprint
+from semc.caches import code_fingerprint
+from semc.forks import no_fork
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -60,21 +63,48 @@ class Loop(Generic[P, R]):
         return self._compiled is not None
 
     def compiled(self) -> Callable[P, R]:
-        global _imported
-        with _lock:
+        with no_fork(), _lock:
             if self._compiled is None:
-                from numba import njit
-                from numba.extending import register_jitable
-
-                _imported = True
-                while _unregistered:
-                    function, allocates = _unregistered.pop()
-                    register_jitable(_nrt=allocates, error_model="numpy")(function)
-                # Numba's cache watches only the function's own file. Its helpers lie in the same folder.
-                folder = "/".join(self._function.__module__.split(".")[1:-1])
-                self._function.__qualname__ += f"_{code_fingerprint(folder)[:12]}"
-                try:
-                    self._compiled = njit(nogil=True, cache=True, error_model="numpy")(self._function)
-                except RuntimeError:  # no folder for the cache is writable
-                    self._compiled = njit(nogil=True, error_model="numpy")(self._function)
+                self._compiled = _by_numba(self._function)
             return self._compiled
+
+
+def _by_numba(function: Callable[P, R]) -> Callable[P, R]:
+    global _imported
+    from numba import njit
+    from numba.extending import register_jitable
+
+    _imported = True
+    while _unregistered:
+        waiting, allocates = _unregistered.pop()
+        register_jitable(_nrt=allocates, error_model="numpy")(waiting)
+    # Numba's cache watches only the function's own file. Its helpers lie in the same folder.
+    folder = "/".join(function.__module__.split(".")[1:-1])
+    function.__qualname__ += f"_{code_fingerprint(folder)[:12]}"
+    dispatcher = uncached = njit(nogil=True, error_model="numpy")(function)
+    if _has_place_for_cache():
+        with suppress(RuntimeError):  # no folder for the cache is writable
+            dispatcher = njit(nogil=True, cache=True, error_model="numpy")(function)
+
+    def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+        nonlocal dispatcher
+        with no_fork():  # any call may be the first with its types, and so compile under Numba's locks
+            known = len(dispatcher.overloads)
+            try:
+                return dispatcher(*arguments, **keywords)
+            except OSError:
+                # The cache failed before the loop began. Code that could not be saved is still in memory.
+                if len(dispatcher.overloads) == known:
+                    dispatcher = uncached
+                return dispatcher(*arguments, **keywords)
+
+    return call
+
+
+def _has_place_for_cache() -> bool:
+    """With no other place, and no known home, Numba would make a folder named `~` in the working one."""
+    return (
+        "NUMBA_CACHE_DIR" in os.environ
+        or os.access(os.path.dirname(__file__), os.W_OK)
+        or os.path.expanduser("~") != "~"
+    )

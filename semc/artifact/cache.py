@@ -12,8 +12,9 @@ from importlib import metadata
 from pathlib import Path
 
 from semc.artifact.header import Header, plain_options, read_header
+from semc.caches import code_fingerprint
 from semc.errors import SemcError
-from semc.files import code_fingerprint, sha256_of, write_atomically
+from semc.files import sha256_of, write_atomically
 from semc.options import Options
 from semc.version import VERSION
 
