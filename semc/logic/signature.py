@@ -26,6 +26,10 @@ from numpy.typing import NDArray
 Values = tuple[str, ...] | range
 
 
+def end_name(sequence: str, position: int) -> str:
+    return f"{sequence}[{position}]=<end>"
+
+
 class Declaration(NamedTuple):
     """An array of variables, or one variable with several values. Its columns run row by row, values last."""
 
@@ -61,6 +65,7 @@ class Score(NamedTuple):
     shape: tuple[int, ...]
     default: tuple[float, ...]  # one for each weight
     is_cost: bool = False  # a soft rule: its one formula is the rule's negation, and its weight is -cost
+    is_fixed: bool = False  # training leaves it at its default
 
     @property
     def stop(self) -> int:
@@ -77,6 +82,8 @@ class Signature:
     scores: Mapping[str, Score] = field(default_factory=dict)
     indicators: int = 0
     file_weights: NDArray[np.float64] | None = None  # (outputs, 2): DIMACS weights for true and false
+    # Their starts count from the first hidden column, so that they stay put when indicators are added.
+    hidden_declarations: Mapping[str, Declaration] = field(default_factory=dict)
 
     @cached_property
     def sequences(self) -> dict[str, Declaration]:
@@ -106,10 +113,16 @@ class Signature:
         return [*self.softmax, *(group for found in self.declarations.values() for group in found.groups)]
 
     @cached_property
+    def hidden_groups(self) -> list[tuple[int, ...]]:
+        """Likewise among the hidden columns, which the circuit does not have."""
+        groups = (group for found in self.hidden_declarations.values() for group in found.groups)
+        return [tuple(self.compiled + column for column in group) for group in groups]
+
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """Of every column."""
         ends = [
-            f"{name}[{position}]=<end>"
+            end_name(name, position)
             for name, sequence in sorted(self.sequences.items(), key=lambda item: item[1].first_end or 0)
             for position in range(sequence.shape[0])
         ]

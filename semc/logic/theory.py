@@ -2,22 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from semc.logic.formula import Formula
-from semc.logic.signature import Signature
+from semc.logic.formula import And, Bounds, Formula, Iff, Implies, Linear, Variable
+from semc.logic.signature import Signature, end_name
 
 
 class Rule(NamedTuple):
     name: str  # the user's name for it, or else its text
     formula: Formula
     line: int = 0
+    text: str = ""  # as written, if it was
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """For each weight of a score, the formulas that it counts. One that is listed twice counts twice."""
+
+    formulas: tuple[tuple[Formula, ...], ...]
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """Weight (i, j) counts how often value j follows value i, in a declaration of one axis."""
+
+    declaration: str
+
+
+@dataclass(frozen=True)
+class Last:
+    """Weight i counts whether the last position of a sequence has value i."""
+
+    declaration: str
+
+
+class ScoreRule(NamedTuple):
+    counts: Tally | Transitions | Last
+    line: int = 0
+    text: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +78,54 @@ class Clauses:
 
 @dataclass(frozen=True, eq=False)
 class Theory:
-    """A state is a model when some values of the hidden variables make every clause and rule hold."""
+    """A state is a model when some values of the hidden variables make every clause and rule hold.
+
+    Those rules are `hard_rules`. Scores weigh the models, and rule none out.
+    """
 
     signature: Signature
     clauses: Clauses = field(default_factory=Clauses.of)
     rules: tuple[Rule, ...] = ()
+    scores: Mapping[str, ScoreRule] = field(default_factory=dict)  # one for each of the signature's
+    indicated: tuple[Formula, ...] = ()  # for each indicator column, the formula that it equals
+
+    @cached_property
+    def domain_rules(self) -> tuple[Rule, ...]:
+        """What the signature implies: each variable has one value, and a sequence that has ended stays so."""
+        signature, names = self.signature, self.signature.names
+        rules = []
+        for group in (*signature.groups, *signature.hidden_groups):
+            one = Linear([Variable(names[column]) for column in group], Bounds((1,) * len(group), 1, 1))
+            rules.append(Rule(f"one of {names[group[0]]} to {names[group[-1]]}", one))
+        for name, sequence in signature.sequences.items():
+            ends = [Variable(end_name(name, position)) for position in range(sequence.shape[0])]
+            links = [Implies(pair) for pair in pairwise(ends)]
+            if sequence.values is None:
+                cells = map(Variable, names[sequence.start : sequence.stop])
+                links += [Implies((end, ~cell)) for end, cell in zip(ends, cells, strict=True)]
+            rules.append(Rule(f"nothing follows the end of {name}", And(links)))
+        return tuple(rules)
+
+    @cached_property
+    def hard_rules(self) -> tuple[Rule, ...]:
+        """The user's rules, the domain rules, and the indicators' definitions."""
+        names = self.signature.names[self.signature.compiled - len(self.indicated) :]
+        definitions = [
+            Rule(name, Iff((Variable(name), formula)))
+            for name, formula in zip(names, self.indicated, strict=False)
+        ]
+        return (*self.rules, *self.domain_rules, *definitions)
+
+    def with_indicators(self, formulas: Sequence[Formula]) -> Theory:
+        """This theory with a further indicator column for each formula."""
+        literals = self.clauses.literals
+        shift = np.sign(literals) * (np.abs(literals) > self.signature.compiled) * len(formulas)
+        return replace(
+            self,
+            signature=replace(self.signature, indicators=self.signature.indicators + len(formulas)),
+            clauses=replace(self.clauses, literals=(literals + shift).astype(np.int32)),
+            indicated=(*self.indicated, *formulas),
+        )
 
     @property
     def columns(self) -> dict[str, int]:
