@@ -48,6 +48,10 @@ class LimitError(SemcError):
     exit_status = 3
 
 
+class NoStackError(LimitError):
+    """The system refused the stack that PySDD needs."""
+
+
 class Place(NamedTuple):
     """A spot in a user's file. Lines and columns count from 1; 0 means unknown."""
 

@@ -1,6 +1,5 @@
 """What a build pipeline relies on: stable bytes, the cache, limits, and artifacts that survive trouble."""
 
-import json
 import os
 import resource
 import shutil
@@ -14,13 +13,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-import safetensors.numpy
 from commands import SEMC, cnf_text, random_cnf, run, run_json, spawn
 from conftest import THOROUGH
 from enumeration import CONSTRAINTS
 
 import semc
-from semc.artifact.header import KEY, sealed
+from semc.artifact.header import ARTIFACT
 
 STORED = Path(__file__).parent / "artifacts"
 HARD = cnf_text(150, random_cnf(np.random.default_rng(0), 150, 300))
@@ -231,22 +229,19 @@ def test_every_damaged_byte_and_every_cut_is_refused():
 
 
 def resealed(data, change):
-    """With a valid checksum."""
-    header = json.loads(json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"][KEY])
-    arrays = {name: array.copy() for name, array in safetensors.numpy.load(data).items()}
+    header, arrays = ARTIFACT.fields(data, "a.semc"), ARTIFACT.arrays(data, "a.semc")
+    arrays = {name: array.copy() for name, array in arrays.items()}
     change(header, arrays)
-    Path("a.semc").write_bytes(
-        sealed(safetensors.numpy.save(arrays, {KEY: json.dumps(header, separators=(",", ":"))}))
-    )
+    Path("a.semc").write_bytes(ARTIFACT.pack(header, arrays))
     return "a.semc"
 
 
 def test_a_newer_format_is_refused_with_the_reason():
     path = resealed(
         semc.compile(CONSTRAINTS / "alpha.cnf").artifact.data,
-        lambda header, _: header.update(format_version=2),
+        lambda header, _: header.update(format_version=3),
     )
-    assert "format 2, and this semc reads 1; upgrade" in run("info", path, status=2).stderr
+    assert "format 3, and this semc reads up to 2; upgrade" in run("info", path, status=2).stderr
 
 
 def test_no_valid_checksum_lets_an_index_leave_its_array():

@@ -15,6 +15,7 @@ from semc.artifact.header import Header, plain_options, read_header
 from semc.caches import code_fingerprint
 from semc.errors import SemcError
 from semc.files import sha256_of, write_atomically
+from semc.forks import no_fork
 from semc.options import Options
 from semc.version import VERSION
 
@@ -48,9 +49,8 @@ class Cache:
             write_atomically(self._path(".json", header.source_sha256), json.dumps(manifest).encode())
 
     def _path(self, suffix: str, *content: object) -> Path:
-        libraries = sorted(
-            d.version for name in ("pysdd", "graphillion") for d in metadata.distributions(name=name)
-        )
+        with no_fork():  # the first look-up imports
+            libraries = sorted(found.version for found in metadata.distributions(name="pysdd"))
         key = [content, self._source.suffixes, plain_options(self._options), code_fingerprint(), libraries]
         return self._folder / (hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest() + suffix)
 

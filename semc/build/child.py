@@ -12,15 +12,20 @@ from typing import Any, BinaryIO
 
 from semc.errors import LimitError, SemcError
 
+# Python may print while it starts, from `sitecustomize` or a `.pth` file. The replies follow this line.
+GREETING = b"\0semc worker\n"
+
 
 def main() -> None:
     # The pipes move off the standard streams, since PySDD prints and a source may be named /dev/stdin.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    for stream in (0, 1):
-        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
     threading.Thread(target=_watch_parent, args=(os.getppid(),), daemon=True).start()
+    for stream in (0, 1, 2):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    replies.write(GREETING)
+    replies.flush()
 
     def reply(*message: object) -> None:
         pickle.dump(message, replies, pickle.HIGHEST_PROTOCOL)

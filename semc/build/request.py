@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from semc.artifact.cache import Cache
 from semc.artifact.header import Header
 from semc.build.worker import Budget, CrashError, Progress, run_in_child
+from semc.errors import NoStackError
+from semc.forks import no_fork
 from semc.options import Options
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ class Built(NamedTuple):
     data: bytes
     header: Header
     notes: list[str]
-    by_accident: bool = False  # PySDD was missing or crashed, so another machine would get other bytes
+    by_accident: bool = False  # PySDD was missing or failed, so another machine would get other bytes
     cached: bool = False
 
 
@@ -39,7 +41,8 @@ def build_file(
 
 
 def build_theory(theory: Theory, options: Options | None = None, budget: Budget | None = None) -> Built:
-    from semc.logic.flat import to_arrays
+    with no_fork():
+        from semc.logic.flat import to_arrays
 
     return _build(to_arrays(theory), "the formula", options or Options(), budget or Budget(), None)
 
@@ -60,5 +63,10 @@ def _build(given: Any, name: str, options: Options, budget: Budget, progress: Pr
     except CrashError as crash:
         if crash.stage != "sdd" or options.backend == "sdd":
             raise
+        fault = "PySDD crashed"
+    except NoStackError:
+        if options.backend == "sdd":
+            raise
+        fault = "PySDD could not get its stack"
     left = budget.seconds and budget.seconds - (time.monotonic() - started)
-    return attempt("PySDD crashed", replace(budget, seconds=left))
+    return attempt(fault, replace(budget, seconds=left))

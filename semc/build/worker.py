@@ -19,7 +19,10 @@ from typing import Any
 
 import psutil
 
+from semc.build.child import GREETING
+from semc.build.memory import default_budget
 from semc.errors import LimitError
+from semc.forks import no_fork
 
 Progress = Callable[[str, Any], None]  # the stage, and details
 
@@ -30,7 +33,7 @@ _LARGEST_IDLE_BYTES = 2**29
 @dataclass(frozen=True)
 class Budget:
     seconds: float | None = None
-    memory: int | None = None  # bytes; by default 8 GiB, or three quarters of a smaller machine
+    memory: int | None = None  # bytes; by default, see `default_budget`
 
 
 class CrashError(LimitError):
@@ -48,43 +51,66 @@ class _Worker:
             "OPENBLAS_NUM_THREADS": "1",
             "OMP_NUM_THREADS": "1",
         }
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "semc.build.child"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=environment,
-            start_new_session=True,  # Ctrl-C reaches the parent alone, which then kills the child
-        )
+        with no_fork():  # Popen waits for a pipe to close, which a fork would hold open
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "semc.build.child"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=environment,
+                start_new_session=True,  # Ctrl-C reaches the parent alone, which then kills the child
+            )
         self.stopped = False
+        self.last_words = ""  # of a child that died while it started
+        self._family: list[psutil.Process] = []
         self.replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
-        threading.Thread(target=self._listen, daemon=True).start()
+        try:
+            threading.Thread(target=self._listen, daemon=True).start()
+        except RuntimeError as error:
+            self.kill()
+            raise LimitError(f"out of memory or of threads: {error}") from error
 
     def _listen(self) -> None:
         assert self.process.stdout
         with suppress(EOFError, pickle.UnpicklingError), self.process.stdout as stream:
+            for line in stream:
+                if line.endswith(GREETING):
+                    self.last_words, self._family = "", self._find_family()
+                    break
+                self.last_words = line.decode(errors="replace").strip() or self.last_words
             while True:
                 self.replies.put(pickle.load(stream))
         self.replies.put(("died", None))
 
+    def _find_family(self) -> list[psutil.Process]:
+        """In a Windows virtual environment, `python` is a launcher, and the worker is its child."""
+        try:
+            started = psutil.Process(self.process.pid)
+            return [started, *started.children(recursive=True)]
+        except psutil.Error:
+            return []
+
     def send(self, job: object) -> None:
         assert self.process.stdin
-        with suppress(BrokenPipeError):  # the listener reports the death
+        with suppress(OSError):  # a broken pipe: the listener reports the death
             pickle.dump(job, self.process.stdin, pickle.HIGHEST_PROTOCOL)
             self.process.stdin.flush()
 
     def memory(self) -> int:
         try:
-            return psutil.Process(self.process.pid).memory_info().rss
+            return sum(member.memory_info().rss for member in self._family)
         except psutil.Error:
             return 0
 
     def kill(self) -> None:
         assert self.process.stdin
         self.stopped = True
+        for member in (self._family or self._find_family())[1:]:
+            with suppress(psutil.Error):
+                member.kill()
         self.process.kill()
         self.process.wait()
-        with suppress(BrokenPipeError):
+        with suppress(OSError):
             self.process.stdin.close()
         _alive.discard(self)
 
@@ -116,11 +142,9 @@ def run_in_child(
         worker.kill()
     if kind == "result":
         return payload
-    raise (
-        LimitError(f"{name}: {payload}")
-        if isinstance(payload, LimitError) and name not in str(payload)
-        else payload
-    )
+    if isinstance(payload, LimitError) and name not in str(payload):
+        payload.args = (f"{name}: {payload}",)
+    raise payload
 
 
 @atexit.register
@@ -141,17 +165,15 @@ def _take_worker() -> _Worker:
 
 def _outcome(worker: _Worker, name: str, budget: Budget, progress: Progress | None) -> tuple[str, Any]:
     started, stage = time.monotonic(), "starting"
-    memory = budget.memory or min(2**33, psutil.virtual_memory().total * 3 // 4)
+    memory = budget.memory or default_budget()
     while True:
         with suppress(queue.Empty):
             kind, payload = worker.replies.get(timeout=_POLL_SECONDS)
             if kind == "died" and worker.stopped:
                 raise LimitError(f"{name}: stopped")  # not a crash, after which the caller would try again
             if kind == "died":
-                raise CrashError(
-                    f"{name}: the worker process died (status {worker.process.wait()}) in stage {stage}",
-                    stage,
-                )
+                death = f"{name}: the worker process died (status {worker.process.wait()}) in stage {stage}"
+                raise CrashError(f"{death}: {worker.last_words}" if worker.last_words else death, stage)
             if kind != "progress":
                 return kind, payload
             stage = payload[0]

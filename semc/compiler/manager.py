@@ -1,10 +1,13 @@
 """A PySDD manager, with its work counted. Only the worker process may import this module."""
 
+import errno
 import os
+import re
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +15,7 @@ from pysdd import sdd as pysdd
 
 from semc.circuit.circuit import signed_literal
 from semc.circuit.vtree import Vtree
+from semc.errors import InputError, NoStackError
 from semc.formats.sources.sdd import parse_vtree, vtree_text
 
 T = TypeVar("T")
@@ -31,8 +35,7 @@ class Manager:
     def __init__(
         self, vtree: Vtree, budget: float, grows_with_rules: bool = False, wary: bool = False
     ) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "shape.vtree")
+        with _temporary_file() as path:
             path.write_text(vtree_text(vtree))
             self.raw = pysdd.SddManager.from_vtree(pysdd.Vtree.from_file(os.fsencode(path)))
         self.vtree = vtree
@@ -80,17 +83,45 @@ class Manager:
 
 
 def text_of(node_or_vtree: Any) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "saved")
+    with _temporary_file() as path:
+        path.touch()  # PySDD crashes on a file that it cannot create
         node_or_vtree.save(os.fsencode(path))
-        return path.read_text()
+        text = path.read_text()
+        if not _is_whole(text):  # PySDD ignores a write that fails
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
+        return text
+
+
+def _is_whole(text: str) -> bool:
+    """Whether as many lines follow the header, `sdd N` or `vtree N`, as it counts."""
+    header = re.search(r"^(?:sdd|vtree) (\d+)\n", text, re.MULTILINE)
+    return header is not None and text.count("\n", header.end()) == int(header[1])
+
+
+@contextmanager
+def _temporary_file() -> Iterator[Path]:
+    """PySDD reads and writes only named files."""
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder, "exchange")
+    except OSError as error:
+        raise InputError(
+            f"cannot write a temporary file: {error.strerror}; set TMPDIR to a folder with room"
+        ) from error
 
 
 def on_deep_stack(variables: int, job: Callable[[], T]) -> T:
     """Run a job on a stack that holds PySDD's recursion over the deepest vtree of that many variables."""
-    usual = threading.stack_size(min(2**26 + _STACK_PER_LEVEL * variables, _LARGEST_STACK))
-    try:
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(job).result()
-    finally:
-        threading.stack_size(usual)
+    size = min(2**26 + _STACK_PER_LEVEL * variables, _LARGEST_STACK)
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            usual = threading.stack_size(size)  # Windows refuses 256 MiB and more
+            try:
+                running = pool.submit(job)  # a limit on address space refuses the thread
+            finally:
+                threading.stack_size(usual)
+        except (ValueError, RuntimeError) as error:
+            raise NoStackError(
+                f"PySDD needs a stack of {size / 2**20:,.0f} MiB, which the system refuses"
+            ) from error
+        return running.result()
