@@ -1,7 +1,9 @@
 """Compiling and loading constraints."""
 
-import logging
 import os
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +11,15 @@ from semc.artifact import is_artifact
 from semc.artifact.file import Artifact
 from semc.build.request import build_file, build_theory
 from semc.build.worker import Budget
+from semc.caches import cache_home
 from semc.constraint import Constraint
 from semc.errors import InputError
-from semc.files import cache_home, read_bytes
+from semc.files import read_bytes
+from semc.forks import no_fork
+from semc.formats.applicable import refuse_inapplicable
+from semc.formats.notes import log_notes
 from semc.logic.theory import Theory
-from semc.options import Backend, Options
+from semc.options import Backend, HierarchyLayout, Options
 
 PathLike = str | os.PathLike[str]
 
@@ -33,22 +39,43 @@ def compile(
     allow_unsat: bool = False,
     ignore_header: bool = False,
     part_of: bool = False,
+    project: bool | None = None,
+    layout: HierarchyLayout | None = None,
+    child_column: str | int | None = None,
+    parent_column: str | int | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    path_separator: str | None = None,
     cache: bool | PathLike = True,
 ) -> Constraint:
     """Compile a constraint file, a formula, a list of formulas, or a mapping from rule names to formulas.
 
-    `variables` orders a formula's columns, or gives the count or names that a file lacks. `timeout` is
-    in seconds and `max_memory` in bytes. `cache` applies to files: True, False or a folder.
+    `variables` orders the columns, or gives the count or names that a file lacks. `timeout` is in seconds
+    and `max_memory` in bytes. `cache` applies to files: True, False or a folder. The options from
+    `ignore_header` to `path_separator` say how to read a file, as those of `semc compile` do.
     """
     budget = Budget(timeout, max_memory)
+    options = Options(
+        backend=backend,
+        allow_unsat=allow_unsat,
+        ignore_header=ignore_header,
+        part_of=part_of,
+        project=project,
+        layout=layout,
+        child_column=child_column,
+        parent_column=parent_column,
+        header=header,
+        separator=separator,
+        path_separator=path_separator,
+    )
     if not isinstance(source, str | os.PathLike):
-        built = build_theory(theory_from(source, variables), Options(backend, allow_unsat), budget)
+        refuse_inapplicable([], options, "the formula")
+        built = build_theory(theory_from(source, variables), options, budget)
         return Constraint(Artifact(built.data, "the formula"))
-    options = Options(backend, allow_unsat, ignore_header, _names(variables), part_of)
+    options = replace(options, variables=_count_or_names(variables))
     folder = cache_home() if cache is True else Path(cache) if cache else None
     built = build_file(Path(source), options, budget, folder)
-    for note in built.notes:
-        logging.getLogger("semc").warning("%s", note)
+    log_notes(built.notes)
     return Constraint(Artifact(built.data, str(source)))
 
 
@@ -61,23 +88,30 @@ def constraint_from(source: Any) -> Constraint:
 
 def theory_from(source: Any, variables: Any = None, options: Options | None = None) -> Theory:
     """The formula of a constraint, artifact, source file or Python formula, with nothing compiled."""
-    if isinstance(source, Theory):
-        return source
-    if isinstance(source, Constraint) or is_artifact(source):
-        return constraint_from(source).theory
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, Theory | Constraint) or is_artifact(source):
+        if variables is not None:
+            raise InputError("a compiled constraint keeps its columns: give `variables` with its source")
+        return source if isinstance(source, Theory) else constraint_from(source).theory
+    with no_fork():
+        from semc.logic.rules import theory_of
+    if not isinstance(source, str | os.PathLike):
+        return theory_of(source, variables)
+    with no_fork():
         from semc.formats.sources.read import read_source
-
-        return read_source(Path(source), options or Options(variables=_names(variables))).theory
-    from semc.logic.rules import theory_of
-
-    return theory_of(source, variables)
+    found = read_source(Path(source), options or Options(variables=_count_or_names(variables)))
+    log_notes(found.notes)
+    return found.theory
 
 
-def _names(variables: Any) -> int | tuple[str, ...] | None:
-    if variables is None or isinstance(variables, int):
-        return variables
-    names = tuple(variables.replace(",", " ").split() if isinstance(variables, str) else variables)
-    if not all(isinstance(name, str) for name in names):
-        raise InputError("for a file, variables must be a count or a list of names")
-    return names
+def _count_or_names(variables: Any) -> int | tuple[str, ...] | None:
+    if variables is None:
+        return None
+    if isinstance(variables, Integral):
+        return int(variables)
+    if isinstance(variables, str):
+        return tuple(variables.replace(",", " ").split())
+    if isinstance(variables, Iterable) and not isinstance(variables, set | frozenset):
+        names = tuple(variables)
+        if all(isinstance(name, str) for name in names):
+            return tuple(map(str, names))
+    raise InputError("for a file, variables must be a count or a list of names")

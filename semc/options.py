@@ -1,22 +1,77 @@
 """The options that decide an artifact's bytes."""
 
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Literal, get_args
 
 from semc.errors import InputError
 
 Backend = Literal["auto", "sdd", "shannon", "best"]
 BACKENDS: tuple[str, ...] = get_args(Backend)
+HierarchyLayout = Literal["edges", "paths", "levels"]
+HIERARCHY_LAYOUTS: tuple[str, ...] = get_args(HierarchyLayout)
+
+COMPILER_OPTIONS = ("backend", "allow_unsat")  # the others say how to read a file
+TABLE_OPTIONS = ("layout", "child_column", "parent_column", "header", "separator", "path_separator")
+_SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
 
 
 @dataclass(frozen=True)
 class Options:
     backend: Backend = "auto"
     allow_unsat: bool = False
-    ignore_header: bool = False  # accept a DIMACS file with fewer clauses than its header declares
-    variables: int | tuple[str, ...] | None = None  # a count or names, for a file that lacks them
+    ignore_header: bool = False  # accept a file that is shorter than its header declares
+    variables: int | tuple[str, ...] | None = None  # the columns' count, or their names in order
     part_of: bool = False  # in OBO, a class implies what it is part of, too
+    # From here on, None leaves it to the file.
+    project: bool | None = None  # whether a DIMACS file's set of variables is a projection
+    layout: HierarchyLayout | None = None
+    child_column: str | int | None = None  # its name in the header, or its number from 1
+    parent_column: str | int | None = None
+    header: bool | None = None
+    separator: str | None = None  # between cells
+    path_separator: str | None = None  # between the classes of a path
 
     def __post_init__(self) -> None:
         if self.backend not in BACKENDS:
             raise InputError(f"unknown back end {self.backend!r}: choose from {', '.join(BACKENDS)}")
+        if self.layout is not None and self.layout not in HIERARCHY_LAYOUTS:
+            raise InputError(f"unknown layout {self.layout!r}: choose from {', '.join(HIERARCHY_LAYOUTS)}")
+        for name in ("allow_unsat", "ignore_header", "part_of", "project", "header"):
+            # pandas' `header=0` says that there is one, so a number is not taken for a truth value.
+            if not isinstance(value := getattr(self, name), bool | None):
+                raise InputError(f"{name} is true or false, and this is {value!r}")
+        for name in ("child_column", "parent_column"):
+            if isinstance(value := getattr(self, name), bool) or not isinstance(value, str | int | None):
+                raise InputError(f"{name} is a column's name, or its number from 1, and this is {value!r}")
+        if self.path_separator is not None and not (
+            isinstance(self.path_separator, str) and self.path_separator
+        ):
+            raise InputError(f"path_separator is text, such as '>', and this is {self.path_separator!r}")
+        if self.separator is not None:
+            object.__setattr__(self, "separator", _separator_character(self.separator))
+
+    def for_reading(self) -> list[str]:
+        """The names of the options that are set, and say how to read a file."""
+        return [
+            field.name
+            for field in fields(self)
+            if field.name not in COMPILER_OPTIONS and getattr(self, field.name) != field.default
+        ]
+
+    def recorded(self) -> dict[str, Any]:
+        """What a header holds. Options left to the file are left out, so a new one makes nothing stale."""
+        return {
+            name: value for name, value in asdict(self).items() if value is not None or name == "variables"
+        }
+
+
+def flag(name: str, options: Options) -> str:
+    """How the command line spells an option that is set."""
+    return ("--no-" if getattr(options, name) is False else "--") + name.replace("_", "-")
+
+
+def _separator_character(given: object) -> str:
+    character = _SEPARATOR_NAMES.get(str(given).lower(), given)
+    if not isinstance(character, str) or len(character) != 1 or character in '"\r\n':
+        raise InputError(f"a separator is one character, 'tab' or 'space', and this is {given!r}")
+    return character

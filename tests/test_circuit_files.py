@@ -7,9 +7,10 @@ from samples import SOURCES, VTREE, read
 
 from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit
 from semc.errors import InputError, LimitError
+from semc.formats.export.nnf import c2d_text
 from semc.formats.export.picture import dot_text, svg_text
-from semc.formats.sources.nnf import c2d_text
-from semc.formats.sources.sdd import parse_vtree, vtree_text
+from semc.formats.export.vtree import vtree_text
+from semc.formats.sources.sdd import parse_vtree
 
 A_OR_B = [(0, 1), (1, 0), (1, 1)]
 

@@ -9,10 +9,11 @@ from typing import Any
 import click
 
 from semc.artifact import SUFFIX
+from semc.caches import cache_home
 from semc.cli.options import PATH, budget_options, reading_options
 from semc.cli.output import cell, json_option, note, print_json, status_lines
 from semc.errors import CheckError, InputError, SemcError
-from semc.files import cache_home, read_bytes, write_atomically
+from semc.files import read_bytes, write_atomically
 from semc.formats import names
 from semc.options import BACKENDS, Options
 
@@ -59,17 +60,19 @@ def command(
     """
     from semc.build.request import build_file
     from semc.build.worker import Budget
+    from semc.formats.applicable import options_by_file
 
-    options, budget = Options(**chosen), Budget(timeout, max_memory)
+    budget = Budget(timeout, max_memory)
     cache = None if no_cache else cache_dir or cache_home()
     targets = _targets(sources, output)
+    options = options_by_file(targets, Options(**chosen))
 
     with status_lines() as show:
 
         def compile_one(source: Path) -> Outcome:
             try:
                 built = build_file(
-                    source, options, budget, cache, lambda *at: show(str(source), " ".join(at))
+                    source, options[source], budget, cache, lambda *at: show(str(source), " ".join(at))
                 )
             finally:
                 show(str(source), None)
@@ -80,7 +83,7 @@ def command(
                 "notes": built.notes,
             }
 
-        work = (lambda source: _check(source, targets[source], options)) if check else compile_one
+        work = (lambda source: _check(source, targets[source], options[source])) if check else compile_one
         outcomes = _each(work, targets, jobs or min(4, os.cpu_count() or 1), quiet=as_json)
     if depfile and not check:
         write_atomically(depfile, "".join(map(_make_rules, outcomes)).encode())

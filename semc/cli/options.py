@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from semc.files import read_bytes
+from semc.options import HIERARCHY_LAYOUTS
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
@@ -58,10 +59,30 @@ budget_options = together(
 )
 reading_options = together(
     click.option(
-        "--ignore-header", is_flag=True, help="Accept a DIMACS file with fewer clauses than it declares."
+        "--variables",
+        callback=_variables,
+        metavar="COUNT|NAMES|@FILE",
+        help="The columns in order; or the count or names that a file lacks.",
     ),
     click.option(
-        "--variables", callback=_variables, metavar="COUNT|NAMES|@FILE", help="For a file that lacks them."
+        "--ignore-header", is_flag=True, help="Accept a file that is shorter than its header declares."
     ),
-    click.option("--part-of", is_flag=True, help="In OBO, a class also implies what it is part of."),
+    click.option(
+        "--project/--no-project", default=None, help="DIMACS: whether only its listed variables are columns."
+    ),
+    click.option("--part-of", is_flag=True, help="OBO: a class also implies what it is part of."),
+    click.option(
+        "--layout",
+        type=click.Choice(HIERARCHY_LAYOUTS),
+        help="Hierarchy: a link in each row, a path in each row, or a column for each level.",
+    ),
+    click.option(
+        "--child-column", metavar="NAME|NUMBER", help="Hierarchy: the children, paths or last level."
+    ),
+    click.option(
+        "--parent-column", metavar="NAME|NUMBER", help="Hierarchy: the parents, or the first level."
+    ),
+    click.option("--header/--no-header", default=None, help="Hierarchy: whether a row names the columns."),
+    click.option("--separator", metavar="CHARACTER|tab|space", help="Hierarchy: what stands between cells."),
+    click.option("--path-separator", metavar="TEXT", help="Hierarchy: what stands between a path's classes."),
 )

@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 from semc import limits
 from semc.errors import InputError, Place
+from semc.forks import no_fork
 from semc.formats.names import COMPRESSIONS
 
 _BLOCK_BYTES = 2**22
@@ -34,7 +35,10 @@ def reading(file: str | Path) -> Iterator[None]:
 def through_codec(stream: BinaryIO, path: Path, mode: str = "rb") -> BinaryIO:
     """The stream, behind the compression that the path's suffix names, if any."""
     module = COMPRESSIONS.get(path.suffix.lower())
-    return import_module(module).open(stream, mode) if module else stream
+    if module is None:
+        return stream
+    with no_fork():
+        return import_module(module).open(stream, mode)
 
 
 def decode(content: bytes, file: str, first_line: int = 1) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,16 @@ from semc.logic.theory import Clauses, Theory
 from semc.options import Options
 
 
-def parse_hierarchy(text: str, path: Path, options: Options) -> Hierarchy:
+def parse_hierarchy(
+    text: str, path: Path, options: Options, keywords: Mapping[str, Any] | None = None
+) -> Hierarchy:
+    options = replace(options, **(keywords or {}))
     kind, file = source_format(path, text), str(path)
     if kind == "arff":
         found = parse_arff_hierarchy(text, file)
     elif kind == "obo":
         found = parse_obo(text, file, options.part_of)
-    elif kind == "csv":
+    elif kind == "table":
         found = parse_child_parent(text, file)
     else:
         raise Place(file).error("a hierarchy is an .arff, an .obo or a child-parent .csv file")

@@ -1,6 +1,7 @@
 """DIMACS CNF, with the names, weights, XOR lines and projections that occur in it."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,8 @@ _NOT_A_LITERAL = re.compile(r"(?<!\S)(?![-+]?[0-9]{1,10}(?!\S))\S+", re.ASCII)
 _LONGEST_LITERAL = 10
 
 
-def read_dimacs(text: str, file: str, options: Options) -> Source:
+def read_dimacs(text: str, path: Path, options: Options) -> Source:
+    file = str(path)
     directives = Directives(file)
     body = _take_directives(text, directives)
     numbers, lines = _numbers(body, file)

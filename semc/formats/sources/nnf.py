@@ -1,10 +1,12 @@
 """Circuits in the `.nnf` formats of c2d and d4."""
 
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 
 from semc import limits
-from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Draft, literal_node, signed_literal
+from semc.circuit.circuit import AND, FALSE, OR, TRUE, Draft, literal_node
 from semc.errors import Place
+from semc.formats.export.nnf import c2d_text as c2d_text
 from semc.formats.sources.imported import circuit_theory, fault, leaf
 from semc.formats.sources.numbered import guessed_count_notes, variable_names
 from semc.formats.sources.source import Source
@@ -16,8 +18,8 @@ _C2D_LINES = "'L LITERAL', 'A COUNT CHILDREN...' or 'O VARIABLE COUNT CHILDREN..
 _D4_LINES = "a node, such as 'o 1 0', or an arc, 'FROM TO LITERALS... 0'"
 
 
-def read_nnf(text: str, file: str, options: Options) -> Source:
-    lines = list(records(text))
+def read_nnf(text: str, path: Path, options: Options) -> Source:
+    file, lines = str(path), list(records(text))
     if not lines:
         raise Place(file).error("the file has no nodes")
     return (_read_c2d if lines[0][1][0] == "nnf" else _read_d4)(lines, file, options)
@@ -114,25 +116,3 @@ def _d4_graph(lines: Records, file: str) -> tuple[dict[int, str], dict[int, list
             raise Place(file, number).error(f"node {parent} is a constant, and can have no arc")
         arcs[parent].append((child, guard))
     return kinds, arcs
-
-
-def c2d_text(circuit: Circuit) -> str:
-    """The nodes under the root, in c2d's format."""
-    gates, leaves = circuit.gates.tolist(), circuit.leaves
-    used = bytearray(circuit.nodes)
-    used[circuit.root] = True
-    for node in range(circuit.root, leaves - 1, -1):
-        if used[node]:
-            _, left, right = gates[node - leaves]
-            used[left] = used[right] = True
-    ids: dict[int, int] = {}
-    lines, edges = [], 0
-    for node in (node for node, is_used in enumerate(used) if is_used):
-        ids[node] = len(ids)
-        if node >= leaves:
-            kind, left, right = gates[node - leaves]
-            lines.append(f"{'A' if kind == AND else 'O 0'} 2 {ids[left]} {ids[right]}\n")
-            edges += 2
-        else:
-            lines.append({FALSE: "O 0 0\n", TRUE: "A 0\n"}.get(node) or f"L {signed_literal(node)}\n")
-    return f"nnf {len(lines)} {edges} {circuit.variables}\n" + "".join(lines)

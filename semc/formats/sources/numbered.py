@@ -5,11 +5,11 @@ from collections import Counter
 from semc import limits
 from semc.errors import Place
 
-Given = int | tuple[str, ...] | None
+CountOrNames = int | tuple[str, ...] | None
 
 
 def variable_names(
-    count: int, given: Given, file: str, *, exact: bool, prefix: str = "x", first: int = 1
+    count: int, given: CountOrNames, file: str, *, exact: bool, prefix: str = "x", first: int = 1
 ) -> tuple[str, ...]:
     """The user's names, or numbered ones. The file has `count` variables, or at least so many."""
     place = Place(file)
@@ -18,15 +18,17 @@ def variable_names(
     if wanted < count or (exact and wanted != count):
         verb = "has" if exact else "uses"
         raise place.error(f"the file {verb} {count:,} variables, but --variables gives {wanted:,}")
+    numbered = tuple(f"{prefix}{number}" for number in range(first, first + wanted))
     if given is None or isinstance(given, int):
-        return tuple(f"{prefix}{number}" for number in range(first, first + wanted))
+        return numbered
     for name, uses in Counter(given).items():
         if uses > 1 or not name:
             raise place.error(f"--variables gives {f'{name!r} twice' if name else 'an empty name'}")
-    return tuple(given)
+    # `x2,x1` gives the order of the columns: it does not swap what the two names mean.
+    return numbered if set(given) == set(numbered) else tuple(given)
 
 
-def guessed_count_notes(count: int, given: Given, file: str) -> tuple[str, ...]:
+def guessed_count_notes(count: int, given: CountOrNames, file: str) -> tuple[str, ...]:
     if given is not None:
         return ()
     return (f"{file} does not say how many variables it has: took {count:,}; --variables sets more",)

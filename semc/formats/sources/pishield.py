@@ -1,6 +1,7 @@
 """The rule files of PiShield and ROAD-R: `y_0 or not y_28`, or `0.0 0 :- 28 n13`."""
 
 import re
+from pathlib import Path
 
 from semc import limits
 from semc.errors import Place
@@ -14,7 +15,8 @@ _CLAUSE_LITERAL = re.compile(r"(not )?y_(\d{1,10})")
 _RULE_LITERAL = re.compile(r"(n)?(\d{1,10})")
 
 
-def read_rules(text: str, file: str, options: Options) -> Source:
+def read_pishield(text: str, path: Path, options: Options) -> Source:
+    file = str(path)
     clauses, lines = [], []
     for number, line in enumerate(text.split("\n"), 1):
         words = line.partition("#")[0].lower().replace(":-", " :- ").split()

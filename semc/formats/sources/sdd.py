@@ -9,6 +9,7 @@ from semc.circuit.circuit import AND, FALSE, OR, TRUE, Draft
 from semc.circuit.vtree import Vtree
 from semc.errors import Place
 from semc.formats import names
+from semc.formats.export.vtree import vtree_text as vtree_text
 from semc.formats.sources.imported import circuit_theory, fault, leaf
 from semc.formats.sources.numbered import variable_names
 from semc.formats.sources.source import Source
@@ -107,22 +108,6 @@ def parse_vtree(text: str, file: str) -> Vtree:
     if vtree.variables != variables or not vtree.is_well_formed():
         raise Place(file).error("the nodes do not form one tree with each variable at one leaf")
     return vtree
-
-
-def vtree_text(vtree: Vtree) -> str:
-    """The vtree's file, in which a node's id is its position from left to right."""
-    nodes, joins, leaves = vtree.inorder, vtree.joins.tolist(), vtree.variables
-    ids = np.argsort(nodes).tolist()
-    lines, stack = [], [2 * leaves - 2]
-    while stack:
-        node = stack.pop()
-        if node < leaves:
-            lines.append(f"L {ids[node]} {node + 1}\n")
-        else:
-            left, right = joins[node - leaves]
-            lines.append(f"I {ids[node]} {ids[left]} {ids[right]}\n")
-            stack += [left, right]
-    return f"vtree {len(nodes)}\n" + "".join(reversed(lines))
 
 
 def _declared_nodes(record: tuple[int, list[str]], keyword: str, file: str) -> int:
