@@ -86,7 +86,7 @@ def _describe(theory: Theory, index: int) -> tuple[str, int, list[int]]:
         name, line = theory.clause_text(index), int(theory.clauses.lines[index])
         columns = {abs(literal) - 1 for literal in theory.clauses[index]}
     else:
-        name, formula, line = theory.rules[index - len(theory.clauses)]
+        name, formula, line, _ = theory.rules[index - len(theory.clauses)]
         columns = {theory.columns[variable.name] for variable in variables_in([formula])}
     return name, line, sorted(column for column in columns if column < len(theory.signature.outputs))
 

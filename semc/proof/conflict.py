@@ -19,7 +19,7 @@ def describe_conflict(theory: Theory) -> str:
         if part < clauses:
             line, text = theory.clauses.lines[part], shorten(theory.clause_text(part))
         else:
-            text, _, line = theory.rules[part - clauses]
+            text, _, line, _ = theory.rules[part - clauses]
         lines.append(f"  line {line}: {text}" if line else f"  {text}")
     lines += [f"  and {len(parts) - _MOST_LISTED:,} more"] * (len(parts) > _MOST_LISTED)
     cause = (
