@@ -10,6 +10,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from semc.forks import no_fork
 from semc.version import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
@@ -59,7 +60,8 @@ _MODULES = {name: module for module, names in _NAMES.items() for name in names.s
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'semc' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"semc.{_MODULES[name]}"), name)
+    with no_fork():
+        globals()[name] = getattr(import_module(f"semc.{_MODULES[name]}"), name)
     return globals()[name]
 
 

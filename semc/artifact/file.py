@@ -1,26 +1,29 @@
 """An artifact's arrays, in a safetensors file. docs/artifacts.md describes the format."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
 
 import numpy as np
-import safetensors.numpy
 
 from semc import limits
-from semc.artifact.header import KEY, Header, damaged, read_header, sealed
+from semc.artifact.header import ARTIFACT, FORMAT_VERSION, Header, read_header
 from semc.circuit.circuit import Circuit
 from semc.circuit.vtree import Vtree
-from semc.logic.flat import from_arrays, signature_of, to_arrays
+from semc.forks import cached_property
+from semc.logic.flat import from_arrays, to_arrays
+from semc.logic.flat_signature import require, signature_arrays, signature_of
 from semc.logic.theory import Theory
+
+_CIRCUIT_ARRAYS = ("gates", "order", "marks", "vtree")
 
 
 def encode(header: Header, theory: Theory, circuit: Circuit, vtree: Vtree | None) -> bytes:
     arrays = to_arrays(theory) | {"gates": circuit.gates, "order": circuit.order}
+    if len(circuit.marks):
+        arrays["marks"] = circuit.marks
     if vtree is not None:
         arrays["vtree"] = vtree.joins
-    contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    return sealed(safetensors.numpy.save(contiguous, {KEY: header.unsealed_json()}))
+    return ARTIFACT.pack(asdict(header), arrays)
 
 
 class Artifact:
@@ -29,36 +32,34 @@ class Artifact:
     def __init__(self, data: bytes, name: str) -> None:
         self.data, self.name = data, name
         self.header = read_header(data, name)
-        with self._reading():
-            self._arrays = arrays = safetensors.numpy.load(data)
+        self._arrays = arrays = ARTIFACT.arrays(data, name)
+        with ARTIFACT.reading(name):
             self.signature = signature_of(arrays)
-            self.circuit = circuit = Circuit(arrays["gates"], int(self.header.root), arrays["order"])
-            self.vtree = vtree = Vtree(arrays["vtree"]) if "vtree" in arrays else None
-            if not (
-                all(arrays[key].dtype == np.int32 for key in ("gates", "order", "vtree") if key in arrays)
-                and circuit.is_well_formed()
-                and circuit.variables == self.signature.compiled > 0
-                and (vtree is None or (vtree.is_well_formed() and vtree.variables == circuit.variables))
-            ):
-                raise ValueError("its circuit is malformed")
-        limits.VARIABLES.check(circuit.variables)
-        limits.CIRCUIT_EDGES.check(circuit.edges)
+            marks = arrays.get("marks", np.empty((0, 2), np.int32))
+            self.circuit = Circuit(arrays["gates"], int(self.header.root), arrays["order"], marks)
+            self.vtree = Vtree(arrays["vtree"]) if "vtree" in arrays else None
+            self._check_circuit()
+        limits.CIRCUIT_EDGES.check(self.circuit.edges)
 
     @cached_property
     def theory(self) -> Theory:
-        with self._reading():
+        with ARTIFACT.reading(self.name):
             return from_arrays(self._arrays)
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (
-            ValueError,
-            TypeError,
-            LookupError,
-            AttributeError,
-            RecursionError,
-            safetensors.SafetensorError,
-        ) as error:
-            raise damaged(self.name, str(error)) from None
+    def data_with_softmax(self, groups: Iterable[Sequence[int]]) -> bytes:
+        """The same artifact with further softmax groups, of which the circuit must make exactly one true."""
+        softmax = (*self.signature.softmax, *(tuple(map(int, group)) for group in groups))
+        arrays = self._arrays | signature_arrays(replace(self.signature, softmax=softmax))
+        return ARTIFACT.pack(asdict(replace(self.header, format_version=FORMAT_VERSION)), arrays)
+
+    def _check_circuit(self) -> None:
+        circuit, vtree, marks = self.circuit, self.vtree, self.circuit.marks
+        stored = [self._arrays[key] for key in _CIRCUIT_ARRAYS if key in self._arrays]
+        require(all(array.dtype == np.int32 for array in stored), "circuit's arrays")
+        require(marks.ndim == 2 and marks.shape[1] == 2, "marks")
+        require(circuit.is_well_formed(), "gates")
+        require(circuit.variables == self.signature.compiled and self.signature.outputs, "columns")
+        require(((marks >= 0) & (marks < (circuit.nodes, self.signature.score_weights))).all(), "marks")
+        require(len(np.unique(marks[:, 0])) == len(marks), "marks")
+        if vtree is not None:
+            require(vtree.is_well_formed() and vtree.variables == circuit.variables, "vtree's joins")

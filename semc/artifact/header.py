@@ -1,17 +1,19 @@
 """An artifact's header: its version, its sizes and where it came from. Reading it needs no NumPy."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from semc.container import Container
-from semc.container import sealed as sealed
+from semc.errors import InputError
 from semc.options import Options
 from semc.version import VERSION
 
 FORMAT_VERSION = 2
 ARTIFACT = Container(key="semc", noun="artifact", command="semc compile", newest_format=FORMAT_VERSION)
-KEY, damaged = ARTIFACT.key, ARTIFACT.damaged
+# What a file may name under `needs`. Later kinds of rule and of circuit join it, and need no new format.
+FEATURES: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,8 @@ class Header:
     root: int
     semc_version: str = VERSION
     format_version: int = FORMAT_VERSION
-
-    def unsealed_json(self) -> str:
-        return json.dumps({"checksum": "0" * 64, **asdict(self)}, separators=(",", ":"))
+    exact: bool = True  # whether one circuit stands for the whole constraint
+    needs: Sequence[str] = ()  # features without which a reader would misread the file
 
 
 def plain_options(options: Options) -> dict[str, Any]:
@@ -41,4 +42,7 @@ def read_header(data: bytes, file: str) -> Header:
     """Of any format so far: a field that a later format adds has a default."""
     fields = ARTIFACT.fields(data, file)
     with ARTIFACT.reading(file, "its header cannot be read"):
-        return Header(**fields)
+        needs = tuple(fields.pop("needs", ()))
+        if unknown := sorted(set(needs) - FEATURES):
+            raise InputError(f"{file}: the artifact uses {', '.join(unknown)}, which is new; upgrade semc")
+        return Header(**fields, needs=needs)

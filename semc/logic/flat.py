@@ -1,122 +1,96 @@
 """A theory as plain arrays, for storing it and for sending it to another process."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
-from semc.logic.formula import (
-    And,
-    Bounds,
-    Formula,
-    Graph,
-    Iff,
-    Implies,
-    Linear,
-    Not,
-    Or,
-    SimplePath,
-    Variable,
-    Xor,
-    fold,
-)
-from semc.logic.signature import Declaration, Signature
-from semc.logic.theory import Clauses, Rule, Theory
-
-_KINDS: dict[str, type[Formula]] = {
-    "var": Variable,
-    "not": Not,
-    "and": And,
-    "or": Or,
-    "xor": Xor,
-    "implies": Implies,
-    "iff": Iff,
-    "linear": Linear,
-    "path": SimplePath,
-}
-_NAMES = {kind: name for name, kind in _KINDS.items()}
-_ARITY = {Variable: 0, Not: 1, Implies: 2, Iff: 2}
+from semc.logic.flat_formulas import at, formulas_of, stored_nodes
+from semc.logic.flat_signature import json_array, require, signature_arrays, signature_of
+from semc.logic.formula import Formula
+from semc.logic.signature import Signature
+from semc.logic.theory import Clauses, Last, Rule, ScoreRule, Tally, Theory, Transitions
 
 
 def to_arrays(theory: Theory) -> dict[str, np.ndarray]:
-    nodes: dict[tuple[str, tuple[int, ...], Any], int] = {}
-
-    def index_of(formula: Formula, args: list[int]) -> int:
-        data = (
-            theory.columns[formula.name]
-            if isinstance(formula, Variable)
-            else next(iter(formula.fields), None)
-        )
-        return nodes.setdefault((_NAMES[type(formula)], tuple(args), data), len(nodes))
-
-    roots = fold([rule.formula for rule in theory.rules], index_of)
-    signature = theory.signature
-    spans = {name: (found.start, found.shape) for name, found in signature.declarations.items()}
-    names = {"variables": signature.outputs, "hidden": signature.hidden, "arrays": spans}
-    rules = [(rule.name, root, rule.line) for rule, root in zip(theory.rules, roots, strict=True)]
-    arrays = {
-        "names": _json_array(names),
-        "rules": _json_array({"nodes": list(nodes), "rules": rules}),
+    tallies = [score.counts for score in theory.scores.values() if isinstance(score.counts, Tally)]
+    counted = chain.from_iterable(own for tally in tallies for own in tally.formulas)
+    roots = [*(rule.formula for rule in theory.rules), *counted, *theory.indicated]
+    nodes, root_places = stored_nodes(roots, theory.columns)
+    places = iter(root_places)  # taken in the order of `roots`
+    stored = {
+        "nodes": nodes,
+        "rules": [(rule.name, next(places), rule.line, rule.text) for rule in theory.rules],
+        "scores": {name: _stored_score(score, places) for name, score in theory.scores.items()},
+        "indicated": list(places),
+    }
+    return signature_arrays(theory.signature) | {
+        "rules": json_array(stored),
         "clause_literals": theory.clauses.literals.astype(np.int32),
         "clause_starts": theory.clauses.starts.astype(np.int64),
         "clause_lines": theory.clauses.lines.astype(np.int32),
     }
-    return (
-        arrays
-        if signature.file_weights is None
-        else arrays | {"weights": signature.file_weights.astype(np.float64)}
-    )
 
 
-def signature_of(arrays: Mapping[str, np.ndarray]) -> Signature:
-    names = json.loads(arrays["names"].tobytes())
-    spans = {
-        name: Declaration(int(start), tuple(map(int, shape)))
-        for name, (start, shape) in names["arrays"].items()
-    }
-    variables, hidden, weights = tuple(names["variables"]), tuple(names["hidden"]), arrays.get("weights")
-    _require(all(isinstance(name, str) for name in variables + hidden))
-    _require(len(set(variables + hidden)) == len(variables + hidden))
-    _require(all(0 <= span.start <= span.stop <= len(variables) for span in spans.values()))
-    _require(weights is None or weights.shape == (len(variables), 2))
-    return Signature(variables, hidden=hidden, declarations=spans, file_weights=weights)
+def _stored_score(score: ScoreRule, places: Iterator[int]) -> tuple[str, Any, int, str]:
+    counts, line, text = score
+    if isinstance(counts, Tally):
+        return "tally", [list(islice(places, len(own))) for own in counts.formulas], line, text
+    return "transitions" if isinstance(counts, Transitions) else "last", counts.declaration, line, text
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> Theory:
     """Raises ValueError, TypeError or LookupError on arrays that `to_arrays` cannot have written."""
     signature = signature_of(arrays)
-    columns = signature.names
     stored = json.loads(arrays["rules"].tobytes())
-    formulas: list[Formula] = []
-    for name, args, data in stored["nodes"]:
-        kind = _KINDS[name]
-        arity = _ARITY.get(kind, len(args))
-        if kind is Linear:
-            data = Bounds(tuple(map(int, data[0])), int(data[1]), int(data[2]))
-            arity = len(data.weights)
-        elif kind is SimplePath:
-            data = Graph(int(data[0]), tuple((int(u), int(v)) for u, v in data[1]))
-            arity = data.nodes + len(data.edges)
-            _require(all(0 <= node < data.nodes for edge in data.edges for node in edge))
-        _require(arity == len(args))
-        fields = () if data is None else (data,)
-        formulas.append(
-            Variable(columns[data]) if kind is Variable else kind([formulas[arg] for arg in args], *fields)
-        )
-    rules = tuple(Rule(str(name), formulas[root], int(line)) for name, root, line in stored["rules"])
+    formulas = formulas_of(stored["nodes"], signature.names)
+
+    def rule(name: Any, root: int, line: Any, text: Any = "") -> Rule:
+        return Rule(str(name), at(formulas, root), int(line), str(text))
+
+    theory = Theory(
+        signature,
+        _clauses(arrays, len(signature.names)),
+        tuple(rule(*fields) for fields in stored["rules"]),
+        {name: _score(formulas, *fields) for name, fields in stored.get("scores", {}).items()},
+        tuple(at(formulas, root) for root in stored.get("indicated", ())),
+    )
+    require(len(theory.indicated) == signature.indicators, "indicators")
+    require(theory.scores.keys() == signature.scores.keys(), "scores")
+    require(all(_fits(signature, name, score) for name, score in theory.scores.items()), "scores")
+    return theory
+
+
+def _score(formulas: list[Formula], kind: str, data: Any, line: Any, text: Any) -> ScoreRule:
+    counts: Tally | Transitions | Last
+    if kind == "tally":
+        counts = Tally(tuple(tuple(at(formulas, root) for root in own) for own in data))
+    else:
+        require(kind in ("transitions", "last"), "scores")
+        counts = Transitions(data) if kind == "transitions" else Last(data)
+    return ScoreRule(counts, int(line), str(text))
+
+
+def _fits(signature: Signature, name: str, rule: ScoreRule) -> bool:
+    score = signature.scores[name]
+    if isinstance(rule.counts, Tally):
+        return len(rule.counts.formulas) == len(score.default)
+    array = signature.declarations[rule.counts.declaration]
+    if array.values is None or len(array.shape) != 1:
+        return False
+    if isinstance(rule.counts, Transitions):
+        return score.shape == (len(array.values), len(array.values))
+    return score.shape == (len(array.values),) and array.first_end is not None
+
+
+def _clauses(arrays: Mapping[str, np.ndarray], columns: int) -> Clauses:
     literals, starts, lines = (arrays[f"clause_{part}"] for part in ("literals", "starts", "lines"))
-    _require((literals.dtype, starts.dtype, literals.ndim, lines.ndim) == (np.int32, np.int64, 1, 1))
-    _require(starts.shape == (len(lines) + 1,) and starts[0] == 0 and starts[-1] == len(literals))
-    _require((starts[1:] >= starts[:-1]).all())
-    _require(((literals != 0) & (literals >= -len(columns)) & (literals <= len(columns))).all())
-    return Theory(signature, Clauses(literals, starts, lines), rules)
-
-
-def _json_array(value: object) -> np.ndarray:
-    return np.frombuffer(json.dumps(value, separators=(",", ":"), default=int).encode(), np.uint8)
-
-
-def _require(holds: object) -> None:
-    if not holds:
-        raise ValueError("the source formula is malformed")
+    require(
+        (literals.dtype, starts.dtype, literals.ndim, lines.ndim) == (np.int32, np.int64, 1, 1), "clauses"
+    )
+    require(starts.shape == (len(lines) + 1,) and starts[0] == 0 and starts[-1] == len(literals), "clauses")
+    require((starts[1:] >= starts[:-1]).all(), "clauses")
+    require(((literals != 0) & (literals >= -columns) & (literals <= columns)).all(), "clauses")
+    return Clauses(literals, starts, lines)

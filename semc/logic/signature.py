@@ -17,13 +17,15 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from semc.forks import cached_property
+
 Values = tuple[str, ...] | range
+MOST_AXES = 32
 
 
 def end_name(sequence: str, position: int) -> str:

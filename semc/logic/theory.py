@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from semc.forks import cached_property
 from semc.logic.formula import And, Bounds, Formula, Iff, Implies, Linear, Variable
 from semc.logic.signature import Signature, end_name
 
