@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
-from semc.compiler.diagrams import Diagram, diagram_of, sum_diagram
+from semc.compiler.diagrams import diagram_of
 from semc.compiler.lowered import Leaf
+from semc.compiler.machines.diagram import Diagram
+from semc.compiler.machines.sums import sum_diagram
 from semc.logic.formula import And, Bounds, Formula, Linear, Not, Or, SimplePath, fold
 
 N = TypeVar("N")
@@ -41,7 +43,7 @@ def build_formula(algebra: Algebra[N], formula: Formula, position: Sequence[int]
 def build_group(algebra: Algebra[N], group: list[int], position: Sequence[int]) -> N:
     """At most one of the literals is true."""
     ordered = sorted(group, key=lambda literal: position[literal >> 1])
-    diagram = sum_diagram(Bounds((1,) * len(group), 0, 1), range(len(group)))
+    diagram = sum_diagram(Bounds((1,) * len(group), 0, 1), [(index,) for index in range(len(group))])
     return _compose(algebra, diagram, [algebra.literal(literal) for literal in ordered])
 
 
@@ -59,6 +61,6 @@ def _connect(algebra: Algebra[N], gate: Formula, nodes: list[N]) -> N:
 
 def _compose(algebra: Algebra[N], diagram: Diagram, args: list[N]) -> N:
     nodes = [algebra.false, algebra.true]
-    for argument, if_false, if_true in diagram.decisions:
+    for (argument,), (if_false, if_true) in diagram.decisions:
         nodes.append(algebra.choose(args[argument], nodes[if_false], nodes[if_true]))
     return nodes[diagram.root]

@@ -122,7 +122,7 @@ class _Spelling:
                 return reduce(lambda odd, arg: self.choose(arg, odd, odd ^ 1), args, FALSE)
         assert isinstance(formula, Linear | SimplePath)
         diagram, nodes = diagram_of(formula, self._order(formula)), [FALSE, TRUE]
-        for argument, if_false, if_true in diagram.decisions:
+        for (argument,), (if_false, if_true) in diagram.decisions:
             nodes.append(self.choose(args[argument], nodes[if_false], nodes[if_true]))
         return nodes[diagram.root]
 

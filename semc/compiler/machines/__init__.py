@@ -1,0 +1,1 @@
+"""Structured rules as state machines, and the decision diagrams that they unroll to."""
