@@ -23,7 +23,7 @@ def accepts(diagram, args):
 
 
 def paths_counted(graph, ends):
-    """Through the diagram of a sweep along the nodes. Every argument matters to a path, so none is skipped."""
+    """In a sweep along the nodes. Every argument matters to a path, so none is skipped."""
     formula = semc.path(graph, semc.array("e", len(graph.edges)), ends)
     touched = [*map(sorted, graph.edges), *([node] for node in range(graph.nodes))]
     diagram = diagram_of(formula, sorted(range(len(touched)), key=touched.__getitem__))
