@@ -36,11 +36,27 @@ if TYPE_CHECKING:
     from semc.logic.builders import path as path
     from semc.logic.builders import permutation as permutation
     from semc.logic.declarations import array as array
+    from semc.logic.declarations import categorical as categorical
+    from semc.logic.declarations import integer as integer
+    from semc.logic.declarations import sequence as sequence
     from semc.logic.declarations import variables as variables
     from semc.logic.formula import FALSE as FALSE
     from semc.logic.formula import TRUE as TRUE
     from semc.logic.formula import Formula as Formula
     from semc.logic.graphs import grid as grid
+    from semc.logic.scores import first as first
+    from semc.logic.scores import last as last
+    from semc.logic.scores import score as score
+    from semc.logic.scores import soft as soft
+    from semc.logic.scores import transitions as transitions
+    from semc.logic.sequences import bio as bio
+    from semc.logic.sequences import length as length
+    from semc.logic.sequences import present as present
+    from semc.logic.sequences import regular as regular
+    from semc.logic.values import all_different as all_different
+    from semc.logic.values import number as number
+    from semc.logic.values import table as table
+    from semc.logic.values import total as total
 
 # Names load on first use, so that the command line starts without NumPy.
 _NAMES = {
@@ -50,7 +66,10 @@ _NAMES = {
     "errors": "CheckError InputError LimitError SemcError UnsatisfiableError",
     "formats.hierarchies.read": "hierarchy",
     "logic.builders": "all any at_least at_most at_most_one exactly exactly_one iff implies path permutation",
-    "logic.declarations": "array variables",
+    "logic.declarations": "array categorical integer sequence variables",
+    "logic.scores": "first last score soft transitions",
+    "logic.sequences": "bio length present regular",
+    "logic.values": "all_different number table total",
     "logic.formula": "FALSE TRUE Formula",
     "logic.graphs": "grid",
 }

@@ -82,7 +82,7 @@ def test_columns_are_whole_declarations_oldest_first():
 def test_depth_needs_no_recursion():
     x = b.array("x", 20_000)
     theory = b.theory_of([reduce(and_, x), sum(x) <= 3])
-    assert [rule.name[:13] for rule in theory.rules] == ["x[0] and x[1]", "at_most(3, x["]
+    assert [rule.name[:13] for rule in theory.rules] == ["x[0] and x[1]", "x[0] + x[1] +"]
     assert len(b.hierarchy(zip(x[1:], x[:-1], strict=True)).args) == 19_999
 
 

@@ -10,14 +10,27 @@ from typing import Any
 
 import numpy as np
 
-from semc import limits
 from semc.errors import InputError
+from semc.logic.arguments import Formulas, as_formula, flatten, formulas_in
 from semc.logic.declarations import Array, array, variables
-from semc.logic.formula import FALSE, TRUE, And, Formula, Graph, Iff, Implies, Or, SimplePath, Variable
+from semc.logic.formula import (
+    FALSE,
+    TRUE,
+    And,
+    Formula,
+    Graph,
+    Iff,
+    Implies,
+    Or,
+    SimplePath,
+    Variable,
+    as_written,
+)
 from semc.logic.graphs import cycle_cause, find_cycle, graph_of, grid
 from semc.logic.linear import bounded
-from semc.logic.rules import as_formula, theory_of
-from semc.logic.terms import integer, kind_of
+from semc.logic.rules import theory_of
+from semc.logic.terms import Term, as_integer, kind_of
+from semc.logic.written import written_call
 
 __all__ = [
     "all",
@@ -38,43 +51,15 @@ __all__ = [
     "variables",
 ]
 
-Formulas = Formula | Iterable[Any]
-
-
-def flatten(*items: Any) -> list[Any]:
-    """What the nested arrays, lists and generators hold, in order."""
-    found: list[Any] = []
-    stack = [iter(items)]
-    while stack:
-        for item in stack[-1]:
-            if isinstance(item, Formula):
-                found.append(item)
-            elif isinstance(item, Array):
-                found += item.flat
-            elif isinstance(item, Iterable) and not isinstance(item, str | Graph):
-                stack.append(iter(item))
-                limits.NESTING.check(len(stack))
-                break
-            else:
-                found.append(item)
-            limits.EXPANSION.check(len(found))
-        else:
-            stack.pop()
-    return found
-
-
-def _formulas(*items: Formulas) -> list[Formula]:
-    return [as_formula(item) for item in flatten(*items)]
-
 
 def all(*formulas: Formulas) -> Formula:
     """Every one of the formulas holds."""
-    return And(_formulas(*formulas))
+    return And(formulas_in(*formulas))
 
 
 def any(*formulas: Formulas) -> Formula:
     """At least one of the formulas holds."""
-    return Or(_formulas(*formulas))
+    return Or(formulas_in(*formulas))
 
 
 def implies(premise: Formula, conclusion: Formula) -> Formula:
@@ -86,14 +71,14 @@ def iff(left: Formula, right: Formula) -> Formula:
 
 
 def _count(formulas: Formulas, low: int | None, high: int | None) -> Formula:
-    args = _formulas(formulas)
+    args = formulas_in(formulas)
     return bounded(args, [1] * len(args), low, high)
 
 
 def _how_many(k: int) -> int:
-    if isinstance(k, Formula | Iterable):
+    if isinstance(k, Term | Iterable):
         raise InputError(f"the count comes first, as in at_most(2, a, b, c), and this is {kind_of(k)}")
-    return integer(k)
+    return as_integer(k)
 
 
 def exactly(k: int, *formulas: Formulas) -> Formula:
@@ -121,11 +106,12 @@ def at_most_one(*formulas: Formulas) -> Formula:
 
 def permutation(matrix: Iterable[Formulas]) -> Formula:
     """Each row and each column of a square array has exactly one true cell."""
-    rows = [_formulas(row) for row in matrix] if isinstance(matrix, Iterable) else []
+    rows = [formulas_in(row) for row in matrix] if isinstance(matrix, Iterable) else []
     if not rows or builtins.any(len(row) != len(rows) for row in rows):
         found = f"has shape {list(matrix.shape)}" if isinstance(matrix, Array) else "is not one"
         raise InputError(f"permutation needs a square array, and this {found}")
-    return all(map(exactly_one, rows), map(exactly_one, zip(*rows, strict=True)))
+    lines = all(map(exactly_one, rows), map(exactly_one, zip(*rows, strict=True)))
+    return as_written(lines, written_call("permutation", matrix if isinstance(matrix, Array) else rows))
 
 
 def path(graph: Graph | Iterable[Sequence[int]], edges: Formulas, ends: Formulas) -> Formula:
@@ -138,7 +124,7 @@ def path(graph: Graph | Iterable[Sequence[int]], edges: Formulas, ends: Formulas
         raise InputError(f"path needs a graph first, and this is {kind_of(graph)}")
     if not isinstance(graph, Graph):
         graph = graph_of(graph)
-    chosen = _formulas(edges)
+    chosen = formulas_in(edges)
     if len(chosen) != len(graph.edges):
         raise InputError(
             f"the graph has {len(graph.edges)} edges, but path got {len(chosen)} variables for them"
@@ -165,10 +151,11 @@ def hierarchy(edges: Iterable[Sequence[Any]] | Mapping[Any, Any]) -> Formula:
     `edges` holds (child, parent) pairs, or maps each child to its parent or parents. A class is a
     variable, or a name, which declares one.
     """
+    keys = list(edges) if isinstance(edges, Mapping) else []
     if isinstance(edges, Mapping):
         edges = [(child, parent) for child in edges for parent in flatten(edges[child]) if parent is not None]
     pairs = [flatten(pair) for pair in edges]
-    classes = [member for pair in pairs for member in pair]
+    classes = [*(member for pair in pairs for member in pair), *keys]
     if builtins.any(len(pair) != 2 for pair in pairs) or not builtins.all(map(_is_class, classes)):
         raise InputError("a hierarchy is made of (child, parent) pairs of variables or names")
     names = list(dict.fromkeys(member for member in classes if isinstance(member, str)))
@@ -176,6 +163,10 @@ def hierarchy(edges: Iterable[Sequence[Any]] | Mapping[Any, Any]) -> Formula:
     links = [(declared.get(child, child), declared.get(parent, parent)) for child, parent in pairs]
     if cycle := find_cycle((child.name, parent.name) for child, parent in links):
         raise InputError(cycle_cause(cycle))
+    # A class that no link brings a column for implies itself, which does.
+    linked = {member.origin for link in links for member in link}
+    tops = (declared.get(key, key) for key in keys)
+    links += [(top, top) for top in tops if top.origin not in linked]
     return And([Implies(link) for link in links])
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 from semc.logic.terms import Term
+from semc.logic.written import Written
 
 if TYPE_CHECKING:
     from semc.logic.declarations import Origin
@@ -46,17 +47,6 @@ class Formula(Term):
     def __bool__(self) -> bool:
         raise TypeError("a formula has no truth value: write & | ~ in place of and, or, not")
 
-    def __repr__(self) -> str:
-        from semc.logic.text import show  # it needs the classes below
-
-        return show(self, _WIDEST_REPR)
-
-    def __copy__(self) -> Self:
-        return self
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
     def __reduce__(self) -> str | tuple[Any, ...]:
         """A flat list of nodes, since pickle would recurse on their depth."""
         if self is TRUE or self is FALSE:
@@ -66,15 +56,20 @@ class Formula(Term):
         steps: list[_Step] = []
 
         def add_step(part: Formula, args: list[int]) -> int:
-            steps.append((type(part), args, part.fields) if args else part)
+            steps.append((type(part), args, part.fields, _as_text(part)) if args else part)
             return len(steps) - 1
 
         fold([self], add_step)
         return _from_steps, (steps,)
 
 
-_Step = Formula | tuple[type[Formula], list[int], tuple[Any, ...]]
-_WIDEST_REPR = 2000
+_Step = Formula | tuple[type[Formula], list[int], tuple[Any, ...], Written | None]
+
+
+def _as_text(formula: Formula) -> Written | None:
+    """How it was written, without the terms, which may be deep."""
+    written = getattr(formula, "written", None)
+    return written and Written([repr(formula)], written.tightness)
 
 
 def _from_steps(steps: list[_Step]) -> Formula:
@@ -83,8 +78,10 @@ def _from_steps(steps: list[_Step]) -> Formula:
         if isinstance(step, Formula):
             parts.append(step)
         else:
-            kind, args, fields = step
+            kind, args, fields, written = step
             parts.append(kind([parts[arg] for arg in args], *fields))
+            if written:
+                parts[-1].written = written
     return parts[-1]
 
 
@@ -98,7 +95,8 @@ class Variable(Formula):
         self.args, self.name, self.origin = (), name, origin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Variable, (self.name, self.origin)
+        written = _as_text(self)
+        return Variable, (self.name, self.origin), (None, {"written": written}) if written else None
 
 
 class Not(Formula):
@@ -166,6 +164,22 @@ class SimplePath(Formula):
 
 TRUE: Formula = And()
 FALSE: Formula = Or()
+
+
+def negation(formula: Formula) -> Formula:
+    return FALSE if formula is TRUE else TRUE if formula is FALSE else ~formula
+
+
+def as_written(formula: Formula, written: Written) -> Formula:
+    """A twin of the formula, which prints as `written` says. Constants stay themselves."""
+    if isinstance(formula, Variable):
+        twin: Formula = Variable(formula.name, formula.origin)
+    elif formula.args:
+        twin = formula.with_args(formula.args)
+    else:
+        return formula
+    twin.written = written
+    return twin
 
 
 def postorder(roots: Iterable[Formula]) -> Iterator[Formula]:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from semc import limits
 from semc.errors import InputError
 from semc.logic.formula import Graph
-from semc.logic.terms import integer
+from semc.logic.terms import small_integer
 
 Class = TypeVar("Class", bound=Hashable)
 _LONGEST_CYCLE_SHOWN = 20
@@ -15,7 +15,7 @@ _LONGEST_CYCLE_SHOWN = 20
 
 def grid(rows: int, columns: int) -> Graph:
     """Nodes are numbered row by row. Horizontal edges come row by row, then vertical ones by column."""
-    rows, columns = integer(rows), integer(columns)
+    rows, columns = small_integer(rows), small_integer(columns)
     if min(rows, columns) < 1:
         raise InputError(f"a grid needs at least one row and column, and this is {rows} by {columns}")
     limits.VARIABLES.check(2 * rows * columns - rows - columns)
@@ -27,7 +27,7 @@ def grid(rows: int, columns: int) -> Graph:
 def add_edge(edges: dict[frozenset[int], tuple[int, int]], pair: Sequence[int]) -> None:
     if not hasattr(pair, "__len__") or len(pair) != 2:
         raise InputError("an edge is a pair of node numbers, such as [0, 1]")
-    u, v = map(integer, pair)
+    u, v = map(small_integer, pair)
     if min(u, v) < 0 or u == v:
         raise InputError(f"edge [{u}, {v}] must join two different nodes, numbered from 0")
     if frozenset((u, v)) in edges:

@@ -1,81 +1,91 @@
-"""Gathering formulas into a theory: naming the rules and ordering the columns."""
+"""Gathering rules and scores into a theory."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from semc.errors import InputError, suggestion
-from semc.logic.declarations import Array, Origin, check_names
-from semc.logic.formula import Formula, Variable, variables_in
-from semc.logic.signature import Declaration, Signature
-from semc.logic.terms import Sum, kind_of
-from semc.logic.text import show
-from semc.logic.theory import Rule, Theory
+from semc.errors import InputError
+from semc.logic.arguments import as_formula
+from semc.logic.formula import Formula, variables_in
+from semc.logic.layout import Columns, signature_for
+from semc.logic.scores import Scoring, score
+from semc.logic.signature import Score
+from semc.logic.terms import kind_of
+from semc.logic.text import WIDEST_TEXT, shorten, show
+from semc.logic.theory import Rule, ScoreRule, Theory
 
-Constraints = Formula | Iterable[Formula] | Mapping[str, Formula]
-Columns = str | Array | Iterable[Any]
-
-
-def as_formula(value: object) -> Formula:
-    if isinstance(value, Formula):
-        return value
-    advice = ""
-    if isinstance(value, bool):
-        advice = ": == between formulas compares Python objects, so write iff(a, b)"
-    elif isinstance(value, Sum):
-        advice = ": compare it, as in a + b <= 1"
-    elif isinstance(value, Array | list):
-        advice = ": index it, or wrap it in all(...) or any(...)"
-    raise InputError(f"expected a formula, and got {kind_of(value)}{advice}")
+Constraints = Formula | Scoring | Iterable[Formula | Scoring] | Mapping[str, Formula | Scoring]
 
 
-def theory_of(constraints: Constraints, variables: Columns | None = None) -> Theory:
-    """The theory in which all the constraints hold.
+def theory_of(
+    constraints: Constraints,
+    variables: Columns | None = None,
+    derived: Columns | None = None,
+    hidden: Columns | None = None,
+    scores: Mapping[str, Any] | None = None,
+) -> Theory:
+    """The theory in which all the constraints hold, apart from the soft ones.
 
-    Columns follow `variables` (names, variables and arrays). By default, they are the whole
-    declarations that the constraints mention, oldest first.
+    Columns follow `variables` (names, variables and arrays). By default, they are the whole declarations
+    that the constraints and scores mention, oldest first, less those that are `derived` or `hidden`.
     """
+    named: Iterable[tuple[str | None, Any]]
     if isinstance(constraints, Mapping):
-        rules = [Rule(str(name), as_formula(formula)) for name, formula in constraints.items()]
+        named = [(str(name), constraint) for name, constraint in constraints.items()]
     else:
-        listed = constraints if isinstance(constraints, Iterable) else [constraints]
-        rules = [Rule(show(formula), formula) for formula in map(as_formula, listed)]
-    used = variables_in(rule.formula for rule in rules)
-    given = [] if variables is None else _listed(variables)
-    by_serial = {v.origin.serial: v.origin for v in used + given if isinstance(v, Variable) and v.origin}
-    declarations = [by_serial[serial] for serial in sorted(by_serial)]
-    if variables is None:
-        declared = [name for declaration in declarations for name in declaration.names]
-        names = tuple(dict.fromkeys(declared + [variable.name for variable in used]))
-    else:
-        names = tuple(item.name if isinstance(item, Variable) else item for item in given)
-    check_names(names)
-    columns = {name: column for column, name in enumerate(names)}
-    for variable in used:
-        if variable.name not in columns:
-            hint = suggestion(variable.name, names)
-            raise InputError(f"the constraints use {variable.name!r}, which is not in `variables`{hint}")
-    return Theory(Signature(names, declarations=_spans(declarations, names, columns)), rules=tuple(rules))
+        named = [
+            (None, each) for each in (constraints if isinstance(constraints, Iterable) else [constraints])
+        ]
+    rules: list[Rule] = []
+    scorings: dict[str, Scoring] = {}
+    for name, constraint in named:
+        if not isinstance(constraint, Scoring):
+            text = show(as_formula(constraint), WIDEST_TEXT)
+            rules.append(Rule(shorten(text) if name is None else name, constraint, text=text))
+        elif constraint.is_cost:
+            add_scoring(scorings, name or shorten(constraint.text), constraint)
+        else:
+            raise InputError(f"{constraint.text} is a score: give it a name, in scores={{...}}")
+    if scores is not None and not isinstance(scores, Mapping):
+        raise InputError(f"`scores` maps a name to each score, and this is {kind_of(scores)}")
+    for name, counted in (scores or {}).items():
+        add_scoring(scorings, str(name), score(counted))
+    roles = (() if role is None else role for role in (derived, hidden))
+    return assembled(rules, scorings, variables, *roles)
 
 
-def _listed(variables: Columns) -> list[Any]:
-    if isinstance(variables, str):
-        return variables.replace(",", " ").split()
-    if not isinstance(variables, Iterable | Formula):
-        raise InputError(f"`variables` lists names, variables and arrays, and this is {kind_of(variables)}")
-    found: list[Any] = []
-    for item in [variables] if isinstance(variables, Array | Formula) else variables:
-        found += item.flat if isinstance(item, Array) else item if isinstance(item, tuple | list) else [item]
-    return found
+def add_scoring(scorings: dict[str, Scoring], name: str, scoring: Scoring) -> None:
+    if scorings.setdefault(name, scoring) is not scoring:
+        raise InputError(f"two scores or soft rules are named {name!r}")
 
 
-def _spans(
-    declarations: list[Origin], names: tuple[str, ...], columns: dict[str, int]
-) -> dict[str, Declaration]:
-    """The arrays whose variables have consecutive columns."""
-    spans = {}
-    for declaration in declarations:
-        if declaration.array and (start := columns.get(declaration.names[0])) is not None:
-            stop = start + len(declaration.names)
-            if names[start:stop] == declaration.names:
-                spans[declaration.array] = Declaration(start, declaration.shape)
-    return spans
+def check_visible(scoring: Scoring, hidden: set[str]) -> None:
+    if hidden:
+        for variable in variables_in(scoring.mentions):
+            if variable.name in hidden:
+                name = variable.origin.name if variable.origin else ""
+                raise InputError(
+                    f"a score or soft rule cannot use {name or variable.name!r}, which is hidden and so has "
+                    "no one value: make it derived"
+                )
+
+
+def assembled(
+    rules: Sequence[Rule],
+    scorings: Mapping[str, Scoring],
+    variables: Columns | None,
+    derived: Columns = (),
+    hidden: Columns = (),
+) -> Theory:
+    mentions = (formula for scoring in scorings.values() for formula in scoring.mentions)
+    used = variables_in([*(rule.formula for rule in rules), *mentions])
+    signature = signature_for(used, variables, derived, hidden)
+    scores, start, hidden_names = {}, 0, set(signature.hidden)
+    for name, scoring in scorings.items():
+        check_visible(scoring, hidden_names)
+        weights = scoring.weights or (0.0,) * math.prod(scoring.shape)
+        scores[name] = Score(start, scoring.shape, weights, scoring.is_cost, scoring.is_fixed)
+        start += len(weights)
+    counted = {name: ScoreRule(each.counts, each.line, each.text) for name, each in scorings.items()}
+    return Theory(replace(signature, scores=scores), rules=tuple(rules), scores=counted)

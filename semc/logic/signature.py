@@ -26,10 +26,11 @@ from semc.forks import cached_property
 
 Values = tuple[str, ...] | range
 MOST_AXES = 32
+END = "<end>"  # in the name of an end column, where a value would stand
 
 
 def end_name(sequence: str, position: int) -> str:
-    return f"{sequence}[{position}]=<end>"
+    return f"{sequence}[{position}]={END}"
 
 
 class Declaration(NamedTuple):

@@ -2,22 +2,35 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from numbers import Integral
+from typing import Any
 
 from semc.logic.formula import And, Formula, Iff, Implies, Linear, Not, Or, SimplePath, Variable, Xor
+from semc.logic.signature import Values
+from semc.logic.structured import Structured
+from semc.logic.terms import Sum, Term
+from semc.logic.written import Part, Tightness
 
 KEYWORDS = frozenset({"not", "and", "xor", "or", "true", "false", "for", "in", "if"})
 _PLAIN_NAME = re.compile(r"([^\W\d]\w*)(\[\d+(,\d+)*\])?")
-_INFIX: dict[type, str] = {And: " and ", Xor: " xor ", Or: " or ", Implies: " -> ", Iff: " <-> "}
-_TIGHTNESS: dict[type, int] = {Iff: 1, Implies: 2, Or: 3, Xor: 4, And: 5}
-_COMPARISON, _TIGHTEST = 6, 7
+_INFIX: dict[type, tuple[str, Tightness]] = {
+    And: (" and ", Tightness.AND),
+    Xor: (" xor ", Tightness.XOR),
+    Or: (" or ", Tightness.OR),
+    Implies: (" -> ", Tightness.IMPLIES),
+    Iff: (" <-> ", Tightness.IFF),
+}
 _WIDTH = 100
+WIDEST_TEXT = 2000  # of a rule that is kept or printed whole
+_MOST_VALUES_SHOWN = 12
 
-Pieces = Iterator[str | tuple[Formula, int]]  # text, or a formula and how tightly it must bind
+Pieces = Iterator[str | Part]
 
 
-def show(formula: Formula, width: int = _WIDTH) -> str:
-    """The formula as text, cut to `width` characters."""
-    text, stack = "", [_pieces(formula, 0)]
+def show(value: Any, width: int = _WIDTH) -> str:
+    """A formula, an expression or an argument of one as text, cut to `width` characters."""
+    text, stack = "", [_pieces(value, Tightness.LOOSEST)]
     while stack and len(text) <= width:
         piece = next(stack[-1], None)
         if piece is None:
@@ -40,35 +53,87 @@ def quoted(name: str) -> str:
     return f"'{name}'" if '"' in name else f'"{name}"'
 
 
-def _pieces(formula: Formula, needed: int) -> Pieces:
-    op, args = type(formula), formula.args
-    if isinstance(formula, Variable):
-        yield quoted(formula.name)
-    elif op is Not:
-        yield from ("not ", (args[0], _TIGHTEST))
-    elif isinstance(formula, Linear):
-        yield from _linear(formula, needed)
-    elif isinstance(formula, SimplePath):
-        edges = formula.graph.edges
-        yield "path(["
-        yield from (f"{', ' * (i > 0)}[{u}, {v}]" for i, (u, v) in enumerate(edges))
-        yield from _joined("], [", args[: len(edges)], ", ", 0, "]")
-        yield from _joined(", [", args[len(edges) :], ", ", 0, "])")
-    elif op not in _INFIX:
-        yield repr(formula)
-    elif not args:
-        yield "true" if op is And else "false"
+def domain_text(values: Values, most: int = _MOST_VALUES_SHOWN) -> str:
+    if isinstance(values, range):
+        return f"{values[0]}..{values[-1]}"
+    more = [f"and {len(values) - most:,} more"] if len(values) > most else []
+    return f"[{', '.join([*values[:most], *more])}]"
+
+
+def _pieces(value: Any, needed: int) -> Pieces:
+    if written := getattr(value, "written", None):
+        yield from _enclosed(written.pieces, written.tightness < needed)
+    elif isinstance(value, Formula):
+        yield from _formula(value, needed)
+    elif isinstance(value, Sum):
+        yield from _sum(value.parts, needed)
+    elif isinstance(value, Term):
+        yield quoted(getattr(value, "name", value.kind))
+    elif isinstance(value, str):
+        yield quoted(value)
+    elif isinstance(value, Integral):
+        yield str(Decimal(int(value)))  # `str` refuses thousands of digits
+    elif isinstance(value, range) and value.step == 1:
+        yield from (Part(value.start), "..", Part(value.stop - 1))
+    elif isinstance(value, list | tuple):
+        yield from _joined("[", value, ", ", Tightness.LOOSEST, "]")
     else:
-        opening, closing = "()" if _TIGHTNESS[op] < needed else ("", "")
-        associative = op not in (Implies, Iff)
-        yield from _joined(opening, args, _INFIX[op], _TIGHTNESS[op] + (not associative), closing)
+        yield repr(value)
 
 
-def _joined(opening: str, args: Iterable[Formula], separator: str, needed: int, closing: str) -> Pieces:
+def _formula(formula: Formula, needed: int) -> Pieces:
+    args = formula.args
+    match formula:
+        case Variable(name):
+            yield quoted(name)
+        case Not():
+            yield from ("not ", Part(args[0], Tightness.ATOM))
+        case Linear():
+            yield from _linear(formula, needed)
+        case SimplePath(graph):
+            yield from ("path(", Part(graph.edges), ", ", Part(args[: len(graph.edges)]))
+            yield from (", ", Part(args[len(graph.edges) :]), ")")
+        case Structured():
+            yield from (f"<{type(formula).__name__.lower()} over ", Part(args), ">")
+        case And() | Or() | Xor() if not args:
+            yield "true" if isinstance(formula, And) else "false"
+        case And() | Or() | Xor() | Implies() | Iff():
+            operator, tightness = _INFIX[type(formula)]
+            inner = tightness + isinstance(formula, Implies | Iff)  # the others are associative
+            yield from _enclosed(_joined("", args, operator, inner, ""), tightness < needed)
+        case _:
+            yield f"{type(formula).__name__}{list(formula.fields)}"
+
+
+def _enclosed(pieces: Iterable[str | Part], needs_parentheses: bool) -> Pieces:
+    yield "(" * needs_parentheses
+    yield from pieces
+    yield ")" * needs_parentheses
+
+
+def _joined(opening: str, items: Iterable[Any], separator: str, needed: int, closing: str) -> Pieces:
     yield opening
-    for position, arg in enumerate(args):
-        yield from (separator if position else "", (arg, needed))
+    for position, item in enumerate(items):
+        yield from (separator if position else "", Part(item, needed))
     yield closing
+
+
+def _sum(parts: list[tuple[int, Any]], needed: int) -> Pieces:
+    if len(parts) > 1 and type(parts[0][1]) is int and parts[0] == (1, 0):  # Python's `sum` starts from 0
+        parts = parts[1:]
+    tightness = Tightness.SUM if len(parts) > 1 else Tightness.PRODUCT
+    yield from _enclosed(_addends(parts) if parts else ["0"], tightness < needed)
+
+
+def _addends(parts: Iterable[tuple[int, Any]]) -> Pieces:
+    for position, (weight, part) in enumerate(parts):
+        yield (" - " if weight < 0 else " + ") if position else "-" * (weight < 0)
+        if abs(weight) != 1:
+            yield from (Part(abs(weight)), "*", Part(part, Tightness.ATOM))
+        elif weight < 0:
+            yield Part(part, Tightness.PRODUCT if position else Tightness.ATOM)
+        else:
+            yield Part(part, Tightness.SUM)
 
 
 def _linear(formula: Linear, needed: int) -> Pieces:
@@ -82,10 +147,9 @@ def _linear(formula: Linear, needed: int) -> Pieces:
     if set(weights) <= {1} and not two_sided:
         name = {"==": "exactly", "<=": "at_most", ">=": "at_least"}[relation]
         opening = f"{name}_one(" if bound == 1 and relation != ">=" else f"{name}({bound}, "
-        yield from _joined(opening, formula.args, ", ", 0, ")")
+        yield from _joined(opening, formula.args, ", ", Tightness.LOOSEST, ")")
         return
-    yield "(" * (needed > _COMPARISON) + f"{low} <= " * two_sided
-    for position, (weight, arg) in enumerate(zip(weights, formula.args, strict=True)):
-        sign = (" - " if weight < 0 else " + ") if position else "-" * (weight < 0)
-        yield from (sign + (f"{abs(weight)}*" if abs(weight) != 1 else ""), (arg, _TIGHTEST))
-    yield f" {relation} {bound}" + ")" * (needed > _COMPARISON)
+    enclosed = needed > Tightness.COMPARISON
+    yield "(" * enclosed + f"{low} <= " * two_sided
+    yield from _addends(zip(weights, formula.args, strict=True))
+    yield f" {relation} {bound}" + ")" * enclosed

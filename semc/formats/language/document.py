@@ -1,84 +1,82 @@
-"""Constraint files in YAML: variables, graphs and constraints."""
+"""Constraint files in YAML: their keys, their graphs and the files that they include."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from semc import limits
-from semc.errors import Place, SemcError, suggestion
+from semc.errors import Place, suggestion
 from semc.formats import names
 from semc.formats.hierarchies.read import parse_hierarchy
-from semc.formats.language.evaluate import Evaluator, hierarchy_file
+from semc.formats.language.evaluate import Evaluator, hierarchy_call
+from semc.formats.language.statements import Statement, numbers_in, rule_statements, score_statements
 from semc.formats.language.syntax import Node, parse, walk
-from semc.formats.language.yaml_tree import COLON_ADVICE, Document, Entry
+from semc.formats.language.variables import ROLES, Declarations
+from semc.formats.language.yaml_tree import Document, Entry, errors_at
 from semc.formats.sources.numbered import variable_names
 from semc.formats.sources.source import Source
 from semc.formats.stored import read_stored
 from semc.formats.tables.delimited import is_number, text_rows
 from semc.logic import builders
+from semc.logic.arguments import as_formula
 from semc.logic.formula import Graph
 from semc.logic.graphs import add_edge, graph_of
-from semc.logic.rules import as_formula
-from semc.logic.signature import Declaration, Signature
-from semc.logic.text import shorten
-from semc.logic.theory import Rule, Theory
+from semc.logic.notes import length_notes
+from semc.logic.rules import add_scoring, assembled, check_visible
+from semc.logic.scores import Scoring, score, soft
+from semc.logic.text import WIDEST_TEXT, shorten
+from semc.logic.theory import Rule
 from semc.options import Options
 
-_KEYS = ("variables", "graphs", "constraints")
-_ARRAY = re.compile(r"([^\[\]]*[^\[\]\s])\s*\[([-\d\s,]{0,200})\]")
+_KEYS = (*ROLES, "graphs", "constraints", "scores")
 
 
 def read_yaml(text: str, path: Path, options: Options) -> Source:
     return _Reader(Document(text, str(path)), path, options).read()
 
 
-@contextmanager
-def _at(place: Place) -> Iterator[None]:
-    """Add a place to the errors of code that knows of no file."""
-    try:
-        yield
-    except SemcError as error:
-        raise type(error)(place.describe(str(error))) from None
-
-
 class _Reader:
     def __init__(self, document: Document, path: Path, options: Options) -> None:
         self.document, self.path, self.options = document, path, options
         self.evaluator = Evaluator()
-        self.columns: list[str] = []
-        self.arrays: dict[str, Declaration] = {}
+        self.declarations = Declarations(document, self.evaluator)
+        self.trees: dict[Entry, Node] = {}
         self.includes: dict[str, str] = {}
         self.notes: list[str] = []
 
     def read(self) -> Source:
         sections = self._sections()
-        self._declare_variables(sections.get("variables"))
-        if "graphs" in sections:
-            graphs = self.document.mapping(
-                sections["graphs"], "a name for each graph, as in 'city: grid(4, 4)'"
-            )
-            for name, (key, entry) in graphs.items():
-                self._bind(name, self._graph(entry), self.document.place(key))
-        parsed = [
-            (name, entry, self._parse(entry)) for name, entry in self._rules(sections.get("constraints"))
-        ]
-        for _, entry, tree in parsed:
+        self._declare(sections)
+        statements: list[Statement] = []
+        for key, statements_of in (("constraints", rule_statements), ("scores", score_statements)):
+            if key in sections:
+                statements += statements_of(self.document, sections[key])
+        for statement in statements:
+            self._parse_all(statement)
+        for entry, tree in self.trees.items():
             if "hierarchy" in entry.text:
                 self._include_hierarchies(entry, tree)
-        rules = tuple(
-            Rule(
-                name or shorten(" ".join(entry.text.split())),
-                self.evaluator.evaluate(tree, partial(self.document.locate, entry), as_formula),
-                entry.line + 1,
-            )
-            for name, entry, tree in parsed
-        )
-        if not self.columns:
+        hidden = {name for name, role in self.declarations.columns.items() if role == "hidden"}
+        rules: list[Rule] = []
+        scorings: dict[str, Scoring] = {}
+        for statement in statements:
+            entry = statement.formula
+            text = shorten(_text_of(entry), WIDEST_TEXT)
+            name = (statement.name and statement.name.text) or shorten(text)
+            if statement.kind == "rule":
+                rules.append(Rule(name, self._evaluate(entry, as_formula), entry.line + 1, text))
+                continue
+            scoring = replace(self._scoring(statement), text=text, line=entry.line + 1)
+            with errors_at(self.document.place(statement.name or entry)):
+                check_visible(scoring, hidden)
+                add_scoring(scorings, name, scoring)
+        if not self.declarations.by_role["variables"]:
             raise Place(str(self.path)).error("the file declares no variables")
-        theory = Theory(Signature(tuple(self.columns), declarations=self.arrays), rules=rules)
+        with errors_at(Place(str(self.path))):
+            theory = assembled(rules, scorings, *self.declarations.by_role.values())
+        self.notes += [f"{self.path}: {note}" for note in length_notes(theory)]
         return Source(theory, includes=self.includes, notes=tuple(self.notes))
 
     def _sections(self) -> dict[str, Entry]:
@@ -87,52 +85,43 @@ class _Reader:
             if name not in _KEYS:
                 hint = suggestion(name, _KEYS) or f"; the keys are {', '.join(_KEYS)}"
                 raise self.document.place(key).error(f"unknown key {name!r}{hint}")
-        if "constraints" not in root:
-            raise Place(str(self.path)).error("no 'constraints' key; for none, write 'constraints: []'")
         return {name: entry for name, (_, entry) in root.items() if entry.items or entry.text}
 
-    def _declare_variables(self, section: Entry | None) -> None:
-        if section is None:
-            for name in variable_names(0, self.options.variables, str(self.path), exact=False):
-                self._declare(name, Place(str(self.path)))
-            return
-        if section.kind != "list":
-            raise self.document.place(section).error("expected a list of variables, such as [a, b, c]")
-        for entry in section.items:
-            text, place = self.document.text(entry, "a variable's name").strip(), self.document.place(entry)
-            if array := _ARRAY.fullmatch(text):
-                self._declare_array(array[1], array[2], place)
-            else:
-                self._declare(text, place)
+    def _declare(self, sections: dict[str, Entry]) -> None:
+        if "variables" not in sections:
+            given = variable_names(0, self.options.variables, str(self.path), exact=False)
+            self.declarations.add_booleans(list(given), Place(str(self.path)))
+        for role in ROLES:
+            if role in sections:
+                self.declarations.read(sections[role], role)
+        if "graphs" in sections:
+            graphs = self.document.mapping(
+                sections["graphs"], "a name for each graph, as in 'city: grid(4, 4)'"
+            )
+            for name, (key, entry) in graphs.items():
+                self.declarations.bind(name, self._graph(entry), self.document.place(key))
 
-    def _declare(self, name: str, place: Place) -> None:
-        with _at(place):
-            limits.VARIABLES.check(len(self.columns) + 1)
-            [variable] = builders.variables([name])
-        self._bind(name, variable, place)
-        self.columns.append(name)
+    def _scoring(self, statement: Statement) -> Scoring:
+        weight: Any = statement.weight and numbers_in(self.document, statement.weight)
+        place = self.document.place(statement.weight or statement.formula)
+        if statement.kind == "soft rule":
+            rule = self._evaluate(statement.formula, as_formula)
+            with errors_at(place):
+                return soft(rule, weight, fixed=statement.is_fixed)
+        counted = self._evaluate(statement.formula, lambda value: value)
+        with errors_at(self.document.place(statement.formula)):
+            scoring = score(counted)
+        with errors_at(place):
+            return score(scoring, weight, fixed=statement.is_fixed)
 
-    def _declare_array(self, name: str, sizes: str, place: Place) -> None:
-        try:
-            shape = [int(size) for size in sizes.split(",")]
-        except ValueError:
-            raise place.error("expected an array's sizes, as in rank[4, 4]") from None
-        with _at(place):
-            array = builders.array(name, *shape)
-            limits.VARIABLES.check(len(self.columns) + len(array.flat))
-        self._bind(name, array, place)
-        self.arrays[name] = Declaration(len(self.columns), array.shape)
-        for variable in array.flat:
-            self._bind(variable.name, variable, place)
-            self.columns.append(variable.name)
-
-    def _bind(self, name: str, value: Any, place: Place) -> None:
-        if self.evaluator.names.setdefault(name, value) is not value:
-            raise place.error(f"{name!r} is declared twice")
+    def _evaluate(self, entry: Entry, convert: Callable[[Any], Any]) -> Any:
+        if entry.kind == "list":
+            return [self._evaluate(item, convert) for item in entry.items]
+        return self.evaluator.evaluate(self.trees[entry], partial(self.document.locate, entry), convert)
 
     def _include(self, name: str, place: Place) -> tuple[Path, str]:
         path = self.path.parent / name
-        with _at(place):
+        with errors_at(place):
             text, self.includes[Path(name).as_posix()] = read_stored(path)
         return path, text
 
@@ -153,28 +142,18 @@ class _Reader:
         for row_place, cells in rows:
             if not all(re.fullmatch(r"-?\d{1,18}", cell) for cell in cells):
                 raise row_place.error(f"nodes are integers from 0, and this edge is {cells}")
-            with _at(row_place):
+            with errors_at(row_place):
                 add_edge(edges, [int(cell) for cell in cells])
-        with _at(place):
+        with errors_at(place):
             return graph_of(edges.values())
 
-    def _rules(self, section: Entry | None) -> list[tuple[str, Entry]]:
-        """Each rule's name, if it has one, and its formula."""
-        if section is None:
-            return []
-        rules, named = [], set()
-        for item in section.items if section.kind == "list" else [section]:
-            if item.kind != "mapping":
-                rules.append(("", item))
+    def _parse_all(self, statement: Statement) -> None:
+        entries = [statement.formula]
+        for entry in entries:
+            if entry.kind == "list" and statement.kind == "score":
+                entries += entry.items
                 continue
-            for name, (key, entry) in self.document.mapping(item, "rules").items():
-                if name.count("[") > name.count("]") or name.count('"') % 2:
-                    raise self.document.locate(key, len(name)).error(COLON_ADVICE)
-                if name in named:
-                    raise self.document.place(key).error(f"two rules are named {name!r}")
-                named.add(name)
-                rules.append((name, entry))
-        return rules
+            self.trees[entry] = self._parse(entry)
 
     def _parse(self, entry: Entry) -> Node:
         text = self.document.text(entry, "a formula")
@@ -187,20 +166,24 @@ class _Reader:
         """Read each hierarchy before any rule is evaluated, so that every rule can use its classes."""
         known = self.evaluator.names
         for node in walk(tree):
-            if (name := hierarchy_file(node)) is None or name in self.evaluator.hierarchies:
+            if (call := hierarchy_call(node)) is None or call in self.evaluator.hierarchies:
                 continue
             place = self.document.locate(entry, node.offset)
-            path, text = self._include(name, place)
-            hierarchy = parse_hierarchy(text, path, self.options)
+            path, text = self._include(call.file, place)
+            with errors_at(place):
+                hierarchy = parse_hierarchy(text, path, self.options, dict(call.keywords))
             self.notes += hierarchy.notes
-            new = [member for member in hierarchy.classes if member not in known]
-            known.update(zip(new, builders.variables(new), strict=True))
-            self.columns += new
-            with _at(place):
-                limits.VARIABLES.check(len(self.columns))
+            self.declarations.add_booleans([name for name in hierarchy.classes if name not in known], place)
+            with errors_at(place):
                 members = [as_formula(known[member]) for member in hierarchy.classes]
                 pairs = [(members[child], members[parent]) for child, parent in hierarchy.edges]
-                self.evaluator.hierarchies[name] = builders.hierarchy(pairs)
+                self.evaluator.hierarchies[call] = builders.hierarchy(pairs)
+
+
+def _text_of(entry: Entry) -> str:
+    if entry.kind == "list":
+        return f"[{', '.join(map(_text_of, entry.items))}]"
+    return " ".join(entry.text.split())
 
 
 def _as_graph(value: Any) -> Graph:

@@ -6,71 +6,35 @@ Evaluation recurses on a formula's syntax, whose depth the parser has bounded; c
 import inspect
 import math
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from functools import cache, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from semc import limits
-from semc.errors import InputError, LimitError, SemcError, suggestion
-from semc.formats.language.syntax import Locate, Node
+from semc.errors import InputError, SemcError, suggestion
+from semc.formats.language.functions import FUNCTIONS, added, as_addend, checked, power, size_of
+from semc.formats.language.syntax import EQUALS_ADVICE, Locate, Node, word_of
+from semc.formats.language.yaml_tree import placed
 from semc.logic import builders
+from semc.logic.arguments import as_formula, flatten
+from semc.logic.choices import Choice, index_among
+from semc.logic.comparisons import compare, membership
 from semc.logic.declarations import Array
-from semc.logic.formula import FALSE, TRUE, And, Formula, Graph, Or, Xor
-from semc.logic.linear import compare, negation
-from semc.logic.rules import as_formula
-from semc.logic.terms import Sum, Term, integer, kind_of
+from semc.logic.formula import FALSE, TRUE, And, Formula, Graph, Or, Xor, negation
+from semc.logic.patterns import PatternError
+from semc.logic.terms import Expression, Term, as_integer, kind_of, small_integer
 
 Bindings = dict[str, Any]
-_LONGEST_NUMBER = 30
 _PARTS_PER_TERM = 4  # names and numbers are cheap, but a long chain of them is not
+_BITS_PER_TERM = 256
 _LEAVES = frozenset({"name", "number"})
-
-
-def _range(start: int, stop: int | None = None, step: int = 1) -> range:
-    if not integer(step):
-        raise InputError("the step of a range cannot be 0")
-    return range(integer(start)) if stop is None else range(integer(start), integer(stop), step)
-
-
-def _total(*items: Any) -> Term | int:
-    return _added([(1, item) for item in builders.flatten(*items)])
-
-
-def _added(parts: list[tuple[int, Any]]) -> Term | int:
-    if all(type(part) is int for _, part in parts):
-        return _bounded(sum(sign * part for sign, part in parts))
-    return Sum(*((sign, _term(part)) for sign, part in parts))
-
-
-def _term(value: Any) -> Term | int:
-    if isinstance(value, Term | int):
-        return value
-    raise InputError(f"expected a formula or a number, and got {kind_of(value)}; sum(...) adds up many")
-
-
-def _bounded(number: int) -> int:
-    limits.INTEGER.check(abs(number))
-    return number
-
-
-def _extreme(pick: Callable[[list[int]], int]) -> Callable[..., int]:
-    def extreme(*items: Any) -> int:
-        if not (numbers := [integer(item) for item in builders.flatten(*items)]):
-            raise InputError("min and max need at least one number")
-        return pick(numbers)
-
-    return extreme
-
-
-_CONSTRAINTS = "all any exactly_one at_most_one exactly at_most at_least permutation path implies iff grid"
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(builders, name) for name in _CONSTRAINTS.split()},
-    "sum": _total,
-    "range": _range,
-    "abs": lambda number: abs(integer(number)),
-    "min": _extreme(min),
-    "max": _extreme(max),
-}
+_MEMBERSHIPS = ("in", "not in")
 _signature = cache(inspect.signature)
+
+
+class HierarchyCall(NamedTuple):
+    file: str
+    keywords: tuple[tuple[str, str | int | bool], ...]
 
 
 class Evaluator:
@@ -78,7 +42,8 @@ class Evaluator:
 
     def __init__(self) -> None:
         self.names: Bindings = {}  # variables, arrays and graphs
-        self.hierarchies: dict[str, Formula] = {}  # by file name
+        self.value_names: set[str] = set()  # of every variable with named values
+        self.hierarchies: dict[HierarchyCall | None, Formula] = {}
         self._terms = 0
         self._offset = 0  # of the node being evaluated, for errors
 
@@ -86,8 +51,7 @@ class Evaluator:
         try:
             return convert(self._value(tree, {}))
         except SemcError as error:
-            kind = LimitError if isinstance(error, LimitError) else InputError
-            raise kind(locate(self._offset).describe(str(error))) from None
+            raise placed(error, locate(self._offset)) from None
 
     def _value(self, node: Node, bound: Bindings) -> Any:
         self._offset = node.offset
@@ -114,7 +78,7 @@ class Evaluator:
                 elif isinstance(value, Graph):
                     self._spend(value.nodes + len(value.edges))
                 elif isinstance(value, range):
-                    self._spend(len(value))
+                    self._spend(size_of(value))
 
     def _values(self, parts: Iterable[Node], bound: Bindings, convert: Callable[[Any], Any]) -> list[Any]:
         return [convert(self._value(part, bound)) for part in parts]
@@ -128,20 +92,25 @@ class Evaluator:
 
     def _declared(self, name: str, bound: Bindings) -> Any:
         if name not in self.names:
+            if name in self.value_names:
+                return name
             whole = (known for known in self.names if not known.endswith("]"))
-            hint = suggestion(name[:200], [*whole, *bound, "true", "false"])
+            hint = suggestion(name[:200], [*whole, *bound, *self.value_names, "true", "false"])
             raise InputError(f"unknown name {name!r}{hint or '; it is not declared'}")
         return self.names[name]
 
     def _number(self, node: Node, bound: Bindings) -> int:
-        return _bounded(int(node.parts[0].lstrip("0")[:_LONGEST_NUMBER] or 0))
+        digits = node.parts[0].lstrip("0") or "0"
+        limits.DIGITS.check(len(digits))
+        self._spend(len(digits) // _BITS_PER_TERM)
+        return int(Decimal(digits))  # `int` refuses thousands of digits
 
     def _constant(self, node: Node, bound: Bindings) -> Formula:
         return TRUE if node.parts[0] == "true" else FALSE
 
     def _negation(self, node: Node, bound: Bindings) -> Formula:
         value = self._value(node.parts[1], bound)
-        if isinstance(value, int):
+        if isinstance(value, int | Choice):
             raise InputError("'not' binds tightest: put the comparison after it in parentheses")
         return negation(as_formula(value))
 
@@ -162,31 +131,100 @@ class Evaluator:
         return reduce(builders.iff, self._values(node.parts, bound, as_formula))
 
     def _comparison(self, node: Node, bound: Bindings) -> Formula:
-        sides = self._values(node.parts[::2], bound, _term)
-        self._spend(sum(side.size for side in sides if isinstance(side, Sum)) // _PARTS_PER_TERM)
-        links = list(map(compare, sides, map(str, node.parts[1::2]), sides[1:]))
+        relations = [" ".join(part.parts) for part in node.parts[1::2]]
+        sides = self._sides(node.parts[::2], relations, bound)
+        self._spend(sum(side.size for side in sides if isinstance(side, Expression)) // _PARTS_PER_TERM)
+        links = []
+        for position, relation in enumerate(relations):
+            left, right = sides[position : position + 2]
+            self._offset = node.parts[2 * position].offset
+            left = left if isinstance(left, str) else as_addend(left)
+            # Only a value that is spelt out must be in the domain: `x == i + 1` may run off its edge.
+            if relation in _MEMBERSHIPS:
+                self._spend_on([] if isinstance(right, range) else [right])
+                links.append(membership(left, relation, right, strict=False))
+            else:
+                right = right if isinstance(right, str) else as_addend(right)
+                links.append(compare(left, relation, right, strict=False))
         return links[0] if len(links) == 1 else _gate(And, links, all)
 
-    def _sum(self, node: Node, bound: Bindings) -> Term | int:
+    def _sides(self, nodes: list[Node], relations: list[str], bound: Bindings) -> list[Any]:
+        """Words come last, since the variable that one is compared with decides what it means."""
+        sides: dict[int, Any] = {}
+        for position in sorted(range(len(nodes)), key=lambda at: self._may_be_value(nodes[at], bound)):
+            choices = [
+                other
+                for near, link in ((position - 1, position - 1), (position + 1, position))
+                if isinstance(other := sides.get(near), Choice)
+                and relations[link] in ("==", "!=", *_MEMBERSHIPS)
+            ]
+            node = nodes[position]
+            sides[position] = self._value_of(choices[0], node, bound) if choices else self._value(node, bound)
+        return [sides[position] for position in range(len(nodes))]
+
+    def _may_be_value(self, node: Node, bound: Bindings) -> bool:
+        word = word_of(node)
+        if word is None or (word in bound and node.kind == "name"):
+            return node.kind == "list"
+        return word in self.value_names or word not in self.names
+
+    def _value_of(self, choice: Choice, node: Node, bound: Bindings) -> Any:
+        """As `_value`, except that a word is first looked up among this variable's values."""
+        if node.kind == "list" and all(part.kind != "generator" for part in node.parts[1:]):
+            self._spend(len(node.parts) // _PARTS_PER_TERM)
+            return [self._value_of(choice, part, bound) for part in node.parts[1:]]
+        word = word_of(node)
+        if word is None or (word in bound and node.kind == "name"):
+            return self._value(node, bound)
+        if isinstance(choice.values, tuple) and index_among(choice.values, word) is not None:
+            return word
+        is_unknown = choice.numbers is None and word not in self.names and word.split("-")[0] not in bound
+        value = word if is_unknown else self._value(node, bound)
+        if is_unknown or (node.kind != "sum" and word.lstrip("-").isdigit() and not isinstance(value, Term)):
+            self._offset = node.offset
+            choice.index_of(value)
+        return value
+
+    def _interval(self, node: Node, bound: Bindings) -> range:
+        first, last = self._values(node.parts, bound, as_integer)
+        return range(first, last + 1)
+
+    def _sum(self, node: Node, bound: Bindings) -> Term | int | str:
+        if self.value_names and (word := word_of(node)) in self.value_names:
+            words = [part.parts[0] for part in node.parts[::2] if part.kind == "name"]
+            if any(name not in self.names and name not in bound for name in words):
+                return str(word)  # such as B-PER
         signs = [1, *(1 if sign == "+" else -1 for sign in node.parts[1::2])]
-        return _added(list(zip(signs, self._values(node.parts[::2], bound, _term), strict=True)))
+        return added(list(zip(signs, self._values(node.parts[::2], bound, as_addend), strict=True)))
 
     def _minus(self, node: Node, bound: Bindings) -> Term | int:
-        return -_term(self._value(node.parts[1], bound))
+        return -as_addend(self._value(node.parts[1], bound))
 
     def _product(self, node: Node, bound: Bindings) -> Term | int:
-        result, *factors = self._values(node.parts[::2], bound, _term)
+        result, *factors = self._values(node.parts[::2], bound, as_addend)
         for sign, factor in zip(node.parts[1::2], factors, strict=True):
             self._offset = sign.start_pos
             if sign == "*":
                 result = result * factor
-            elif not integer(factor):
+            elif not isinstance(factor, int):
+                raise InputError(f"the right side of {sign} must be a constant")
+            elif not factor:
                 raise InputError("division by zero")
             else:
-                result = divmod(integer(result), factor)[sign == "%"]
+                self._spend(result.size if isinstance(result, Expression) else 0)
+                result = result % factor if sign == "%" else result // factor
             if isinstance(result, int):
-                _bounded(result)
+                self._spend(checked(result).bit_length() // _BITS_PER_TERM)
         return result
+
+    def _power(self, node: Node, bound: Bindings) -> int:
+        result = power(*(self._value(part, bound) for part in node.parts))
+        self._spend(result.bit_length() // _BITS_PER_TERM)
+        return result
+
+    def _keyword(self, node: Node, bound: Bindings) -> None:
+        self._offset = node.parts[1].start_pos
+        raise InputError(f"unexpected '=': {EQUALS_ADVICE}")
 
     def _index(self, node: Node, bound: Bindings) -> Any:
         target, *index = [self._value(part, bound) for part in node.parts]
@@ -196,13 +234,13 @@ class Evaluator:
             return target[tuple(index)]
         if not isinstance(target, list | range) or len(index) > 1:
             raise InputError(f"only an array takes {len(index)} index(es), and this is {kind_of(target)}")
-        if isinstance(index[0], int) and index[0] >= len(target):
-            raise InputError(f"index {index[0]} is beyond a list of {len(target)}")
+        if isinstance(index[0], int) and index[0] >= size_of(target):
+            raise InputError(f"index {index[0]} is beyond a list of {size_of(target)}")
         return target[index[0]]
 
     def _position(self, value: Any) -> int:
         # NumPy would wrap `x[i - 1]` round to the last element, which is rarely what a rule means.
-        if integer(value) < 0:
+        if small_integer(value) < 0:
             raise InputError(f"index {value} is negative: indices count from 0, and % wraps them round")
         return value
 
@@ -233,11 +271,11 @@ class Evaluator:
         return [self._value(body, scope) for scope in scopes]
 
     def _scopes(self, loop: Node, bound: Bindings) -> list[Bindings]:
-        *targets, source = loop.parts
+        *targets, _, source = loop.parts
         items: Any = self._value(source, bound)
         if not isinstance(items, range | list | Array):
             raise InputError(f"a loop runs over a range, an array or a list, and this is {kind_of(items)}")
-        self._spend(len(items))
+        self._spend(size_of(items))
         if len(targets) == 1:
             name = str(targets[0])
             return [{**bound, name: item} for item in items]
@@ -249,33 +287,68 @@ class Evaluator:
     def _call(self, node: Node, bound: Bindings) -> Any:
         name, *parts = node.parts
         if name == "hierarchy":
-            if (file := hierarchy_file(node)) not in self.hierarchies:
-                raise InputError('hierarchy takes one file name in quotes, as in hierarchy("classes.csv")')
-            return self.hierarchies[file]
-        if name not in _FUNCTIONS:
-            raise InputError(f"unknown function {str(name)!r}{suggestion(name, [*_FUNCTIONS, 'hierarchy'])}")
-        function, args = _FUNCTIONS[name], [self._value(part, bound) for part in parts]
+            if (call := hierarchy_call(node)) not in self.hierarchies:
+                raise InputError(
+                    'hierarchy takes a quoted file name, then options: hierarchy("a.csv", header=false)'
+                )
+            return self.hierarchies[call]
+        if name not in FUNCTIONS:
+            raise InputError(f"unknown function {str(name)!r}{suggestion(name, [*FUNCTIONS, 'hierarchy'])}")
+        function, args = FUNCTIONS[name], self._arguments(name, parts, bound)
         self._offset = node.offset
         self._spend_on(args)
         try:
             _signature(function).bind(*args)
         except TypeError as error:
             raise InputError(f"{name}({', '.join(_signature(function).parameters)}): {error}") from None
-        value = function(*args)
+        try:
+            value = function(*args)
+        except PatternError as error:
+            self._offset = parts[1].offset + 1 + error.offset
+            raise
         if isinstance(value, Graph):
             self._spend_on([value])
         return value
 
+    def _arguments(self, function: str, parts: list[Node], bound: Bindings) -> list[Any]:
+        kinds = [part.kind for part in parts[1:]]
+        if function == "regular" and kinds == ["quoted"]:
+            return [self._value(parts[0], bound), word_of(parts[1])]
+        if function == "table" and kinds == ["list"] and all(r.kind == "list" for r in parts[1].parts[1:]):
+            variables = self._value(parts[0], bound)
+            self._spend_on([variables])
+            return [variables, [self._row(flatten(variables), row, bound) for row in parts[1].parts[1:]]]
+        return [self._value(part, bound) for part in parts]
 
-def hierarchy_file(node: Node) -> str | None:
-    """The file's name, if the node is `hierarchy("file")`."""
-    if (
-        node.kind == "call"
-        and node.parts[0] == "hierarchy"
-        and [p.kind for p in node.parts[1:]] == ["quoted"]
-    ):
-        return node.parts[1].parts[0][1:-1]
-    return None
+    def _row(self, variables: list[Any], row: Node, bound: Bindings) -> Any:
+        """Of a table: each word is a value of its column's variable."""
+        cells = row.parts[1:]
+        if len(cells) != len(variables) or any(cell.kind == "generator" for cell in cells):
+            return self._value(row, bound)
+        return [
+            self._value_of(variable, cell, bound)
+            if isinstance(variable, Choice)
+            else self._value(cell, bound)
+            for variable, cell in zip(variables, cells, strict=True)
+        ]
+
+
+def hierarchy_call(node: Node) -> HierarchyCall | None:
+    """If the node is `hierarchy("file", option=constant, ...)`."""
+    if node.kind != "call" or node.parts[0] != "hierarchy" or [p.kind for p in node.parts[1:2]] != ["quoted"]:
+        return None
+    keywords: dict[str, str | int | bool] = {}
+    for part in node.parts[2:]:
+        if part.kind != "keyword" or part.parts[0] in keywords:
+            return None
+        name, _, value = part.parts
+        if value.kind not in ("quoted", "number", "constant") or len(word := word_of(value) or "") > 1000:
+            return None
+        if value.kind == "quoted":
+            keywords[str(name)] = word
+        else:
+            keywords[str(name)] = int(word) if value.kind == "number" else word == "true"
+    return HierarchyCall(node.parts[1].parts[0][1:-1], tuple(sorted(keywords.items())))
 
 
 def _gate(kind: type[Formula], args: list[Formula], decide: Callable[[list[bool]], object]) -> Formula:

@@ -6,13 +6,15 @@ No scalar is converted, so `on`, `no`, `null` and `010` stay as they were writte
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import yaml
 
 from semc import limits
-from semc.errors import InputError, Place
+from semc.errors import InputError, LimitError, Place, SemcError
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _LEAD = r"\s*(?:- +|[^:#]+: +)"
@@ -24,10 +26,24 @@ _ADVICE = {  # by the look of the line that YAML refused
     _LEAD + r"""("[^"]*"|'[^']*')\s*[^\s:#]""": (
         "YAML ends a value at its closing quote: put the whole formula in parentheses"
     ),
+    r".*\{\s*\w+: +[^'\"{}]*\w[\[{]": "inside {...}, YAML needs quotes round a formula that has brackets",
     _LEAD
     + r"\[.*\w\[": "inside [...], YAML needs quotes round anything with brackets: write one item a line",
     r".*\[[^\]]*: ": COLON_ADVICE,
 }
+
+
+@contextmanager
+def errors_at(place: Place) -> Iterator[None]:
+    """Add a place to the errors of code that knows of no file."""
+    try:
+        yield
+    except SemcError as error:
+        raise placed(error, place) from None
+
+
+def placed(error: SemcError, place: Place) -> SemcError:
+    return (LimitError if isinstance(error, LimitError) else InputError)(place.describe(str(error)))
 
 
 @dataclass(eq=False)

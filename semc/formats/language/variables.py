@@ -1,0 +1,109 @@
+"""The keys `variables`, `derived` and `hidden` of a constraint file."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from semc import limits
+from semc.errors import InputError, Place
+from semc.formats.language.evaluate import Evaluator
+from semc.formats.language.yaml_tree import Document, Entry, errors_at
+from semc.logic.choices import Choice
+from semc.logic.declarations import Array, declare, integer_values, named_values, variables
+from semc.logic.signature import Values
+
+ROLES = ("variables", "derived", "hidden")
+_ARRAY = re.compile(r"([^\[\]]*[^\[\]\s])\s*\[([-\d\s,]{0,200}|[-\d\s,]{0,100}\.\.[-.\d\s,]{0,100})\]")
+_SEQUENCE = re.compile(r"\s*\.\.\s*(\d+)\s*")
+_INTEGERS = re.compile(r"\s*(-?\d{1,30})\s*\.\.\s*(-?\d{1,30})\s*")
+_BOOLEAN = ("", "bool", "boolean")
+
+
+class Declarations:
+    """What a file has declared so far. Each name is made known to its formulas."""
+
+    def __init__(self, document: Document, evaluator: Evaluator) -> None:
+        self._document, self._evaluator = document, evaluator
+        self.by_role: dict[str, list[Any]] = {role: [] for role in ROLES}
+        self.columns: dict[str, str] = {}  # each with its role
+
+    def read(self, section: Entry, role: str) -> None:
+        for key, domain in self._entries(section):
+            text, place = self._document.text(key, "a variable's name").strip(), self._document.place(key)
+            array = _ARRAY.fullmatch(text)
+            name = array[1] if array else text
+            values = None if domain is None else self._values(name, domain)
+            if array is None and values is None:
+                self.add_booleans([name], place, role)
+                continue
+            with errors_at(place):
+                shape, is_sequence = _shape(array[2]) if array else ([], False)
+                if is_sequence and role != "variables":
+                    raise InputError(
+                        f"a sequence cannot be {role}: give it a fixed length, or list it in variables"
+                    )
+                declared = declare(name, shape, values, is_sequence)
+            self._add(name, declared, place, role)
+            if isinstance(values, tuple):
+                self._evaluator.value_names.update(values)
+
+    def add_booleans(self, names: list[str], place: Place, role: str = "variables") -> None:
+        with errors_at(place):
+            declared = variables(names)
+        for variable in declared:
+            self._add(variable.name, variable, place, role)
+
+    def bind(self, name: str, value: Any, place: Place) -> None:
+        if self._evaluator.names.setdefault(name, value) is not value:
+            raise place.error(f"{name!r} is declared twice")
+
+    def _add(self, name: str, declared: Any, place: Place, role: str) -> None:
+        self.bind(name, declared, place)
+        for cell in declared.flat if isinstance(declared, Array) else [declared]:
+            self.bind(cell.name, cell, place)
+            tests: Any = cell.cases.tests if isinstance(cell, Choice) else [cell]
+            for test in tests:
+                if test.name in self.columns:
+                    raise place.error(f"two columns are named {test.name!r}")
+                self.columns[test.name] = role
+        limits.VARIABLES.check(len(self.columns), place)
+        self.by_role[role].append(declared)
+
+    def _entries(self, section: Entry) -> Iterator[tuple[Entry, Entry | None]]:
+        """Each declaration, and its values if it states any."""
+        if section.kind == "text":
+            raise self._document.place(section).error("expected a list of variables, such as [a, b, c]")
+        for item in section.items if section.kind == "list" else [section]:
+            if item.kind == "mapping":
+                yield from self._document.mapping(item, "variables").values()
+            else:
+                yield item, None
+
+    def _values(self, name: str, domain: Entry) -> Values | None:
+        if domain.kind == "list" and len(domain.items) == 1 and _INTEGERS.fullmatch(domain.items[0].text):
+            domain = domain.items[0]
+        place = self._document.place(domain)
+        if domain.kind == "list":
+            names = [self._document.text(value, "a value's name").strip() for value in domain.items]
+            with errors_at(place):
+                return named_values(name, names)
+        if bounds := _INTEGERS.fullmatch(domain.text):
+            with errors_at(place):
+                return integer_values(name, int(bounds[1]), int(bounds[2]))
+        if domain.kind == "text" and domain.text.lower() in _BOOLEAN:
+            return None
+        raise place.error(
+            f"expected the values of {name!r}: names, as in [red, green], or integers, as in 0..9"
+        )
+
+
+def _shape(sizes: str) -> tuple[list[int], bool]:
+    """And whether it is that of a sequence."""
+    if ".." in sizes:
+        if not (sequence := _SEQUENCE.fullmatch(sizes)):
+            raise InputError("a sequence has one axis and a greatest length, as in tag[..512]")
+        return [int(sequence[1])], True
+    try:
+        return [int(size) for size in sizes.split(",")], False
+    except ValueError:
+        raise InputError("expected an array's sizes, as in rank[4, 4]") from None

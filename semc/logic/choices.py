@@ -1,0 +1,84 @@
+"""A variable with several values, as rules see it: one test for each value."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from semc.errors import InputError, suggestion
+from semc.logic.formula import FALSE, TRUE, And, Formula, Or
+from semc.logic.signature import Values
+from semc.logic.terms import Expression, as_integer
+from semc.logic.text import domain_text, show
+
+_NUMERAL = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Tests that exclude one another. One of them holds, unless `end` does."""
+
+    tests: Sequence[Formula]
+    end: Formula | None = None
+
+    def any_of(self, indices: Iterable[int]) -> Formula:
+        chosen = [self.tests[index] for index in indices]
+        if not chosen:
+            return And((FALSE, self.tests[0]))  # false, and yet a rule that mentions the variable
+        return chosen[0] if len(chosen) == 1 else Or(chosen)
+
+
+class Choice(Expression):
+    """A variable that takes one of several named or integer values. Compare it to get a formula."""
+
+    __slots__ = ("cases", "name", "values")
+    __hash__ = object.__hash__
+
+    def __init__(self, name: str, values: Values, cases: Cases) -> None:
+        self.name, self.values, self.cases, self.size = name, values, cases, 1
+
+    @property
+    def kind(self) -> str:  # type: ignore[override]
+        return f"the variable {self.name}, whose values are {domain_text(self.values)}"
+
+    @property
+    def numbers(self) -> Sequence[int] | None:
+        """Its values as integers, if they are."""
+        return self.values if isinstance(self.values, range) else _as_numbers(self.values)
+
+    def index_of(self, value: Any) -> int:
+        """Refuses a value outside its domain."""
+        index = index_among(self.values, value)
+        if index is None:
+            hint = "" if self.numbers else suggestion(str(value)[:200], map(str, self.values))
+            shown = repr(value) if isinstance(value, str) else show(value)
+            raise InputError(
+                f"{shown} is not a value of {self.name}: expected {domain_text(self.values)}{hint}"
+            )
+        return index
+
+
+def index_among(values: Values, value: Any) -> int | None:
+    if value is TRUE or value is FALSE or isinstance(value, bool | np.bool_):
+        value = int(value is TRUE if isinstance(value, Formula) else value)
+    if isinstance(values, range):
+        if isinstance(value, str) and not _NUMERAL.fullmatch(value):
+            return None
+        number = int(value) if isinstance(value, str) else as_integer(value)
+        return number - values.start if number in values else None
+    return _indices(values).get(value if isinstance(value, str) else show(as_integer(value)))
+
+
+@lru_cache(maxsize=64)
+def _indices(names: tuple[str, ...]) -> dict[str, int]:
+    return {name: index for index, name in enumerate(names)}
+
+
+@lru_cache(maxsize=64)
+def _as_numbers(names: tuple[str, ...]) -> tuple[int, ...] | None:
+    return tuple(map(int, names)) if all(map(_NUMERAL.fullmatch, names)) else None
