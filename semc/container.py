@@ -40,9 +40,13 @@ class Container(NamedTuple):
         contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         return sealed(safetensors.numpy.save(contiguous, {self.key: text}))
 
+    def recognises(self, data: bytes) -> bool:
+        """Whether the file starts as one of this kind does."""
+        return b'"%s":"%s' % (self.key.encode(), _BEFORE_CHECKSUM) in data[:_START_BYTES]
+
     def fields(self, data: bytes, file: str) -> dict[str, Any]:
         """Refuses a file of another kind, a damaged one, and one of a newer format."""
-        if b'"%s":"%s' % (self.key.encode(), _BEFORE_CHECKSUM) not in data[:_START_BYTES]:
+        if not self.recognises(data):
             raise InputError(
                 f"{file}: not a semc {self.noun}, or its start is damaged; `{self.command}` makes one"
             )

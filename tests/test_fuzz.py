@@ -14,7 +14,7 @@ from samples import COMPANIONS, SOURCES, TABLE, VTREE
 from semc.errors import SemcError
 from semc.formats.hierarchies.arff import read_arff_data
 from semc.formats.sources.read import read_source
-from semc.formats.tables.numbers import read_batches, read_columns
+from semc.formats.tables.read import read_batches, read_examples
 from semc.options import Options
 
 SECONDS_EACH = 10
@@ -34,7 +34,7 @@ def source(path):
 
 
 def batches(path):
-    for batch in read_batches(str(path), ["a", "b"]):
+    for batch in read_batches(path, ["a", "b"]):
         assert batch.shape[1] == 2
         assert not np.isnan(batch).any()
 
@@ -44,7 +44,7 @@ CASES = {name: (name, text.encode(), source) for name, text in SOURCES.items()} 
     "gzip": ("a.cnf.gz", gzip.compress(SOURCES["a.cnf"].encode(), mtime=0), source),
     "arff data": ("a.arff", SOURCES["a.arff"].encode(), read_arff_data),
     "csv rows": ("p.csv", TABLE.encode(), batches),
-    "csv gaps": ("p.csv", b"x;y\n1,5;?\n2;3\n", lambda path: read_columns(str(path), ["x", "y"])),
+    "csv gaps": ("p.csv", b"x;y\n1,5;?\n2;3\n", lambda path: read_examples(path, [], ["x", "y"])),
     "npy rows": ("p.npy", npy_bytes(), batches),
 }
 ROUNDS = 10_000 // len(CASES) if os.environ.get("SEMC_THOROUGH") else 40

@@ -1,5 +1,6 @@
 import io
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,13 +8,14 @@ from samples import TABLE
 
 from semc.errors import InputError
 from semc.formats.tables import csv as table_csv
-from semc.formats.tables.numbers import Accept, read_batches, read_columns, write_batches
+from semc.formats.tables.columns import LOGIT, PROBABILITY
+from semc.formats.tables.options import TableOptions
+from semc.formats.tables.read import read_batches, read_examples
+from semc.formats.tables.write import write_batches
 
-PROBABILITY = Accept(lambda values: (values >= 0) & (values <= 1), "is not a probability")
 
-
-def rows(path, variables=("a", "b"), accept=None):
-    batches = list(read_batches(str(path), variables, accept))
+def rows(path, variables=("a", "b"), content=LOGIT, **options):
+    batches = list(read_batches(Path(path), variables, content, TableOptions(**options)))
     assert all(batch.flags.c_contiguous and batch.dtype == np.float64 for batch in batches)
     return np.concatenate(batches).tolist()
 
@@ -35,7 +37,7 @@ def saved(tmp_path):
         'id,b,a\n"x,\ny",0.25,0.5\nz,1,0\n',
         "\ufeffa;b\r\n0,5;0,25\r\n0;1\r\n",
         "sep=;\na;b\n0.5;0.25\n0;1\n",
-        "Run 3, final\n\n A \tB\n0.5\t0.25\n\t\n0\t1\n\n",
+        "Run 3, final\n\n A \tB\n0.5\t0.25\n\n0\t1\n\t\n\n",
         "a,b,\r0.5, 0.25 ,\rFALSE,TRUE,\r",
         '"a","b"\n"0,5","0,25"\n"0","1"\n',
     ],
@@ -77,16 +79,16 @@ def test_a_header_may_be_made_of_numeric_names(saved):
 )
 def test_bad_csv_is_refused_with_its_place(saved, text, message):
     with pytest.raises(InputError, match=message):
-        rows(saved(text), accept=PROBABILITY)
+        rows(saved(text), content=PROBABILITY)
 
 
 def test_a_long_file_comes_in_batches_and_its_faults_keep_their_lines(saved, monkeypatch):
     monkeypatch.setattr(table_csv, "BLOCK_BYTES", 100)
     text = "a,b,note\n" + '0.5,1,\n\n0,1,"two\nlines"\n' * 20 + "0.5,1,x\n\n" * 40
-    assert len(list(read_batches(str(saved(text)), "ab"))) > 5
+    assert len(list(read_batches(saved(text), "ab"))) > 5
     assert len(rows(saved(text))) == 80
     with pytest.raises(InputError, match="line 162, column 1"):
-        rows(saved(text + "7,1,x\n"), accept=PROBABILITY)
+        rows(saved(text + "7,1,x\n"), content=PROBABILITY)
 
 
 def test_a_dash_reads_standard_input(monkeypatch):
@@ -95,7 +97,9 @@ def test_a_dash_reads_standard_input(monkeypatch):
 
 
 def test_named_columns_keep_gaps_as_nan(saved):
-    values = read_columns(str(saved("Title,,\nx,y,label\n1,?,0\n\n,NA,1\n?,?,?\n")), ["x", "y", "label"])
+    values = read_examples(
+        saved("Title,,\nx,y,label\n1,?,0\n\n,NA,1\n?,?,?\n"), [], ["x", "y", "label"]
+    ).features
     np.testing.assert_array_equal(values, [[1, np.nan, 0], [np.nan, np.nan, 1], [np.nan] * 3])
 
 
@@ -124,4 +128,4 @@ def test_names_that_look_like_formulas_are_written_as_text(tmp_path):
 def test_bad_npy_files_are_refused(tmp_path, array, message):
     np.save(tmp_path / "p.npy", array)
     with pytest.raises(InputError, match=message):
-        rows(tmp_path / "p.npy", accept=PROBABILITY)
+        rows(tmp_path / "p.npy", content=PROBABILITY)

@@ -129,11 +129,11 @@ def test_both_soc_layouts_give_the_same_rankings(write):
 
 
 def test_the_first_path_of_a_grid_row_is_its_label(write):
-    rows = grid.source(DataConfig(path=write("paths.data", "5-7,5-0,0-15,12-3"))).rows
+    rows = grid.data_set(DataConfig(path=write("paths.data", "5-7,5-0,0-15,12-3"))).examples
     assert np.flatnonzero(rows.features[0] == 0).tolist() == [5, 7]
     assert np.flatnonzero(rows.states[0]).tolist() == [0, 15, 24, 29]
     with pytest.raises(semc.InputError, match="line 1: edges are numbered from 0 to 23"):
-        grid.source(DataConfig(path=write("paths.data", "5-24,5-0,0-15")))
+        grid.data_set(DataConfig(path=write("paths.data", "5-24,5-0,0-15")))
 
 
 def test_generated_paths_use_present_edges_and_are_split_by_graph():

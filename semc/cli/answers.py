@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from semc.cli.batches import Answer, Layout, Rows
+from semc.cli.batches import Answer, Lines, Presentation
 from semc.cli.output import listed
 from semc.constraint import Constraint
 from semc.errors import InputError
@@ -35,7 +35,7 @@ def stored_weights(alpha: Constraint, given: Given) -> tuple[list[np.ndarray], f
         return [(true - false)[None]], float(np.log(weights[free].sum(axis=1)).sum())
 
 
-LOSSES = Layout(
+LOSSES = Presentation(
     _LOSS_KEYS,
     lambda answer, first: np.column_stack([answer[key] for key in _LOSS_KEYS]),
     ("row", "wmc", "loss"),
@@ -46,23 +46,24 @@ LOSSES = Layout(
 )
 
 
-def per_variable(variables: Sequence[str], total: str, each: str, title: str) -> Layout:
+def per_variable(variables: Sequence[str], total: str, each: str, title: str) -> Presentation:
     """A file holds only the variables' columns, so that it has the shape of the input."""
 
-    def table_rows(answer: Answer, first: int) -> Rows:
+    def shown_lines(answer: Answer, first: int) -> Lines:
         for row, (value, parts) in enumerate(
             zip(answer[total].tolist(), answer[each].tolist(), strict=True), first
         ):
             for column, (name, part) in enumerate(zip(variables, parts, strict=True)):
                 yield (*(("", "") if column else (row, value)), name, part)
 
-    return Layout(
-        variables, lambda answer, first: answer[each], ("row", total, "variable", title), table_rows
+    return Presentation(
+        variables, lambda answer, first: answer[each], ("row", total, "variable", title), shown_lines
     )
 
 
-def states(variables: Sequence[str], count: int, ranked: bool) -> Layout:
+def states(alpha: Constraint, count: int, ranked: bool) -> Presentation:
     """A file has one line for each state. With several for a row, it starts with the row's number."""
+    variables = alpha.variables
 
     def kept(answer: Answer) -> np.ndarray:
         return answer["log_prob"] > -math.inf if ranked else np.ones(answer["states"].shape[:2], bool)
@@ -71,7 +72,7 @@ def states(variables: Sequence[str], count: int, ranked: bool) -> Layout:
         chosen = answer["states"][kept(answer)]
         return chosen if count == 1 else np.column_stack([first + np.nonzero(kept(answer))[0], chosen])
 
-    def table_rows(answer: Answer, first: int) -> Rows:
+    def shown_lines(answer: Answer, first: int) -> Lines:
         for row, place in np.argwhere(kept(answer)).tolist():
             true = listed(
                 [variables[column] for column in np.flatnonzero(answer["states"][row, place]).tolist()], 30
@@ -79,5 +80,6 @@ def states(variables: Sequence[str], count: int, ranked: bool) -> Layout:
             probability = [math.exp(answer["log_prob"][row, place])] if ranked else []
             yield first + row, *probability, true or "(none)"
 
-    table_columns = ("row", "probability", "true variables") if ranked else ("row", "true variables")
-    return Layout(variables if count == 1 else ["row", *variables], file_rows, table_columns, table_rows)
+    shown_columns = ("row", "probability", "true variables") if ranked else ("row", "true variables")
+    file_columns = variables if count == 1 else ["row", *variables]
+    return Presentation(file_columns, file_rows, shown_columns, shown_lines, alpha.artifact.signature)

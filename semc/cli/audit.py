@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from semc.cli.options import PATH
+from semc.cli.guard import INPUT
+from semc.cli.options import table_options
 from semc.cli.output import cell, json_option, listed, note, print_json, print_table
 from semc.errors import CheckError
+from semc.formats.tables.options import TableOptions
 
 if TYPE_CHECKING:
     import numpy as np
@@ -23,10 +25,14 @@ _EXAMPLES_SPELT_OUT = 5
 
 
 @click.command("audit")
-@click.argument("artifact", type=PATH)
-@click.argument("labels", type=PATH, required=False)
-@click.option("--probs", metavar="FILE", help="Audit these predicted probabilities, in place of labels.")
-@click.option("--logits", metavar="FILE", help="Audit these predicted logits, in place of labels.")
+@click.argument("artifact", type=INPUT)
+@click.argument("labels", type=INPUT, required=False)
+@click.option(
+    "--probs", type=INPUT, metavar="FILE", help="Audit these predicted probabilities, in place of labels."
+)
+@click.option(
+    "--logits", type=INPUT, metavar="FILE", help="Audit these predicted logits, in place of labels."
+)
 @click.option(
     "--examples",
     type=click.IntRange(1),
@@ -35,9 +41,16 @@ _EXAMPLES_SPELT_OUT = 5
     metavar="N",
     help="Rows for each rule.",
 )
+@table_options
 @json_option
 def command(
-    artifact: Path, labels: Path | None, probs: str | None, logits: str | None, examples: int, as_json: bool
+    artifact: Path,
+    labels: Path | None,
+    probs: Path | None,
+    logits: Path | None,
+    examples: int,
+    table: TableOptions,
+    as_json: bool,
 ) -> None:
     """Find the rules that labels or predictions break.
 
@@ -53,15 +66,16 @@ def command(
         raise click.UsageError("give exactly one of LABELS, --probs and --logits")
     from semc.api import constraint_from
     from semc.audit import audit_labels, audit_predictions
-    from semc.train.data.tables import LABEL, read_labels
+    from semc.formats.tables.columns import LABEL
+    from semc.formats.tables.read import read_labels
 
     alpha, states = constraint_from(artifact), None
     if labels:
-        accept = LABEL._replace(cause=f"{LABEL.cause}; for predictions, use --probs or --logits")
-        states = read_labels(labels, alpha.variables, accept)
+        content = LABEL._replace(cause=f"{LABEL.cause}; for predictions, use --probs or --logits")
+        states = read_labels(labels, alpha.variables, table, alpha.artifact.signature, content)
         audit = audit_labels(alpha, states, examples)
     else:
-        audit = audit_predictions(alpha, _read_logits(alpha, probs, logits), examples)
+        audit = audit_predictions(alpha, _read_logits(alpha, probs, logits, table), examples)
     if as_json:
         print_json(_as_json(audit))
     else:
@@ -72,12 +86,15 @@ def command(
         sys.exit(CheckError.exit_status)
 
 
-def _read_logits(alpha: Constraint, probs: str | None, logits: str | None) -> np.ndarray:
+def _read_logits(
+    alpha: Constraint, probs: Path | None, logits: Path | None, table: TableOptions
+) -> np.ndarray:
     import numpy as np
 
-    from semc.formats.tables.numbers import PROBABILITY, read_batches
+    from semc.formats.tables.columns import LOGIT, PROBABILITY
+    from semc.formats.tables.read import read_batches
 
-    batches = read_batches(probs or logits or "", alpha.variables, PROBABILITY if probs else None)
+    batches = read_batches(probs or logits or Path(), alpha.variables, PROBABILITY if probs else LOGIT, table)
     values = np.concatenate(list(batches))
     return alpha.distribution.logits_of(values, None) if probs else values
 

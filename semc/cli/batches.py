@@ -15,43 +15,54 @@ import click
 import numpy as np
 
 from semc.api import load
+from semc.cli.guard import refuse_shared_output
 from semc.cli.options import split_names
-from semc.cli.output import json_text, note, print_table
+from semc.cli.output import json_text, note, print_table, write_table
 from semc.errors import InputError, RowError
-from semc.formats.tables.numbers import PROBABILITY, read_batches, write_batches, write_csv
+from semc.formats.tables.columns import LOGIT, PROBABILITY
+from semc.formats.tables.options import UNSTATED, TableOptions
+from semc.formats.tables.read import read_batches
+from semc.logic.signature import Signature
 
 Answer = dict[str, np.ndarray]  # by JSON key: one entry for each input row
 Answers = Iterator[tuple[Answer, int]]  # each with its first row's number
-Rows = Iterable[Sequence[object]]
+Lines = Iterable[Sequence[object]]
 
 _LINES_SHOWN = 20
 _VALUES_PER_BATCH = 2**22
 
 
-class Layout(NamedTuple):
-    """How answers look in a file, and in a table. Both functions get the batch's first row number."""
+class Presentation(NamedTuple):
+    """How answers look in a file, and on screen. Both functions get the batch's first row number."""
 
     file_columns: Sequence[str]
     file_rows: Callable[[Answer, int], np.ndarray]
-    table_columns: Sequence[str]
-    table_rows: Callable[[Answer, int], Rows]
+    shown_columns: Sequence[str]
+    shown_lines: Callable[[Answer, int], Lines]
+    states_of: Signature | None = None  # if the file holds states
 
 
 class Query:
+    """What a query command was asked."""
+
     def __init__(
         self,
         artifact: Path,
         inline: str | None,
-        probs: str | None,
-        logits: str | None,
+        probs: Path | None,
+        logits: Path | None,
         given: tuple[str, ...],
         softmax: tuple[str, ...],
         output: Path | None,
+        table: TableOptions,
         as_json: bool,
     ) -> None:
         if sum(source is not None for source in (inline, probs, logits)) > 1:
             raise click.UsageError("give only one of -p, --probs and --logits")
-        self.alpha = load(artifact)
+        if table != UNSTATED and not (probs or logits):
+            raise click.UsageError(f"{table.stated()} is for a table given with --probs or --logits")
+        refuse_shared_output(output, as_json)
+        self.alpha, self.table = load(artifact), table
         if softmax:
             groups = [split_names(group) for group in softmax]
             self.alpha = self.alpha.with_softmax(*(group if len(group) > 1 else group[0] for group in groups))
@@ -66,30 +77,31 @@ class Query:
             return [_inline_row(self.inline, variables)]
         if self.file is None:
             raise click.UsageError("give the input with -p, --probs or --logits")
-        return read_batches(self.file, variables, PROBABILITY if self.keyword == "probs" else None)
+        return read_batches(
+            self.file, variables, PROBABILITY if self.keyword == "probs" else LOGIT, self.table
+        )
 
     def answer(
         self,
         compute: Callable[..., Answer],
-        layout: Layout,
+        presentation: Presentation,
         batches: Iterable[np.ndarray] | None = None,
         copies: int = 1,
         summary: Callable[[], dict[str, Any]] = dict,
     ) -> None:
         """`compute(probs=|logits=, given=)` answers a batch, with up to `copies` states for each row."""
-        if self.as_json and str(self.output) == "-":
-            raise click.UsageError("-o - and --json both write to standard output")
         answers = self._answers(compute, self.batches() if batches is None else batches, copies)
         with ExitStack() as files:
             spools: dict[str, IO[str]] = {}
             if self.as_json:
                 answers = _spooled(answers, spools, files)
             if self.output is not None:
-                _write(self.output, layout, answers)
+                tables = (presentation.file_rows(*answer) for answer in answers)
+                write_table(self.output, presentation.file_columns, tables, presentation.states_of)
             elif self.as_json:
                 deque(answers, maxlen=0)
             else:
-                _show(layout, answers)
+                _show(presentation, answers)
             if self.as_json:
                 _print_spooled({"variables": self.alpha.variables} | summary(), spools)
 
@@ -126,28 +138,20 @@ def _print_spooled(fields: dict[str, Any], spools: dict[str, IO[str]]) -> None:
     sys.stdout.write("}\n")
 
 
-def _show(layout: Layout, answers: Answers) -> None:
+def _show(presentation: Presentation, answers: Answers) -> None:
     """All of one row's answer, or the start of several."""
     lines: list[Sequence[object]] = []
     rows = 0
     for answer, first in answers:
         rows += len(next(iter(answer.values())))
         if len(lines) <= _LINES_SHOWN:
-            lines += layout.table_rows(
+            lines += presentation.shown_lines(
                 {key: values[: _LINES_SHOWN + 1] for key, values in answer.items()}, first
             )
     is_cut = rows > 1 and len(lines) > _LINES_SHOWN
-    print_table(layout.table_columns, lines[:_LINES_SHOWN] if is_cut else lines)
+    print_table(presentation.shown_columns, lines[:_LINES_SHOWN] if is_cut else lines)
     if is_cut:
         note(f"the start of the answers for {rows:,} rows; -o FILE or --json gives them all")
-
-
-def _write(output: Path, layout: Layout, answers: Answers) -> None:
-    tables = (layout.file_rows(*answer) for answer in answers)
-    if str(output) == "-":
-        write_csv(sys.stdout.buffer, layout.file_columns, tables)
-    else:
-        note(f"{output}: {write_batches(output, layout.file_columns, tables):,} rows")
 
 
 def _assignment(text: str) -> tuple[str, int]:

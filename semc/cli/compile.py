@@ -1,27 +1,39 @@
 """`semc compile`."""
 
+from __future__ import annotations
+
 import os
+import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from semc.artifact import SUFFIX
+from semc.artifact.header import ARTIFACT
 from semc.caches import cache_home
+from semc.cli.guard import DASH, INPUT, OUTPUT, command_files, is_standard_output
 from semc.cli.options import PATH, budget_options, reading_options
-from semc.cli.output import cell, json_option, note, print_json, status_lines
+from semc.cli.output import cell, json_option, note, print_json, status_lines, write_output
 from semc.errors import CheckError, InputError, SemcError
-from semc.files import read_bytes, write_atomically
+from semc.files import is_stream, read_bytes
 from semc.formats import names
 from semc.options import BACKENDS, Options
 
+if TYPE_CHECKING:
+    from semc.build.request import Built
+
 Outcome = dict[str, Any]
+Report = Callable[[str], None]
+
+_MAKE_RULES = re.compile(rb"(?:.+: (.+)\n\1:\n)*")  # as `_make_rules` writes them
 
 
 @click.command("compile", short_help="Compile constraints into certified artifacts.")
-@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=PATH)
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=INPUT)
 @click.option("-o", "output", metavar="FILE|DIR", help="Where to write.  [default: artifacts/]")
 @click.option("--backend", type=click.Choice(BACKENDS), default="auto", show_default=True)
 @budget_options
@@ -32,7 +44,7 @@ Outcome = dict[str, Any]
     "-j", "jobs", type=click.IntRange(1), metavar="N", help="Sources at once.  [default: up to 4 cores]"
 )
 @click.option(
-    "--depfile", type=PATH, metavar="FILE", help="Write each artifact's included files as Makefile rules."
+    "--depfile", type=OUTPUT, metavar="FILE", help="Write each artifact's included files as Makefile rules."
 )
 @click.option("--allow-unsat", is_flag=True, help="Accept a constraint that has no model.")
 @reading_options
@@ -66,27 +78,50 @@ def command(
     cache = None if no_cache else cache_dir or cache_home()
     targets = _targets(sources, output)
     options = options_by_file(targets, Options(**chosen))
+    if check and depfile:
+        raise click.UsageError("--check writes nothing, so it cannot write --depfile")
+    files, written = command_files(), [] if check else list(targets.values())
+    files.reads(*targets)
+    files.writes(*written)
+    printed = [path for path in (*written, depfile) if is_standard_output(path)]
+    if len(printed) + as_json > 1:
+        raise InputError(
+            f"{printed[0]} and {'--json' if as_json else printed[1]} both write to standard output"
+        )
+    report: Report = (lambda text: None) if as_json else note if printed else click.echo
 
     with status_lines() as show:
 
-        def compile_one(source: Path) -> Outcome:
+        def build(source: Path) -> Built:
             try:
-                built = build_file(
+                return build_file(
                     source, options[source], budget, cache, lambda *at: show(str(source), " ".join(at))
                 )
             finally:
                 show(str(source), None)
-            write_atomically(targets[source], built.data)
+
+        def compile_one(source: Path) -> Outcome:
+            built = early.pop(source, None) or build(source)
+            files.reads(*_includes(source, built))
+            write_output(targets[source], built.data)
             shown = ("backend", "reason", "variables", "nodes", "edges", "includes")
             return {key: getattr(built.header, key) for key in shown} | {
                 "cached": built.cached,
                 "notes": built.notes,
             }
 
+        # Only building shows what a source includes. Where an output could be such a file, that comes first.
+        early: dict[Path, Built] = {}
+        if len(targets) > 1 and any(map(_could_be_included, filter(None, (*written, depfile)))):
+            for source in targets:
+                with suppress(SemcError):  # it is reported in its turn
+                    early[source] = build(source)
+                files.reads(*(_includes(source, early[source]) if source in early else ()))
         work = (lambda source: _check(source, targets[source], options[source])) if check else compile_one
-        outcomes = _each(work, targets, jobs or min(4, os.cpu_count() or 1), quiet=as_json)
-    if depfile and not check:
-        write_atomically(depfile, "".join(map(_make_rules, outcomes)).encode())
+        outcomes = _each(work, targets, jobs or min(4, os.cpu_count() or 1), report)
+    # What a failed source includes is unknown, and might be this very file.
+    if depfile and not (any("error" in outcome for outcome in outcomes) and _could_be_included(depfile)):
+        write_output(depfile, "".join(map(_make_rules, outcomes)).encode())
     if as_json:
         print_json({"artifacts": outcomes})
     sys.exit(max(outcome.get("exit_status", 0) for outcome in outcomes))
@@ -96,6 +131,10 @@ def _targets(sources: tuple[Path, ...], output: str | None) -> dict[Path, Path]:
     """Each source file, and the artifact that it becomes. A folder's layout is kept."""
     folder = Path(output or "artifacts")
     is_one_file = len(sources) == 1 and not sources[0].is_dir()
+    if output and (folder == DASH or is_stream(folder)):
+        if not is_one_file:
+            raise InputError(f"-o {output} takes one artifact, but there are several sources; name a folder")
+        return {sources[0]: folder}
     if output and not output.endswith(("/", os.sep)) and not folder.is_dir() and folder.suffix:
         if not is_one_file:
             raise InputError(f"-o {output} names one file, but there are several sources; name a folder")
@@ -120,8 +159,20 @@ def _targets(sources: tuple[Path, ...], output: str | None) -> dict[Path, Path]:
     return targets
 
 
+def _includes(source: Path, built: Built) -> list[Path]:
+    return [source.parent / name for name in built.header.includes]
+
+
+def _could_be_included(output: Path) -> bool:
+    """Whether the output holds something other than an earlier artifact or depfile."""
+    if not os.path.isfile(output) or is_stream(output):
+        return False
+    content = read_bytes(output)
+    return not (ARTIFACT.recognises(content) or _MAKE_RULES.fullmatch(content))
+
+
 def _each(
-    work: Callable[[Path], Outcome], targets: dict[Path, Path], jobs: int, quiet: bool
+    work: Callable[[Path], Outcome], targets: dict[Path, Path], jobs: int, report: Report
 ) -> list[Outcome]:
     """One failure does not stop the rest. Outcomes are shown in order, each as soon as it can be."""
     from concurrent.futures import ThreadPoolExecutor
@@ -140,7 +191,7 @@ def _each(
     try:
         for outcome in pool.map(attempt, targets):
             outcomes.append(outcome)
-            _show(outcome, quiet)
+            _show(outcome, report)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         if len(outcomes) < len(targets):
@@ -148,15 +199,15 @@ def _each(
     return outcomes
 
 
-def _show(outcome: Outcome, quiet: bool) -> None:
+def _show(outcome: Outcome, report: Report) -> None:
     for text in outcome.get("notes", ()):
         note(f"note: {text}")
     if "error" in outcome:
         note(f"error: {outcome['error']}")
-    elif not quiet:
+    else:
         summary = "{artifact}: {variables:,} variables, {edges:,} edges, certified; {backend} ({reason})"
         text = summary.format(**outcome) if "edges" in outcome else f"{outcome['artifact']}: up to date"
-        click.echo(cell(text + ("; from the cache" if outcome.get("cached") else "")))
+        report(cell(text + ("; from the cache" if outcome.get("cached") else "")))
 
 
 def _check(source: Path, target: Path, options: Options) -> Outcome:

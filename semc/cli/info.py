@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from semc.cli.options import PATH
+from semc.cli.guard import INPUT
 from semc.cli.output import json_option, listed, print_json, print_table
 
 
 @click.command("info", short_help="Show an artifact, with its exact model count.")
-@click.argument("artifact", type=PATH)
+@click.argument("artifact", type=INPUT)
 @json_option
 def command(artifact: Path, as_json: bool) -> None:
     """Show what an artifact holds, with its exact model count.

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import functools
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -7,7 +8,9 @@ from typing import Any, TypeVar
 
 import click
 
+from semc.cli.guard import command_files
 from semc.files import read_bytes
+from semc.formats.tables.options import TableOptions, separator_named
 from semc.options import HIERARCHY_LAYOUTS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -38,6 +41,7 @@ def _variables(
     if text is None or text.isdecimal():
         return None if text is None else int(text)
     if text.startswith("@"):
+        command_files().reads(Path(text[1:]))
         names = read_bytes(Path(text[1:])).decode("utf-8-sig", "replace").splitlines()
     else:
         names = split_names(text)
@@ -47,6 +51,23 @@ def _variables(
 def split_names(text: str) -> list[str]:
     """At the commas that are not inside an index, as in `rank[0,1]`."""
     return [name.strip() for name in re.split(r",(?![^\[]*\])", text)]
+
+
+def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """How to read a table of text. The command gets them as one argument, `table`."""
+
+    @click.option("--header/--no-header", default=None, help="Table: whether a row names the columns.")
+    @click.option("--separator", metavar="CHARACTER|tab|space", help="Table: what stands between cells.")
+    @click.option("--quotes/--no-quotes", default=None, help='Table: whether "..." encloses a cell.')
+    @click.option("--skip-empty-rows", is_flag=True, help="Table: do not count rows whose cells are empty.")
+    @functools.wraps(command)
+    def with_table(
+        header: bool | None, separator: str | None, quotes: bool | None, skip_empty_rows: bool, **others: Any
+    ) -> Any:
+        character = None if separator is None else separator_named(separator)
+        return command(table=TableOptions(header, character, quotes, skip_empty_rows), **others)
+
+    return with_table
 
 
 budget_options = together(

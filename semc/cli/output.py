@@ -1,19 +1,52 @@
 """Printing: results to standard output, notes and progress to standard error."""
 
+from __future__ import annotations
+
 import json
+import logging
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from semc.files import write_atomically
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from semc.logic.signature import Signature
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
 def note(text: str) -> None:
     click.echo(text, err=True)
+
+
+class _Notes(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: set[str] = set()  # an experiment may read a file once for each seed
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (text := record.getMessage()) not in self._shown:
+            self._shown.add(text)
+            note(f"note: {text}")
+
+
+@contextmanager
+def printing_notes() -> Iterator[None]:
+    """Show what the library logs."""
+    logger, handler = logging.getLogger("semc"), _Notes()
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def json_text(value: Any) -> str:
@@ -63,6 +96,23 @@ def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) 
             for text, w, right in zip(line, widths, numeric, strict=True)
         )
         click.secho("  ".join(padded).rstrip(), bold=bool(header) and number == 0)
+
+
+def write_output(path: Path, content: bytes) -> None:
+    if str(path) == "-":
+        sys.stdout.buffer.write(content)
+    else:
+        write_atomically(path, content)
+
+
+def write_table(
+    path: Path, header: Sequence[str], batches: Iterable[np.ndarray], states_of: Signature | None
+) -> None:
+    from semc.formats.tables.write import write_batches
+
+    count = write_batches(path, header, batches, states_of)
+    if str(path) != "-":
+        note(f"{path}: {count:,} rows")
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:

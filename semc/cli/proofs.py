@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from semc.cli.options import PATH, budget_options, reading_options
+from semc.cli.guard import INPUT
+from semc.cli.options import budget_options, reading_options
 from semc.cli.output import json_option, listed, note, print_json, print_table, status_lines
 from semc.errors import LimitError
 from semc.options import Options
@@ -41,8 +42,8 @@ def _described(state: dict[str, int]) -> str:
 
 
 @click.command("verify", short_help="Prove that a circuit means what its source says.")
-@click.argument("artifact", type=PATH)
-@click.option("--against", type=PATH, metavar="SOURCE", help="Another source than the stored one.")
+@click.argument("artifact", type=INPUT)
+@click.option("--against", type=INPUT, metavar="SOURCE", help="Another source than the stored one.")
 @budget_options
 @reading_options
 @json_option
@@ -76,8 +77,8 @@ def verify(
 
 
 @click.command("diff", short_help="Compare two constraints by meaning.")
-@click.argument("a", type=PATH)
-@click.argument("b", type=PATH)
+@click.argument("a", type=INPUT)
+@click.argument("b", type=INPUT)
 @budget_options
 @reading_options
 @json_option

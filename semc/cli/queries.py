@@ -2,21 +2,24 @@
 
 import math
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
-from semc.cli.options import PATH, together
+from semc.cli.guard import INPUT, OUTPUT
+from semc.cli.options import table_options, together
 from semc.cli.output import json_option, note
 
 _query_options = together(
-    click.argument("artifact", type=PATH),
+    click.argument("artifact", type=INPUT),
     click.option("-p", "inline", metavar="P1,P2,...", help="One row of probabilities."),
     click.option(
-        "--probs", metavar="FILE", help="Rows of probabilities: CSV, .npy, or - for standard input."
+        "--probs",
+        type=INPUT,
+        metavar="FILE",
+        help="Rows of probabilities: CSV, .npy, or - for standard input.",
     ),
-    click.option("--logits", metavar="FILE", help="Rows of logits, likewise."),
+    click.option("--logits", type=INPUT, metavar="FILE", help="Rows of logits, likewise."),
     click.option(
         "--given", multiple=True, metavar="NAME=0|1", help="Fix a variable, whatever its column holds."
     ),
@@ -24,10 +27,11 @@ _query_options = together(
     click.option(
         "-o",
         "output",
-        type=click.Path(path_type=Path, allow_dash=True),
+        type=OUTPUT,
         metavar="FILE",
         help="Write CSV or .npy; - is CSV on standard output.",
     ),
+    table_options,
     json_option,
 )
 
@@ -120,7 +124,7 @@ def predict(top: int, **options: Any) -> None:
         states, log_prob = query.alpha.top_k(top, **x)
         return {"states": states.astype("int8"), "log_prob": log_prob}
 
-    query.answer(compute, answers.states(query.alpha.variables, top, ranked=True), copies=top)
+    query.answer(compute, answers.states(query.alpha, top, ranked=True), copies=top)
 
 
 @click.command("marginals", short_help="Marginals and entropy, given that the constraint holds.")
@@ -169,7 +173,7 @@ def sample(count: int, seed: int | None, **options: Any) -> None:
     query, rng = Query(**options), np.random.default_rng(seed)
     query.answer(
         lambda **x: {"states": query.alpha.sample(count, **x, seed=rng).astype("int8")},
-        answers.states(query.alpha.variables, count, ranked=False),
+        answers.states(query.alpha, count, ranked=False),
         copies=count,
     )
 

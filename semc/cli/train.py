@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, get_args
 
 import click
 
-from semc.cli.options import PATH
+from semc.cli.guard import INPUT, command_files
+from semc.cli.options import PATH, table_options
 from semc.cli.output import cell, json_option, listed, note, print_json, print_table
+from semc.formats.tables.options import TableOptions
 from semc.train import MethodName
 
 if TYPE_CHECKING:
@@ -23,9 +25,9 @@ _BLOBS_ARTIFACT = Path("artifacts/alpha.semc")
 
 
 @click.command("train")
-@click.argument("config_path", metavar="[CONFIG.yaml]", type=PATH, required=False)
-@click.option("--data", type=PATH, metavar="PATH", help="The data file, in place of the config's.")
-@click.option("--artifact", type=PATH, metavar="PATH", help="The constraint, in place of the config's.")
+@click.argument("config_path", metavar="[CONFIG.yaml]", type=INPUT, required=False)
+@click.option("--data", type=INPUT, metavar="PATH", help="The data file, in place of the config's.")
+@click.option("--artifact", type=INPUT, metavar="PATH", help="The constraint, in place of the config's.")
 @click.option(
     "--method", "methods", type=click.Choice(get_args(MethodName)), multiple=True, help="Run only these."
 )
@@ -34,6 +36,7 @@ _BLOBS_ARTIFACT = Path("artifacts/alpha.semc")
 @click.option(
     "-o", "--output", type=PATH, metavar="DIR", help="Save metrics, models and plots in a new folder."
 )
+@table_options
 @json_option
 def command(
     config_path: Path | None,
@@ -43,6 +46,7 @@ def command(
     seeds: int | None,
     settings: tuple[str, ...],
     output: Path | None,
+    table: TableOptions,
     as_json: bool,
 ) -> None:
     """Compare training with and without a constraint.
@@ -69,10 +73,12 @@ def command(
         config = with_setting(config, setting)
     config = replace(
         config,
-        data=replace(config.data, path=data or config.data.path),
+        data=replace(config.data, path=data or config.data.path, **table.stated_values()),
         constraint=artifact or config.constraint,
         seeds=seeds or config.seeds,
     )
+    inputs = config.constraint, config.data.path, config.data.validation_path, config.data.test_path
+    command_files().reads(*filter(None, inputs))
     experiment = Experiment(config)
     results = Results(output, experiment) if output else None
     _describe(experiment)

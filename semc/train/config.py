@@ -3,21 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, NewType
 
+from semc.formats.tables.options import TableOptions
 from semc.train import MethodName
 
 
-class Range(NamedTuple):
+class Bounds(NamedTuple):
     holds: Callable[[float], bool]
     text: str
 
 
-Count = Annotated[int, Range(lambda value: value >= 1, "at least 1")]
-Seed = Annotated[int, Range(lambda value: 0 <= value < 2**31, "from 0 to 2147483647")]
-Amount = Annotated[float, Range(lambda value: value >= 0, "0 or more")]
-Positive = Annotated[float, Range(lambda value: value > 0, "above 0")]
-Fraction = Annotated[float, Range(lambda value: 0 <= value < 1, "at least 0 and below 1")]
+Count = Annotated[int, Bounds(lambda value: value >= 1, "at least 1")]
+Seed = Annotated[int, Bounds(lambda value: 0 <= value < 2**31, "from 0 to 2147483647")]
+Amount = Annotated[float, Bounds(lambda value: value >= 0, "0 or more")]
+Positive = Annotated[float, Bounds(lambda value: value > 0, "above 0")]
+Fraction = Annotated[float, Bounds(lambda value: 0 <= value < 1, "at least 0 and below 1")]
+Separator = NewType("Separator", str)
 
 Activation = Literal["relu", "tanh", "sigmoid"]
 StopOn = Literal["loss", "accuracy", "exact_match", "auprc", "last"]
@@ -29,6 +31,10 @@ class DataConfig:
     path: Path | None = None
     validation_path: Path | None = None
     test_path: Path | None = None
+    header: bool | None = None
+    separator: Separator | None = None
+    quotes: bool | None = None
+    skip_empty_rows: bool = False
     validation: Fraction = 0.2
     test: Fraction = 0.2
     group: str | None = None
@@ -42,6 +48,10 @@ class DataConfig:
     items: tuple[Count, ...] = (4, 6, 9, 10)
     seed: Seed = 0
     resample: bool = False
+
+    @property
+    def table_options(self) -> TableOptions:
+        return TableOptions(self.header, self.separator, self.quotes, self.skip_empty_rows)
 
 
 @dataclass(frozen=True)

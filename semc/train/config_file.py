@@ -11,7 +11,8 @@ import yaml
 from semc.errors import InputError, Place, suggestion
 from semc.formats.language.yaml_tree import Document, Entry
 from semc.formats.stored import read_stored
-from semc.train.config import METHOD_KEYS, Config, MethodConfig, Methods
+from semc.formats.tables.options import separator_named
+from semc.train.config import METHOD_KEYS, Config, MethodConfig, Methods, Separator
 
 _NULLS = ("", "~", "null")
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
@@ -111,6 +112,11 @@ class _Reader:
                 pass
             what = "a whole number" if number_type is int else "a number"
             raise place.error(f"{name} must be {what}, {allowed.text}, and is {text!r}")
+        if kind is Separator:
+            try:
+                return separator_named(text)
+            except InputError as error:
+                raise place.error(str(error)) from None
         if kind is bool:
             if text.lower() not in _TRUTHS:
                 raise place.error(f"{name} must be true or false, and is {text!r}")

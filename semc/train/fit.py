@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from semc.errors import InputError
+from semc.formats.tables.examples import Examples
 from semc.train.config import Config, StopOn
-from semc.train.data.rows import Rows
 from semc.train.data.task import Task
 from semc.train.methods import Batch, Method
 from semc.train.metrics import score
@@ -118,7 +118,7 @@ def _refuse_divergence(values: np.ndarray, method: Method) -> None:
         raise InputError(f"training with {method.name} diverged: lower optimizer.learning_rate")
 
 
-def _terms(model: Model, rows: Rows) -> dict[str, float | None]:
+def _terms(model: Model, rows: Examples) -> dict[str, float | None]:
     return {"supervised": model.supervised_loss(rows), "semantic": model.semantic_loss(rows)}
 
 

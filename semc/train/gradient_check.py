@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from semc.train.data.rows import Rows
+from semc.formats.tables.examples import Examples
 from semc.train.model import Model
 
 WEIGHTS, STEP, TOLERANCE = 12, 1e-5, 1e-6
 _MOST_ROWS = 256
 
 
-def gradient_error(model: Model, rows: Rows) -> float:
+def gradient_error(model: Model, rows: Examples) -> float:
     """The largest difference, in float64, at weights spread evenly through the network."""
     network = model.network.with_parameters(model.network.parameters.astype(np.float64))
     batch = model.encoder.batch(rows, "float64")

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
+from semc.formats.tables.examples import Examples
 from semc.query.arrays import UNKNOWN
-from semc.train.data.rows import Rows
 from semc.train.data.task import Task, labelled
 from semc.train.methods import Prediction
 
@@ -20,7 +20,7 @@ TITLES = {
 }
 
 
-def score(task: Task, rows: Rows, prediction: Prediction, with_auprc: bool = True) -> Metrics:
+def score(task: Task, rows: Examples, prediction: Prediction, with_auprc: bool = True) -> Metrics:
     states, probs, wmc = prediction
     known = (rows.states != UNKNOWN) & ~task.given
     right = (states == rows.states) | ~known

@@ -1,16 +1,13 @@
 """A model: everything that turns raw rows into predictions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
 from semc.errors import InputError, RowError
-from semc.formats.names import suffix
+from semc.formats.tables.examples import Examples
 from semc.query.arrays import UNKNOWN
-from semc.train.data.rows import Rows
-from semc.train.data.tables import read_rows
 from semc.train.methods import Batch, Method, Prediction
 from semc.train.network import Network
 
@@ -28,7 +25,7 @@ class Encoder:
     scale: np.ndarray
 
     @classmethod
-    def fitted(cls, rows: Rows, given: np.ndarray, standardize: bool) -> "Encoder":
+    def fitted(cls, rows: Examples, given: np.ndarray, standardize: bool) -> "Encoder":
         raw = np.ma.masked_invalid(_raw_inputs(rows, given))
         mean, spread = raw.mean(axis=0).filled(0), raw.std(axis=0).filled(0)
         if not standardize:
@@ -36,14 +33,14 @@ class Encoder:
         varies = spread > 1e-12 * np.abs(mean)  # rounding gives a constant column a little spread
         return cls(rows.feature_names, given, mean, mean, np.where(varies, spread, 1))
 
-    def batch(self, rows: Rows, dtype: np.dtype | str) -> Batch:
+    def batch(self, rows: Examples, dtype: np.dtype | str) -> Batch:
         raw, states = _raw_inputs(rows, self.given), rows.states.astype(dtype)
         inputs = (np.where(np.isnan(raw), self.fill, raw) - self.shift) / self.scale
         evidence = np.where(self.given, states, UNKNOWN) if self.given.any() else None
         return Batch(inputs.astype(dtype), np.where(self.given, UNKNOWN, states), evidence)
 
 
-def _raw_inputs(rows: Rows, given: np.ndarray) -> np.ndarray:
+def _raw_inputs(rows: Examples, given: np.ndarray) -> np.ndarray:
     evidence = rows.states[:, given]
     return np.hstack([rows.features, np.where(evidence == UNKNOWN, np.nan, evidence)])
 
@@ -54,21 +51,10 @@ class Model:
     network: Network
     method: Method
 
-    def read(self, path: Path) -> Rows:
-        """New rows, which need the features and the evidence, and no labels."""
-        variables, given = tuple(self.method.constraint.variables), self.encoder.given
-        evidence = [name for name, is_given in zip(variables, given, strict=True) if is_given]
-        if suffix(path) == ".npz" and evidence:  # its labels have no names, so it holds every variable
-            return read_rows(path, variables, self.encoder.features)
-        rows = read_rows(path, evidence, self.encoder.features)
-        states = np.full((len(rows), len(variables)), UNKNOWN, np.int8)
-        states[:, given] = rows.states
-        return replace(rows, variables=variables, states=states)
-
-    def batch(self, rows: Rows) -> Batch:
+    def batch(self, rows: Examples) -> Batch:
         return self.encoder.batch(rows, self.network.parameters.dtype)
 
-    def predict(self, rows: Rows) -> Prediction:
+    def predict(self, rows: Examples) -> Prediction:
         parts: list[Prediction] = []
         try:
             for outputs, batch in self._chunks(rows):
@@ -79,7 +65,7 @@ class Model:
         states, probs, wmc = zip(*parts, strict=True)
         return Prediction(np.concatenate(states), _joined(probs), _joined(wmc))
 
-    def supervised_loss(self, rows: Rows) -> float:
+    def supervised_loss(self, rows: Examples) -> float:
         """The mean over labelled rows."""
         chunks = [
             (self.method.supervised(outputs, batch)[0], batch.labelled.sum())
@@ -89,14 +75,14 @@ class Model:
         values, counts = zip(*chunks, strict=True)
         return float(np.average(values, weights=counts))
 
-    def semantic_loss(self, rows: Rows) -> float | None:
+    def semantic_loss(self, rows: Examples) -> float | None:
         """The mean over all rows."""
         losses = _joined(
             tuple(self.method.semantic_loss(x, batch.evidence) for x, batch in self._chunks(rows))
         )
         return None if losses is None else float(losses.mean())
 
-    def _chunks(self, rows: Rows) -> Iterator[tuple[np.ndarray, Batch]]:
+    def _chunks(self, rows: Examples) -> Iterator[tuple[np.ndarray, Batch]]:
         size = max(1, _CHUNK_VALUES // max(self.network.sizes))
         for start in range(0, len(rows), size):
             batch = self.batch(rows.take(np.arange(start, min(start + size, len(rows)))))

@@ -8,7 +8,7 @@ import numpy as np
 from semc.errors import InputError
 from semc.files import write_atomically
 from semc.formats.stored import reading
-from semc.formats.tables.numbers import write_batches
+from semc.formats.tables.write import write_batches
 from semc.train.config_file import config_text
 from semc.train.experiment import Experiment, Run
 from semc.train.model import Model
@@ -20,6 +20,8 @@ class Results:
 
     def __init__(self, folder: Path, experiment: Experiment) -> None:
         with reading(folder):
+            if folder.exists() and not folder.is_dir():
+                raise InputError(f"{folder} is a file, and results go in a folder: name a new one")
             if folder.exists() and any(folder.iterdir()):
                 raise InputError(
                     f"{folder} is not empty, and results are never overwritten: name a new folder"

@@ -1,157 +1,235 @@
-"""Streaming the numbers of a CSV file.
+"""Streaming the numbers of a table of text. Each row of the file gives one row, so that answers line up.
 
-Polars reads each block. A block that it refuses or leaves gaps in is read again cell by cell,
-which either understands it or says where it is wrong.
+Polars reads each block. A block that it refuses, or that is not plainly right, is read again cell by
+cell, which either understands it or says where it is wrong.
 """
+
+from __future__ import annotations
 
 import io
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from semc import limits
 from semc.errors import InputError, Place
 from semc.formats.stored import decode, decoded_lines
-from semc.formats.tables.delimited import SAMPLE_ROWS, find_separator, is_number, rows
-from semc.formats.tables.header import WORDS, find_layout
+from semc.formats.tables.columns import Column, Table, first_refused, positions_to_flat
+from semc.formats.tables.delimited import Row, split_rows
+from semc.formats.tables.header import QUOTE_ADVICE, find_layout
+from semc.formats.tables.options import TableOptions
+from semc.formats.tables.summary import CLOSING_ROWS, ColumnTotals
 
-Table = NDArray[np.float64]
+if TYPE_CHECKING:
+    import polars as pl
+
 BLOCK_BYTES = 2**24
-_TAIL_BYTES = 2**16
-_DECIMAL_MARK = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
-_SUMMARY = re.compile(rb'\n"?((?:grand )?totals?|sum|mean|average):?"?[,;\t|].*\s*\Z', re.IGNORECASE)
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-
-
-class Accept(NamedTuple):
-    """Which values a table may hold."""
-
-    test: Callable[[Table], NDArray[np.bool_]]  # of each value in an array of rows
-    cause: str  # follows the value in a message: "is not a probability"
-
-    def check(self, table: Table, file: str, first_row: int = 0) -> None:
-        """For a file that has rows and no lines."""
-        if not (accepted := self.test(table)).all():
-            row, column = np.argwhere(~accepted)[0]
-            where = f"{file}, row {first_row + row + 1}, column {column + 1}"
-            raise InputError(f"{where}: {table[row, column]} {self.cause}")
+_TAIL_BYTES = 2**20
+_DECIMAL_MARK = re.compile(r"[-+\N{MINUS SIGN}]?\d*([.,])\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2},\d{3}")
 
 
 class CsvReader:
-    """With `gaps`, missing values are NaN."""
+    """Gives flat tables of `layout.columns`: the wanted ones, after any others that are features."""
 
     def __init__(
         self,
         stream: BinaryIO,
         file: str,
-        variables: Sequence[str],
-        accept: Accept | None,
-        gaps: bool = False,
-    ):
-        self._file, self._accept, self._gaps = file, accept, gaps
-        self._blocks = _blocks(stream, file)
-        self._first = next(self._blocks, b"")
-        self._separator = find_separator(decoded_lines(self._first, file), spaces=True)
-        sample = list(islice(rows(decoded_lines(self._first, file), self._separator, file), SAMPLE_ROWS))
-        self.layout = find_layout(sample, variables, file)
-        cells = (cells[c] for _, cells in sample for c in self.layout.picks if c < len(cells))
+        wanted: Sequence[Column],
+        options: TableOptions,
+        others_are_features: bool = False,
+    ) -> None:
+        self._file, self._options = file, options
+        self._blocks = _blocks(stream, file, quotes=options.quotes is not False)
+        self._first = first = next(self._blocks, b"")
+        self.layout = layout = find_layout(
+            lambda: decoded_lines(first, file), file, wanted, options, others_are_features
+        )
+        self._allows_missing = all(column.content.may_be_missing for column in layout.columns)
+        self._held: list[int] = []  # the lines of empty rows that count only if another row follows
+        cells = (cells[pick] for _, cells in layout.sample for pick in layout.picks if pick < len(cells))
         self._decimal_mark = next(filter(None, map(self._sure_mark, cells)), None)
 
     def __iter__(self) -> Iterator[Table]:
-        start = sum(map(len, islice(io.BytesIO(self._first), self.layout.skipped)))
-        line = self.layout.skipped + 1
+        layout = self.layout
+        start = sum(map(len, islice(io.BytesIO(self._first), layout.skipped)))
+        # Only a column that is not read can hold the name of a summary.
+        totals = ColumnTotals(len(layout.picks)) if layout.width > len(layout.picks) else None
+        line, has_rows = layout.skipped + 1, False
         for block in chain([self._first[start:]], self._blocks):
-            table, lines = self._read_quickly(block) or (self._read_cells(block, line), block.count(b"\n"))
-            if self._accept and not (accepted := self._accept.test(table)).all():
-                row, pick = np.argwhere(~accepted)[0]
-                number, cells = next(islice(self._rows(block, line), row, None))
-                column = self.layout.picks[pick]
-                raise self._place(number, column).error(f"{cells[column]} {self._accept.cause}")
-            line += lines
+            line_breaks = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            table = None if self._held else self._read_quickly(block, line, line_breaks)
+            if table is None:
+                table = self._read_cells(block, line)
+            line += line_breaks
             if len(table):
-                yield table
-        if summary := _SUMMARY.search(block[-_TAIL_BYTES:]):
-            place = Place(self._file, line - summary[0].count(b"\n") + 1)
-            raise place.error(f"the last row, {summary[1].decode()!r}, looks like a summary: remove it")
+                has_rows = True
+                if totals:
+                    totals.add(table)
+                yield positions_to_flat(table, layout.columns)
+        if not has_rows:
+            raise Place(self._file).error("the file has a header, but no rows")
+        if totals:
+            totals.refuse_summary(self._last_rows(block, line), layout.picks, self._file)
 
-    def _read_quickly(self, block: bytes) -> tuple[Table, int] | None:
-        """The block's values and its number of lines, if it is plain."""
+    def _read_quickly(self, block: bytes, first_line: int, line_breaks: int) -> Table | None:
         import polars as pl
 
-        decimal_comma = self._decimal_mark == "," != self._separator
-        if decimal_comma and b"." in block:  # polars would take it for a decimal mark too
+        frame = self._frame(block)
+        if frame is None:
             return None
-        _, _, width, picks = self.layout
-        wanted = set(picks)
+        # Polars pads short rows, keeps blank lines, and lets a stray quote swallow rows.
+        lines = line_breaks + (not block.endswith(b"\n"))
+        if frame.height != lines or frame[:, -1].has_nulls():
+            widths = self._row_widths(block, first_line)
+            is_regular = len(widths) == frame.height and np.isin(widths, (0, self.layout.width)).all()
+            if not is_regular or (self.layout.width == 1 and not widths.all()):
+                return None
+            frame = frame.filter(widths > 0)
+        if self._options.skip_empty_rows and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+            return None
+        for pick, column in zip(self.layout.picks, self.layout.columns, strict=True):
+            if column.values is not None:
+                cells = frame[:, pick].fill_null("")
+                positions = {cell: column.read(cell.strip()) for cell in cells.unique()}
+                if None in positions.values():
+                    return None
+                as_floats = np.array(list(positions.values()), np.float64)
+                frame = frame.with_columns(cells.replace_strict(list(positions), as_floats))
+        table = np.require(frame[:, self.layout.picks].to_numpy(order="c"), np.float64, ["C", "W"])
+        return None if first_refused(table, self.layout.columns) else table
+
+    def _frame(self, block: bytes) -> pl.DataFrame | None:
+        import polars as pl
+
+        layout = self.layout
+        decimal_comma = self._decimal_mark == "," != layout.separator
+        if not layout.picks or (decimal_comma and b"." in block):  # Polars would take that for a mark too
+            return None
+        picked = zip(layout.picks, layout.columns, strict=True)
+        numeric = {pick for pick, column in picked if column.values is None}
+        schema = {str(at): pl.Float64 if at in numeric else pl.String for at in range(layout.width)}
+        may_be_values = len(numeric) < len(layout.picks)
         try:
             frame = pl.read_csv(
                 block,
                 has_header=False,
-                separator=self._separator,
-                schema={str(c): pl.Float64 if c in wanted else pl.String for c in range(width)},
+                separator=layout.separator,
+                quote_char=None if self._options.quotes is False else '"',
+                schema=schema,
                 decimal_comma=decimal_comma,
-                null_values=["?", "NA"] if self._gaps else None,
+                null_values=["?", "NA"] if self._allows_missing and not may_be_values else None,
             )
         except pl.exceptions.PolarsError:
             return None
-        lines = block.count(b"\n") if b'"' in block else frame.height - (not block.endswith(b"\n"))
-        if any(frame.null_count().row(0)):
-            # Polars pads short rows, and keeps empty ones.
-            frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))
-            if self._is_ragged(block, frame.height) or (width == 1 and self._gaps):
-                return None
-        if len(frame.columns) != width or not picks:
-            return None
-        table = np.require(frame[:, picks].to_numpy(order="c"), np.float64, ["C", "W"])
-        return (table, lines) if self._gaps or not np.isnan(table).any() else None
+        return frame if frame.width == layout.width else None
 
-    def _is_ragged(self, block: bytes, filled_rows: int) -> bool:
-        return block.count(self._separator.encode()) != filled_rows * (self.layout.width - 1)
+    def _row_widths(self, block: bytes, first_line: int) -> np.ndarray:
+        """How many cells each row has. A blank line has none."""
+        if b'"' in block:
+            return np.array([len(cells) for _, cells in self._rows(block, first_line)])
+        separator = self.layout.separator.encode()
+        return np.array([line.count(separator) + 1 if line else 0 for line in block.splitlines()])
 
-    def _rows(self, block: bytes, line: int) -> Iterator[tuple[int, list[str]]]:
-        return rows(io.StringIO(decode(block, self._file, line)), self._separator, self._file, line)
+    def _rows(self, block: bytes, first_line: int) -> Iterator[Row]:
+        advice = QUOTE_ADVICE + ("; if they are not, --quotes" if self._options.quotes is None else "")
+        return split_rows(
+            io.StringIO(decode(block, self._file, first_line)),
+            self.layout.separator,
+            self._file,
+            first_line,
+            quotes=self._options.quotes,
+            is_whole_row=self._is_whole_row,
+            quote_advice=advice,
+        )
+
+    def _is_whole_row(self, cells: list[str]) -> bool:
+        layout = self.layout
+        return len(cells) >= layout.width and all(
+            column.read(cells[pick].strip('"')) is not None
+            for pick, column in zip(layout.picks, layout.columns, strict=True)
+        )
+
+    def _last_rows(self, block: bytes, last_line: int) -> list[Row]:
+        filled = block[-_TAIL_BYTES:].rstrip(self.layout.separator.encode() + b" \n")
+        lines = filled.rsplit(b"\n", CLOSING_ROWS)[-CLOSING_ROWS:]
+        first_line = last_line - block[-_TAIL_BYTES:].count(b"\n", len(filled)) - (len(lines) - 1)
+        found: list[Row] = []
+        for number, line in enumerate(lines, first_line):
+            with suppress(InputError):  # the line is a part of a longer row
+                found += self._rows(line, number)
+        return found
 
     def _read_cells(self, block: bytes, first_line: int) -> Table:
-        header, _, width, picks = self.layout
-        needed = width if header and header[-1] else max(picks, default=-1) + 1
-        values = []
-        for line, cells in self._rows(block, first_line):
-            if len(cells) < needed or any(cells[width:]):
-                raise Place(self._file, line).error(f"expected {width} cells, and found {len(cells)}")
-            values.append([self._number(cells[column], line, column) for column in picks])
-        return np.array(values, np.float64).reshape(len(values), len(picks))
+        layout = self.layout
+        needed = layout.width if layout.header and layout.header[-1] else max(layout.picks, default=-1) + 1
+        picked = list(zip(layout.picks, layout.columns, strict=True))
+        rows = list(self._counted(self._rows(block, first_line)))
+        table = np.full((len(rows), len(picked)), math.nan)
+        for row, (line, cells) in enumerate(rows):
+            if not any(cells):
+                continue
+            if len(cells) < needed or any(cells[layout.width :]):
+                advice = "; if commas are decimal marks, pass --separator ';'" if layout.width == 1 else ""
+                raise Place(self._file, line).error(
+                    f"expected {layout.width} cells, and found {len(cells)}{advice}"
+                )
+            table[row] = [self._number(cells[pick], column, line, pick) for pick, column in picked]
+        if fault := first_refused(table, layout.columns):
+            (line, cells), (pick, column) = rows[fault[0]], picked[fault[1]]
+            raise self._error(line, pick, f"{cells[pick]} {column.content.cause}{column.content.advice}")
+        return table
 
-    def _number(self, cell: str, line: int, column: int) -> float:
-        text = cell.replace("\N{MINUS SIGN}", "-")
-        if is_number(text):
-            if match := _DECIMAL_MARK.fullmatch(text):
-                self._decimal_mark = self._decimal_mark or self._sure_mark(text)
-                if match[1] != self._decimal_mark:
-                    cause = f"the {match[1]!r} in {cell!r} may mark decimals or thousands"
-                    raise self._place(line, column).error(f"{cause}: write every number like 1234.5")
-            value = float(text.replace(",", "."))
-        elif text.lower() in WORDS:
-            value = WORDS[text.lower()]
-        else:
-            raise self._place(line, column).error(f"{cell[:40]!r} is not a number")
-        if math.isnan(value) and not self._gaps:
-            raise self._place(line, column).error(
-                f"{cell!r} is not a number" if cell else "the cell is empty"
-            )
+    def _counted(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """The rows that count. Leaving out an empty one would shift the answers to all later ones."""
+        for line, cells in rows:
+            if any(cells):
+                if self._held and not self._allows_missing:
+                    raise Place(self._file, self._held[0]).error(
+                        "the row is empty, and without it later answers would not line up with their rows: "
+                        "fill it in, or pass --skip-empty-rows"
+                    )
+                yield from ((held, []) for held in self._held)
+                self._held.clear()
+                yield line, cells
+            elif self._options.skip_empty_rows or (not cells and self.layout.width > 1):
+                continue  # a blank line is a row only where a row has no separator
+            elif cells and self._allows_missing:
+                yield from ((held, []) for held in (*self._held, line))
+                self._held.clear()
+            else:
+                self._held.append(line)
+
+    def _number(self, cell: str, column: Column, line: int, pick: int) -> float:
+        value = column.read(cell)
+        if column.values is not None:
+            if value is None:
+                raise self._error(line, pick, column.no_such_value(cell))
+            return value
+        if value is None or (math.isnan(value) and not column.content.may_be_missing):
+            cause = f"{cell[:40]!r} is not a number" if cell else "the cell is empty"
+            raise self._error(line, pick, cause + column.content.advice)
+        if match := _DECIMAL_MARK.fullmatch(cell):
+            self._decimal_mark = self._decimal_mark or self._sure_mark(cell)
+            if match[1] != self._decimal_mark:
+                cause = f"the {match[1]!r} in {cell!r} may mark decimals or thousands"
+                raise self._error(line, pick, f"{cause}: write every number like 1234.5")
         return value
 
     def _sure_mark(self, cell: str) -> str | None:
         """The cell's decimal mark, unless it could be the thousands separator of `1,234`."""
         match = _DECIMAL_MARK.fullmatch(cell)
-        return match[1] if match and (self._separator == ";" or not _THOUSANDS.fullmatch(cell)) else None
+        is_sure = self.layout.separator == ";" or not _THOUSANDS.fullmatch(cell)
+        return match[1] if match and is_sure else None
 
-    def _place(self, line: int, column: int) -> Place:
-        return Place(self._file, line, column + 1)
+    def _error(self, line: int, pick: int, cause: str) -> InputError:
+        return Place(self._file, line, pick + 1).error(cause)
 
 
 def _block_size(stream: BinaryIO) -> int:
@@ -165,16 +243,16 @@ def _block_size(stream: BinaryIO) -> int:
     return BLOCK_BYTES + len(rest)
 
 
-def _blocks(stream: BinaryIO, file: str) -> Iterator[bytes]:
+def _blocks(stream: BinaryIO, file: str, quotes: bool) -> Iterator[bytes]:
     """Whole rows, about BLOCK_BYTES at a time."""
     while block := stream.read(_block_size(stream)):
         parts = [block, b"" if block.endswith(b"\n") else stream.readline(limits.FILE_BYTES.most)]
-        quotes = sum(part.count(b'"') for part in parts if b'"' in part)
+        marks = sum(part.count(b'"') for part in parts if quotes and b'"' in part)
         size = sum(map(len, parts))
         # A quoted cell can hold line breaks.
-        while quotes % 2 and size < 2 * BLOCK_BYTES and (line := stream.readline(BLOCK_BYTES)):
+        while marks % 2 and size < 2 * BLOCK_BYTES and (line := stream.readline(BLOCK_BYTES)):
             parts.append(line)
-            quotes, size = quotes + line.count(b'"'), size + len(line)
+            marks, size = marks + line.count(b'"'), size + len(line)
         limits.FILE_BYTES.check(size, Place(file))
         block = b"".join(parts) if size > len(block) else block
         yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block

@@ -9,11 +9,12 @@ import numpy as np
 
 from semc.errors import Place
 from semc.formats.stored import read_stored
+from semc.formats.tables.examples import Examples, numbered
 from semc.logic import builders
 from semc.logic.declarations import array
 from semc.logic.graphs import grid
 from semc.train.config import DataConfig
-from semc.train.data.rows import Rows, Source, numbered
+from semc.train.data.data_set import DataSet
 
 _GRID = grid(4, 4)
 _EDGES, _NODES = len(_GRID.edges), 16
@@ -23,7 +24,7 @@ _PAIRS_PER_GRAPH = 5
 Example = tuple[list[int], list[int], list[int]]  # removed edges, ends, the path's edges
 
 
-def source(config: DataConfig) -> Source:
+def data_set(config: DataConfig) -> DataSet:
     if config.path:
         examples = _read(config.path)
     else:
@@ -33,7 +34,7 @@ def source(config: DataConfig) -> Source:
         present[row, removed] = 0
         states[row, [*path, *(_EDGES + end for end in ends)]] = 1
     by_graph = config.group == "graph" or not config.path
-    rows = Rows(
+    rows = Examples(
         str(config.path or "the generated paths"),
         numbered("present", _EDGES),
         present,
@@ -42,7 +43,7 @@ def source(config: DataConfig) -> Source:
         np.unique(present, axis=0, return_inverse=True)[1] if by_graph else None,
     )
     route = builders.path(_GRID, array("edge", _EDGES), array("end", _NODES))
-    return Source(rows, {"route": route}, evidence=("end",))
+    return DataSet(rows, {"route": route}, evidence=("end",))
 
 
 def _read(path: Path) -> list[Example]:

@@ -6,15 +6,16 @@ import numpy as np
 
 from semc.errors import Place
 from semc.formats.stored import read_stored
+from semc.formats.tables.examples import Examples
 from semc.logic.builders import permutation
 from semc.logic.declarations import array
 from semc.train.config import DataConfig
-from semc.train.data.rows import Rows, Source
+from semc.train.data.data_set import DataSet
 
 _ITEMS, _TRAITS, _NOISE = 10, 3, 0.4
 
 
-def source(config: DataConfig) -> Source:
+def data_set(config: DataConfig) -> DataSet:
     file = str(config.path or "the generated rankings")
     orders = read_soc(config.path) if config.path else _generate(config)
     items = range(1, orders.shape[1] + 1)
@@ -22,14 +23,14 @@ def source(config: DataConfig) -> Source:
     if not shown or not config.items or len(shown) + len(config.items) != len(items):
         raise Place(file).error(f"data.items must be some, and not all, of the items 1 to {len(items)}")
     rank = array("rank", len(config.items), len(config.items))
-    rows = Rows(
+    rows = Examples(
         file,
         tuple(f"item{item}_place{place}" for item in shown for place in range(len(shown))),
         _item_by_place(orders, shown).astype(np.float64),
         tuple(variable.name for variable in rank.flat),
         _item_by_place(orders, list(config.items)),
     )
-    return Source(rows, {"ranking": permutation(rank)})
+    return DataSet(rows, {"ranking": permutation(rank)})
 
 
 def read_soc(path: Path) -> np.ndarray:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -12,22 +13,24 @@ from semc.audit import check_labels
 from semc.constraint import Constraint
 from semc.errors import InputError, Place
 from semc.formats.names import suffix
+from semc.formats.tables.examples import Examples
+from semc.formats.tables.options import UNSTATED, TableOptions
+from semc.formats.tables.read import is_text, read_examples
 from semc.query.arrays import UNKNOWN
 from semc.query.evidence import span_of
 from semc.train.config import Config, DataConfig
 from semc.train.data import blobs, grid, hierarchy, rankings
-from semc.train.data.rows import Rows, Source
-from semc.train.data.tables import read_rows
+from semc.train.data.data_set import DataSet
 
-_SOURCES = {"grid": grid, "rankings": rankings, "hierarchy": hierarchy}
+_KINDS = {"grid": grid, "rankings": rankings, "hierarchy": hierarchy}
 
 
 @dataclass(frozen=True)
 class Task:
     constraint: Constraint
-    train: Rows
-    validation: Rows  # labelled rows only, as is `test`
-    test: Rows
+    train: Examples
+    validation: Examples  # labelled rows only, as is `test`
+    test: Examples
     given: np.ndarray  # for each variable: whether it is evidence, and so not predicted
     scored: np.ndarray  # for each variable: whether AU(PRC) counts it
 
@@ -39,7 +42,7 @@ class Task:
         return states.shape[1] > 1 and len(whole) > 0 and bool((whole.sum(axis=1) == 1).all())
 
 
-def labelled(rows: Rows, given: np.ndarray) -> np.ndarray:
+def labelled(rows: Examples, given: np.ndarray) -> np.ndarray:
     return (rows.states[:, ~given] != UNKNOWN).any(axis=1)
 
 
@@ -48,46 +51,68 @@ def load_task(config: Config, seed: int, constraint: Constraint | None = None) -
     data = replace(config.data, seed=config.data.seed + seed) if config.data.resample else config.data
     if data.nonempty and (config.constraint or data.kind != "hierarchy"):
         raise InputError("data.nonempty adds to a hierarchy's own constraint: in any other, write any(...)")
+    _check_table_options(data)
     if constraint is None and config.constraint:
         constraint = api.constraint_from(config.constraint)
-    source = _source(data, constraint)
-    constraint = constraint or api.compile(source.constraint)
-    train = _group(source.rows.with_variables(constraint.variables), data)
-    given = _columns(constraint, (*source.evidence, *data.evidence), "data.evidence")
+    data_set = _data_set(data, constraint)
+    constraint = constraint or api.compile(data_set.constraint)
+    train = _group(data_set.examples.with_variables(constraint.variables), data)
+    given = _columns(constraint, (*data_set.evidence, *data.evidence), "data.evidence")
     if given.all():
         raise InputError("data.evidence lists every variable, which leaves nothing to predict")
     if not train.feature_names and not given.any():
         raise Place(train.file).error("there are no features: every column is a variable of the constraint")
-    validation, test = (
-        read_rows(path, train.variables, train.feature_names)
-        if path
-        else None
-        if rows is None
-        else rows.with_variables(train.variables).with_features(train.feature_names)
-        for path, rows in ((data.validation_path, source.validation), (data.test_path, source.test))
-    )
+
+    def part(path: Path | None, included: Examples | None) -> Examples | None:
+        if path:
+            options, signature = _table_options(data, path), constraint.artifact.signature
+            return read_examples(path, train.variables, train.feature_names, options, signature)
+        if included is None:
+            return None
+        return included.with_variables(train.variables).with_features(train.feature_names)
+
+    validation, test = part(data.validation_path, data_set.validation), part(data.test_path, data_set.test)
     for rows in filter(None, (train, validation, test)):
         check_labels(constraint, rows.states, rows.file)
     scored = ~given & ~_columns(constraint, data.unscored, "data.unscored")
     return Task(constraint, *_split(data, given, train, validation, test), given, scored)
 
 
-def _source(data: DataConfig, constraint: Constraint | None) -> Source:
+def _data_set(data: DataConfig, constraint: Constraint | None) -> DataSet:
     if data.kind == "blobs":
-        return blobs.source(data, constraint.variables if constraint else ())
+        return blobs.data_set(data, constraint.variables if constraint else ())
     if data.kind != "table":
-        return _SOURCES[data.kind].source(data)
+        return _KINDS[data.kind].data_set(data)
     if data.path is None:
         raise InputError("the config names no data: set data.path, or pass --data PATH")
     if suffix(data.path) == ".arff":
-        return hierarchy.source(data)
+        return hierarchy.data_set(data)
     if constraint is None:
         raise InputError("the config names no constraint: set 'constraint' to a source file or an artifact")
-    wanted = data.features and tuple(dict.fromkeys([*data.features, *filter(None, [data.group])]))
-    return Source(read_rows(data.path, constraint.variables, wanted))
+    examples = read_examples(
+        data.path,
+        constraint.variables,
+        data.features,
+        _table_options(data, data.path),
+        constraint.artifact.signature,
+        also=[data.group] if data.group else [],
+    )
+    return DataSet(examples)
 
 
-def _group(rows: Rows, data: DataConfig) -> Rows:
+def _table_options(data: DataConfig, path: Path) -> TableOptions:
+    return data.table_options if is_text(path) else UNSTATED
+
+
+def _check_table_options(data: DataConfig) -> None:
+    tables = [data.path if data.kind == "table" else None, data.validation_path, data.test_path]
+    if data.table_options != UNSTATED and not any(path and is_text(path) for path in tables):
+        raise InputError(
+            f"{data.table_options.stated()} is for tables of text, and this experiment reads none"
+        )
+
+
+def _group(rows: Examples, data: DataConfig) -> Examples:
     """Turn the group's column into groups, and keep the features that the config names."""
     if data.group and rows.groups is None:
         groups = np.unique(rows.with_features([data.group]).features[:, 0], return_inverse=True)[1]
@@ -108,9 +133,11 @@ def _columns(constraint: Constraint, names: Sequence[str], key: str) -> np.ndarr
 
 
 def _split(
-    data: DataConfig, given: np.ndarray, rows: Rows, validation: Rows | None, test: Rows | None
-) -> tuple[Rows, Rows, Rows]:
+    data: DataConfig, given: np.ndarray, rows: Examples, validation: Examples | None, test: Examples | None
+) -> tuple[Examples, Examples, Examples]:
     """Parts that have no file are drawn from the labelled rows. Unlabelled rows go to training."""
+    # Empty rows were kept until now only so that messages count rows as the file does.
+    rows = rows.take(~np.isnan(rows.features).all(axis=1) | (rows.states != UNKNOWN).any(axis=1))
     has_label = labelled(rows, given)
     groups = np.arange(len(rows)) if rows.groups is None else rows.groups
     # RandomState, unlike Generator, gives the splits that published experiments use.

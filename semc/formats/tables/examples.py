@@ -1,10 +1,9 @@
-"""Examples, as readers and generators hand them over."""
+"""Features and labels, one row an example."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from semc.errors import InputError, suggestion
 
 
 @dataclass(frozen=True)
-class Rows:
+class Examples:
     file: str
     feature_names: tuple[str, ...]
     features: np.ndarray  # NaN where missing
@@ -23,19 +22,19 @@ class Rows:
     def __len__(self) -> int:
         return len(self.features)
 
-    def take(self, index: np.ndarray) -> Rows:
+    def take(self, index: np.ndarray) -> Examples:
         groups = None if self.groups is None else self.groups[index]
         return replace(self, features=self.features[index], states=self.states[index], groups=groups)
 
-    def with_variables(self, names: Sequence[str]) -> Rows:
+    def with_variables(self, names: Sequence[str]) -> Examples:
         columns = self._columns(names, self.variables, "label")
         return replace(self, variables=tuple(names), states=self.states[:, columns])
 
-    def with_features(self, names: Sequence[str]) -> Rows:
+    def with_features(self, names: Sequence[str]) -> Examples:
         columns = self._columns(names, self.feature_names, "feature")
         return replace(self, feature_names=tuple(names), features=self.features[:, columns])
 
-    def joined(self, other: Rows) -> Rows:
+    def joined(self, other: Examples) -> Examples:
         features, states = np.vstack([self.features, other.features]), np.vstack([self.states, other.states])
         return replace(self, features=features, states=states, groups=None)
 
@@ -45,16 +44,6 @@ class Rows:
             if name not in columns:
                 raise InputError(f"{self.file}: no {what} is named {name!r}{suggestion(name, present)}")
         return [columns[name] for name in wanted]
-
-
-class Source(NamedTuple):
-    """A data set before it is split."""
-
-    rows: Rows
-    constraint: Any = None  # what the data is known to obey: anything that `semc.compile` takes
-    evidence: tuple[str, ...] = ()  # variables that the task itself gives
-    validation: Rows | None = None
-    test: Rows | None = None
 
 
 def numbered(name: str, count: int) -> tuple[str, ...]:

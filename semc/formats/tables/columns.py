@@ -1,0 +1,129 @@
+"""The columns that a reader asks a table for, and what each may hold.
+
+A variable with several values is one column of values in a file, or a column for each value. In arrays
+it is always a column for each value: the *flat* form.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semc.errors import suggestion
+from semc.formats.tables.cells import folded, number_in, unescaped
+from semc.logic.signature import Signature, Values
+
+Table = NDArray[np.float64]  # rows × columns, with NaN where a value is missing
+UNKNOWN_LABELS = (-1, -100)
+_VALUES_SHOWN = 12
+
+
+class Content(NamedTuple):
+    """Which numbers a column may hold."""
+
+    test: Callable[[Table], NDArray[np.bool_]]  # of each number in an array
+    cause: str  # follows the number in a message
+    may_be_missing: bool = False
+    advice: str = ""  # ends any message about the column
+
+
+LOGIT = Content(lambda values: ~np.isnan(values), "is not a number")
+PROBABILITY = Content(
+    lambda values: (values >= 0) & (values <= 1),
+    "is not a probability, which lies between 0 and 1; if these are logits, use --logits",
+)
+LABEL = Content(
+    lambda values: np.isin(values, (0, 1, *UNKNOWN_LABELS)) | np.isnan(values),
+    "is not a label: write 0, 1, or for unknown -1 or nothing",
+    may_be_missing=True,
+)
+FEATURE = Content(lambda values: ~np.isinf(values), "is not a finite number", may_be_missing=True)
+
+
+class Column(NamedTuple):
+    name: str
+    content: Content = LOGIT
+    values: Values | None = None  # for a column of values, which is read as their positions
+
+    def flat(self) -> list[Column]:
+        if self.values is None:
+            return [self]
+        return [Column(f"{self.name}={value}", self.content) for value in self.values]
+
+    def read(self, cell: str) -> float | None:
+        """The cell's number, or its value's position. NaN if it is missing, and None for other text."""
+        text, number = unescaped(cell), number_in(cell)
+        if self.values is None:
+            return number
+        if isinstance(self.values, range):
+            if number is not None and number.is_integer() and int(number) in self.values:
+                return self.values.index(int(number))
+        elif text in self.values:
+            return self.values.index(text)
+        elif len(alike := [value for value in self.values if folded(value) == folded(text)]) == 1:
+            return self.values.index(alike[0])
+        return math.nan if number is not None and (math.isnan(number) or number in UNKNOWN_LABELS) else None
+
+    def no_such_value(self, text: str) -> str:
+        assert self.values is not None
+        if isinstance(self.values, range):
+            return f"{text[:40]!r} is no value of {self.name}, which is {self.values[0]}..{self.values[-1]}"
+        shown = ", ".join(self.values[:_VALUES_SHOWN]) + ", ..." * (len(self.values) > _VALUES_SHOWN)
+        hint = suggestion(text, self.values)
+        return f"{text[:40]!r} is no value of {self.name}, which is one of {shown}{hint}"
+
+
+def flat_columns(columns: Iterable[Column]) -> list[Column]:
+    return [part for column in columns for part in column.flat()]
+
+
+def state_columns(
+    names: Sequence[str], signature: Signature | None, content: Content = LABEL
+) -> list[Column]:
+    """These flat columns, with all the values of a variable, where they stand together, as one column."""
+    by_first_value: dict[str, Column] = {}
+    for declaration in signature.declarations.values() if signature else ():
+        if signature and (values := declaration.values) is not None:
+            for first in signature.names[declaration.start : declaration.stop : len(values)]:
+                by_first_value[first] = Column(first.removesuffix(f"={values[0]}"), content, values)
+    columns, at = [], 0
+    while at < len(names):
+        column = by_first_value.get(names[at], Column(names[at], content))
+        parts = [part.name for part in column.flat()]
+        if parts != list(names[at : at + len(parts)]):
+            column, parts = Column(names[at], content), [names[at]]
+        columns.append(column)
+        at += len(parts)
+    return columns
+
+
+def positions_to_flat(table: Table, columns: Sequence[Column]) -> Table:
+    """Turn each column of values into its zeros and ones. An unknown value leaves all of them unknown."""
+    if all(column.values is None for column in columns):
+        return table
+    parts = []
+    for cells, column in zip(table.T[:, :, None], columns, strict=True):
+        if column.values is None:
+            parts.append(cells)
+        else:
+            parts.append(np.where(np.isnan(cells), np.nan, cells == np.arange(len(column.values))))
+    return np.hstack(parts)
+
+
+def first_refused(table: Table, columns: Sequence[Column]) -> tuple[int, int] | None:
+    """The row and column of the first number that its column may not hold."""
+    by_content: dict[Content, list[int]] = {}
+    for at, column in enumerate(columns):
+        if column.values is None:
+            by_content.setdefault(column.content, []).append(at)
+    faults = []
+    for content, places in by_content.items():
+        accepted = content.test(table if len(places) == len(columns) else table[:, places])
+        if not accepted.all():
+            row, place = divmod(int(accepted.argmin()), len(places))
+            faults.append((row, places[place]))
+    return min(faults, default=None)
