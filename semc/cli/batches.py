@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shutil
 import sys
 import tempfile
@@ -18,8 +19,8 @@ from semc.api import load
 from semc.cli.guard import refuse_shared_output
 from semc.cli.options import split_names
 from semc.cli.output import json_text, note, print_table, write_table
-from semc.errors import InputError, RowError
-from semc.formats.tables.columns import LOGIT, PROBABILITY
+from semc.errors import InputError, RowError, suggestion
+from semc.formats.tables.columns import LOGIT, PROBABILITY, state_columns
 from semc.formats.tables.options import UNSTATED, TableOptions
 from semc.formats.tables.read import read_batches
 from semc.logic.signature import Signature
@@ -66,7 +67,7 @@ class Query:
         if softmax:
             groups = [split_names(group) for group in softmax]
             self.alpha = self.alpha.with_softmax(*(group if len(group) > 1 else group[0] for group in groups))
-        self.given = dict(map(_assignment, given)) or None
+        self.given = _evidence(given, self.alpha.artifact.signature) or None
         self.keyword = "probs" if logits is None else "logits"
         self.has_input = (inline, probs, logits) != (None, None, None)
         self.inline, self.file, self.output, self.as_json = inline, probs or logits, output, as_json
@@ -154,11 +155,26 @@ def _show(presentation: Presentation, answers: Answers) -> None:
         note(f"the start of the answers for {rows:,} rows; -o FILE or --json gives them all")
 
 
-def _assignment(text: str) -> tuple[str, int]:
-    name, _, value = (part.strip() for part in text.rpartition("="))
-    if not name or value.lower() not in ("0", "1", "false", "true"):
-        raise InputError(f"--given {text}: expected NAME=0 or NAME=1")
-    return name, int(value.lower() in ("1", "true"))
+def _evidence(assignments: Sequence[str], signature: Signature) -> dict[str, int]:
+    """By flat column: `colour=red` fixes every column of `colour`."""
+    columns = state_columns(signature.names[: signature.visible], signature) if assignments else []
+    with_values = {column.name: column for column in columns if column.values is not None}
+    evidence: dict[str, int] = {}
+    for text in assignments:
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        if column := with_values.get(name) or with_values.get(name.replace(" ", "")):
+            position = column.read(value)
+            if position is None or math.isnan(position):
+                raise InputError(f"--given {text}: {column.no_such_value(value)}")
+            fixed = {part.name: int(at == position) for at, part in enumerate(column.flat())}
+        elif name and value.lower() in ("0", "1", "false", "true"):
+            fixed = {name: int(value.lower() in ("1", "true"))}
+        else:
+            hint = suggestion(name, with_values)
+            raise InputError(f"--given {text}: expected NAME=0 or NAME=1, or a variable's own value{hint}")
+        if any(evidence.setdefault(key, state) != state for key, state in fixed.items()):
+            raise InputError(f"--given {text} contradicts an earlier --given")
+    return evidence
 
 
 def _inline_row(text: str, variables: list[str]) -> np.ndarray:

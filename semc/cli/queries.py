@@ -21,7 +21,7 @@ _query_options = together(
     ),
     click.option("--logits", type=INPUT, metavar="FILE", help="Rows of logits, likewise."),
     click.option(
-        "--given", multiple=True, metavar="NAME=0|1", help="Fix a variable, whatever its column holds."
+        "--given", multiple=True, metavar="NAME=VALUE", help="Fix a variable, whatever its column holds."
     ),
     click.option("--softmax", multiple=True, metavar="ARRAY|A,B,...", help="Outputs that share one softmax."),
     click.option(

@@ -19,6 +19,7 @@ from semc.logic.signature import Signature, Values
 
 Table = NDArray[np.float64]  # rows × columns, with NaN where a value is missing
 UNKNOWN_LABELS = (-1, -100)
+END = "<end>"  # the last value of a position in a sequence, written as an empty cell
 _VALUES_SHOWN = 12
 
 
@@ -48,22 +49,30 @@ class Column(NamedTuple):
     name: str
     content: Content = LOGIT
     values: Values | None = None  # for a column of values, which is read as their positions
+    is_optional: bool = False  # a file may lack it, and it is then unknown
 
     def flat(self) -> list[Column]:
         if self.values is None:
             return [self]
-        return [Column(f"{self.name}={value}", self.content) for value in self.values]
+        return [
+            Column(f"{self.name}={value}", self.content, is_optional=self.is_optional or value == END)
+            for value in self.values
+        ]
 
     def read(self, cell: str) -> float | None:
         """The cell's number, or its value's position. NaN if it is missing, and None for other text."""
         text, number = unescaped(cell), number_in(cell)
         if self.values is None:
             return number
+        if not cell and self.values[-1] == END:
+            return len(self.values) - 1
         if isinstance(self.values, range):
             if number is not None and number.is_integer() and int(number) in self.values:
                 return self.values.index(int(number))
         elif text in self.values:
             return self.values.index(text)
+        elif number is not None and number.is_integer() and str(int(number)) in self.values:
+            return self.values.index(str(int(number)))  # pandas writes 7.0 in a column with gaps
         elif len(alike := [value for value in self.values if folded(value) == folded(text)]) == 1:
             return self.values.index(alike[0])
         return math.nan if number is not None and (math.isnan(number) or number in UNKNOWN_LABELS) else None

@@ -174,7 +174,7 @@ class CsvReader:
         table = np.full((len(rows), len(picked)), math.nan)
         for row, (line, cells) in enumerate(rows):
             if not any(cells):
-                continue
+                cells = [""] * layout.width
             if len(cells) < needed or any(cells[layout.width :]):
                 advice = "; if commas are decimal marks, pass --separator ';'" if layout.width == 1 else ""
                 raise Place(self._file, line).error(

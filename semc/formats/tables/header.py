@@ -116,6 +116,9 @@ class _Finder:
     ) -> None:
         self._sample, self._separator, self._file = sample, separator, file
         self._wanted, self._flat = list(wanted), flat_columns(wanted)
+        required = [column for column in wanted if not column.is_optional]
+        # With no names to go by, the number of columns tells which form a file has.
+        self._forms = [self._flat, self._wanted, flat_columns(required), required]
         self._has_header, self._others_are_features = has_header, others_are_features
 
     def layout(self) -> Layout:
@@ -127,7 +130,7 @@ class _Finder:
         for row, (_, cells) in enumerate(self._sample):
             header = self._names(cells)
             matches = self._matches(header)
-            if all(places for _, places in matches):
+            if all(places for _, places in matches) and (matches or not self._wanted):
                 return self._by_name(row, header, matches)
             if self._is_data(cells) and (sum(map(bool, cells)) > 1 or len(self._wanted) == 1):
                 break  # a lone number may be a title
@@ -148,7 +151,7 @@ class _Finder:
     def _with_no_names(self) -> Layout:
         """No row names a wanted column, and nothing is stated."""
         first = self._comment_rows()
-        if first and len(self._names(self._sample[first - 1][1])) in (len(self._wanted), len(self._flat)):
+        if first and len(self._names(self._sample[first - 1][1])) in map(len, self._forms):
             raise self._missing_column(first - 1)  # NumPy writes a header as a comment
         line, cells = self._sample[first]
         if not self._is_data(cells) and not any(number_in(cell) is not None for cell in cells if cell):
@@ -186,15 +189,15 @@ class _Finder:
         cells = header or cells
         width = len(cells)
         filled = max((at for at, cell in enumerate(cells, 1) if cell), default=0)
-        fitting = [columns for columns in (self._flat, self._wanted) if filled <= len(columns) <= width]
+        fitting = [columns for columns in self._forms if filled <= len(columns) <= width]
         start = 0
-        if header and not header[0] and width - 1 in (len(self._flat), len(self._wanted)):
-            start, fitting = 1, [self._flat if width - 1 == len(self._flat) else self._wanted]
+        if header and not header[0] and width - 1 in map(len, self._forms):  # after pandas' index
+            start, fitting = 1, [columns for columns in self._forms if len(columns) == width - 1]
         if self._others_are_features and width > len(self._wanted):
             features = [Column(f"x[{at}]", FEATURE) for at in range(width - len(self._wanted))]
             fitting = [features + self._wanted]
         if not fitting:
-            counts = " or ".join(map(str, sorted({len(self._wanted), len(self._flat)})))
+            counts = " or ".join(map(str, sorted(set(map(len, self._forms)))))
             raise Place(self._file, line).error(
                 f"expected {counts} values, one for each variable, and found {filled}; "
                 "a header of variable names lets other columns be ignored"
@@ -258,7 +261,7 @@ class _Finder:
                 matches.append((column, places(column)))
             else:
                 matches += parts
-        return matches
+        return [(column, found) for column, found in matches if found or not column.is_optional]
 
     def _missing_column(self, row: int) -> InputError:
         line, cells = self._sample[row]

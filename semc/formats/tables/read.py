@@ -59,7 +59,7 @@ def read_labels(
         batches = array_batches(npz_array(path, "labels"), columns, f"{path}, 'labels'")
     else:
         batches = _batches(path, columns, options)
-    return np.concatenate(list(map(_states, batches)))
+    return np.concatenate(list(map(as_states, batches)))
 
 
 def read_examples(
@@ -89,12 +89,12 @@ def read_examples(
     elif suffix(path) == ".npy":
         raise Place(file).error("a .npy file names no columns: save 'features' and 'labels' in a .npz file")
     else:
-        with _opened(path) as (stream, file):
+        with opened(path) as (stream, file):
             reader = CsvReader(stream, file, wanted, options, others_are_features=True)
             table = np.concatenate(list(reader))
         listed = [column.name for column in flat_columns(reader.layout.columns)][: -len(variables) or None]
     values, states = np.hsplit(table, [len(listed)])
-    return Examples(file, tuple(listed), values, tuple(variables), _states(states))
+    return Examples(file, tuple(listed), values, tuple(variables), as_states(states))
 
 
 def read_arff(path: Path) -> Examples:
@@ -142,7 +142,7 @@ def _batches(path: Path, wanted: Sequence[Column], options: TableOptions) -> Ite
     if suffix(path) == ".npy":
         yield from array_batches(npy_array(path), wanted, str(path))
     elif is_text(path):
-        with _opened(path) as (stream, file):
+        with opened(path) as (stream, file):
             yield from CsvReader(stream, file, wanted, options)
     else:
         raise Place(str(path)).error(f"a {suffix(path)} file holds features and labels: give CSV or .npy")
@@ -154,7 +154,7 @@ def _check_options(path: Path, options: TableOptions) -> None:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
+def opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
     if str(path) == "-":
         with reading("standard input"):
             yield sys.stdin.buffer, "standard input"
@@ -163,5 +163,5 @@ def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
         yield through_codec(stream, path), str(path)
 
 
-def _states(labels: Table) -> np.ndarray:
+def as_states(labels: Table) -> np.ndarray:
     return np.where(labels >= 0, labels, UNKNOWN_STATE).astype(np.int8)
