@@ -136,6 +136,7 @@ def test_a_bad_formula_gets_a_message_that_teaches(text, message):
     [
         ("variables: [a]\nconstraint: [a]", "line 2.*did you mean 'constraints'"),
         ("variables: [a]\nconstraints:\n  r: a\n  r: not a", "line 4.*twice, first on line 3"),
+        ("variables: [a]\nconstraints:\n  r: a\n  s:\xa0a\n  t: a", "no-break space"),
         ("variables: [a, a]\nconstraints: []", "declared twice"),
         ("variables: [x[3]]\nconstraints: []", "one item a line"),
         ("variables: [a]\nconstraints: [a]\n---\nconstraints: [not a]", "one YAML document"),

@@ -233,6 +233,8 @@ def test_a_bad_rule_gets_a_message_that_teaches(text, message):
         ("x: -1..3", "line 2, column 8: 'x' cannot be negative"),
         ("x: 5..3", "lower bound comes first"),
         ("x: 0-9", "as in 0..9"),
+        ("x[2]:0..9", "a plain space after the colon"),
+        ("x:\xa0[a, b]", "a plain space after the colon"),
         ("x: []", "at least one value"),
         ("x: [a, a]", "'a' twice"),
         ("x: [[a]]", "a value's name"),
@@ -274,6 +276,7 @@ def test_python_slips_are_refused():
     )
     for slip, message in [
         (lambda: colour == "blue", r"expected \[red, green\]"),
+        (lambda: a == 1, "one variable at a time"),
         (lambda: a[0] == 10, r"expected 0\.\.9"),
         (lambda: theory_of(a[0] == 1, derived=a[1]), "whole and in order"),
         (lambda: theory_of(a[0] == 1, derived="aa"), "did you mean 'a'"),

@@ -20,6 +20,10 @@ Side = Term | int | str
 
 def compare(left: Side, relation: str, right: Side, strict: bool = True) -> Formula:
     """If `strict`, an integer that a variable is said to equal, or not to, must be one of its values."""
+    if type(left) is int and type(right) is int:  # as in every condition of a generator
+        low, high = _DIFFERENCES[relation]
+        is_within = (low is None or left - right >= low) and (high is None or left - right <= high)
+        return TRUE if is_within != (relation == "!=") else FALSE
     formula = None
     if relation in ("==", "!="):
         formula = _equality(left, right, relation == "!=", strict)

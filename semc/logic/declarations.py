@@ -18,7 +18,7 @@ from semc.errors import InputError
 from semc.logic.choices import Cases, Choice
 from semc.logic.formula import Formula, Variable
 from semc.logic.signature import END, MOST_AXES, Values
-from semc.logic.terms import Sum, Total, as_integer, kind_of, small_integer
+from semc.logic.terms import Sum, Term, Total, as_integer, kind_of, small_integer
 from semc.logic.text import quoted
 from semc.logic.written import written_call
 
@@ -80,6 +80,13 @@ class Array:
             return picked
         axes = ", ".join(map(_index_text, index if isinstance(index, tuple) else [index]))
         return Array(self.origin, picked, f"{self._suffix}[{axes}]")
+
+    def __eq__(self, other: object) -> bool:
+        if self.values is not None and isinstance(other, str | int | Term):
+            raise InputError(f"compare one variable at a time, as in any(v == ... for v in {self!r})")
+        return self is other
+
+    __hash__ = object.__hash__
 
     def __len__(self) -> int:
         return len(self._cells)

@@ -72,6 +72,13 @@ class Form:
         self.unused += other.unused
         return self
 
+    def is_weighted_count(self) -> bool:
+        """Whether it only adds up formulas, with whole weights."""
+        return type(self.constant) is int and all(
+            isinstance(source, Formula) and not place and type(amounts[0]) is int
+            for (source, _, place), amounts in self.amounts.items()
+        )
+
     def only_cases(self) -> tuple[Cases, list[int]] | None:
         """If it depends on one variable that has a value: its cases, and the form's value in each."""
         if len(self.amounts) != 1 or self.divided:
@@ -201,6 +208,8 @@ def _without_powers(number: int, base: int) -> tuple[int, int]:
 
 def spelt_out(form: Form) -> Form:
     """With each division as a variable of its own, whose cases are its quotients or its remainders."""
+    if not form.divided:
+        return form
     result = Form().add(replace(form, divided={}))
     for divided, factor in form.divided.items():
         dividend, divisor = divided.dividend, divided.divisor
@@ -251,6 +260,10 @@ def between(form: Form, low: int | None, high: int | None) -> Formula:
 
 def within(form: Form, low: int | None, high: int | None, modulus: int = 0) -> Formula:
     """As `between`, for a form with no division. Both bounds may move by any multiple of the modulus."""
+    if not modulus and form.is_weighted_count():
+        weights: list[Any] = [amounts[0] for amounts in form.amounts.values()]
+        low, high = (None if bound is None else bound - int(form.constant) for bound in (low, high))
+        return bounded([slot.tests[0] for slot in form.amounts], weights, low, high)
     least, most = form.reach()
     low, high = least if low is None else low, most if high is None else high
     if low > high:
@@ -274,9 +287,6 @@ def _within(form: Form, low: int, high: int, modulus: int) -> Formula:
     low, high = (int(scale * (bound - form.constant)) for bound in (low, high))
     if not form.amounts:
         return TRUE if (-low % (scale * modulus) <= high - low if modulus else low <= 0 <= high) else FALSE
-    if not modulus and all(isinstance(source, Formula) and not place for source, _, place in form.amounts):
-        weights = [int(scale * amounts[0]) for amounts in form.amounts.values()]
-        return bounded([slot.tests[0] for slot in form.amounts], weights, low, high)
     if low > high:
         return And((FALSE, *(slot.tests[0] for slot in form.amounts)))
     base = max(form.amounts, key=lambda slot: slot.place).base

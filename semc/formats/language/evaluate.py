@@ -42,6 +42,7 @@ class Evaluator:
 
     def __init__(self) -> None:
         self.names: Bindings = {}  # variables, arrays and graphs
+        self.has_choices = False  # whether any variable has several values
         self.value_names: set[str] = set()  # of every variable with named values
         self.hierarchies: dict[HierarchyCall | None, Formula] = {}
         self._terms = 0
@@ -146,10 +147,13 @@ class Evaluator:
             else:
                 right = right if isinstance(right, str) else as_addend(right)
                 links.append(compare(left, relation, right, strict=False))
+            self._spend(len(links[-1].args) // _PARTS_PER_TERM if self.has_choices else 0)
         return links[0] if len(links) == 1 else _gate(And, links, all)
 
     def _sides(self, nodes: list[Node], relations: list[str], bound: Bindings) -> list[Any]:
         """Words come last, since the variable that one is compared with decides what it means."""
+        if not self.has_choices:
+            return [self._value(node, bound) for node in nodes]
         sides: dict[int, Any] = {}
         for position in sorted(range(len(nodes)), key=lambda at: self._may_be_value(nodes[at], bound)):
             choices = [

@@ -16,6 +16,7 @@ ROLES = ("variables", "derived", "hidden")
 _ARRAY = re.compile(r"([^\[\]]*[^\[\]\s])\s*\[([-\d\s,]{0,200}|[-\d\s,]{0,100}\.\.[-.\d\s,]{0,100})\]")
 _SEQUENCE = re.compile(r"\s*\.\.\s*(\d+)\s*")
 _INTEGERS = re.compile(r"\s*(-?\d{1,30})\s*\.\.\s*(-?\d{1,30})\s*")
+_UNSPACED_VALUES = re.compile(r"[^:]+:\s*(\[.*\]|\d+\s*\.\.\s*\d+)")
 _BOOLEAN = ("", "bool", "boolean")
 
 
@@ -30,6 +31,8 @@ class Declarations:
     def read(self, section: Entry, role: str) -> None:
         for key, domain in self._entries(section):
             text, place = self._document.text(key, "a variable's name").strip(), self._document.place(key)
+            if domain is None and _UNSPACED_VALUES.fullmatch(text):
+                raise place.error("YAML needs a plain space after the colon, as in colour: [red, green]")
             array = _ARRAY.fullmatch(text)
             name = array[1] if array else text
             values = None if domain is None else self._values(name, domain)
@@ -44,6 +47,7 @@ class Declarations:
                     )
                 declared = declare(name, shape, values, is_sequence)
             self._add(name, declared, place, role)
+            self._evaluator.has_choices |= values is not None
             if isinstance(values, tuple):
                 self._evaluator.value_names.update(values)
 

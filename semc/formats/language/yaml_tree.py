@@ -142,5 +142,7 @@ class Document:
         if mark is None:
             return Place(self.file).error(f"not valid YAML: {str(error).splitlines()[0]}")
         place = self._place(mark.line, mark.column)
+        if any(":\xa0" in line for line in self._lines[max(0, mark.line - 1) : mark.line + 1]):
+            return place.error("YAML needs a plain space after a colon, and a no-break space stands there")
         advice = next((text for look, text in _ADVICE.items() if re.match(look, place.text[:500])), None)
         return place.error(advice or f"not valid YAML: {getattr(error, 'problem', error)}")
