@@ -48,9 +48,8 @@ def cnf_theory(variables, clauses, hidden=0):
 @given(data=st.data())
 def test_each_back_end_and_pass_keeps_the_models(backend, theories, data):
     theory = data.draw(theories)
-    expected, tidied = oracle.models(theory), in_process(theory, backend).circuit
-    smoothed = smooth(tidied)
-    for circuit in (tidied, smoothed, without_smoothing(smoothed)):
+    expected, smoothed = oracle.models(theory), in_process(theory, backend).circuit
+    for circuit in (smoothed, without_smoothing(smoothed)):
         assert circuit.is_well_formed() and circuit_models(circuit) == expected
     assert set(certify(smoothed)) == {"proved"}
     assert semiring.evaluate(smoothed, semiring.COUNTING) == len(expected)
@@ -76,7 +75,7 @@ def test_compiled_loops_give_what_interpreted_ones_do(monkeypatch):
     found = []
     for tier in (lambda loop, steps: loop._function, lambda loop, steps: loop.compiled()):
         monkeypatch.setattr(jit.Loop, "__call__", tier)
-        found.append(smooth(in_process(theory, "shannon").circuit))
+        found.append(in_process(theory, "shannon").circuit)
         assert set(certify(found[-1])) == {"proved"}
     assert len(found[0].gates) > 100
     np.testing.assert_array_equal(found[0].gates, found[1].gates)
@@ -182,7 +181,8 @@ def test_past_the_work_budget_auto_hands_over_and_sdd_converts(monkeypatch):
 
 def test_best_is_no_dearer_than_either_back_end():
     theory = cnf_theory(20, random_cnf(np.random.default_rng(1), 20, 45))
-    edges = {backend: in_process(theory, backend).circuit.edges for backend in ("sdd", "shannon", "best")}
+    circuits = {backend: in_process(theory, backend).circuit for backend in ("sdd", "shannon", "best")}
+    edges = {backend: without_smoothing(circuit).edges for backend, circuit in circuits.items()}
     assert edges["best"] <= min(edges["sdd"], edges["shannon"])
 
 

@@ -34,7 +34,7 @@ def paths_counted(graph, ends):
 
 
 @pytest.mark.parametrize(
-    ("side", "count"), enumerate([2, 12, 184, 8512, 1_262_816, 575_780_564, 789_360_053_252], 2)
+    ("side", "count"), [*enumerate([2, 12, 184, 8512, 1_262_816, 575_780_564, 789_360_053_252], 2)]
 )
 def test_corner_paths_match_oeis_a007764(side, count):
     assert paths_counted(semc.grid(side, side), [0, side * side - 1]) == count

@@ -31,22 +31,22 @@ def build(
         raise InputError(f"{name}: the constraint has no variables")
 
     if source.imported is None:
-        circuit, vtree, backend, reason = compile_theory(theory, options.backend, report, sdd_fault)
+        compiled = compile_theory(theory, options.backend, report, sdd_fault)
     else:
-        circuit, vtree, backend, reason = Compiled(
-            tidy(source.imported), source.vtree, "imported", "a circuit already"
+        report("smoothing", "")
+        compiled = Compiled(
+            theory, smooth(tidy(source.imported)), source.vtree, "imported", "a circuit already"
         )
+    circuit, backend, reason = compiled.circuit, compiled.backend, compiled.reason
     if circuit.root == FALSE and not options.allow_unsat:
         from semc.proof.conflict import describe_conflict
 
         report("finding the conflict", "")
         raise UnsatisfiableError(f"{name}: {describe_conflict(theory)}")
 
-    report("smoothing", "")
-    circuit = smooth(circuit)
     sizes = circuit.variables, circuit.nodes, circuit.edges, circuit.root
     header = Header(backend, reason, plain_options(options), source.sha256, source.includes, *sizes)
-    stored = Artifact(encode(header, theory, circuit, vtree), name)
+    stored = Artifact(encode(header, compiled.theory, circuit, compiled.vtree), name)
 
     report("certifying", "")
     certify(stored.circuit).require(name)

@@ -77,7 +77,7 @@ def _reached(gates: Ints, leaves: int, root: int) -> np.ndarray:
     return reached
 
 
-def pruned(gates: Ints, root: int, order: Ints) -> Circuit:
+def pruned(gates: Ints, root: int, order: Ints, marks: Ints | None = None) -> Circuit:
     """The circuit of the gates that `root` reaches."""
     leaves = 2 + 2 * len(order)
     reached = _reached(len(gates) // 2)(gates, leaves, int(root))
@@ -86,4 +86,8 @@ def pruned(gates: Ints, root: int, order: Ints) -> Circuit:
     kept = gates[reached[leaves:]]
     kept[:, 1:] = renumbered[kept[:, 1:]]
     limits.CIRCUIT_EDGES.check(2 * len(kept))
-    return Circuit(kept, int(renumbered[root]), order)
+    if marks is None:
+        return Circuit(kept, int(renumbered[root]), order)
+    marks = marks[reached[marks[:, 0]]]
+    marks[:, 0] = renumbered[marks[:, 0]]
+    return Circuit(kept, int(renumbered[root]), order, marks)

@@ -1,27 +1,50 @@
 """Building a formula bottom-up in any kind of decision diagram."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from typing import Generic, TypeVar
 
+from semc import limits
 from semc.compiler.diagrams import diagram_of
 from semc.compiler.lowered import Leaf
 from semc.compiler.machines.diagram import Diagram
-from semc.compiler.machines.sums import sum_diagram
 from semc.logic.formula import And, Bounds, Formula, Linear, Not, Or, SimplePath, fold
+from semc.logic.structured import Structured
 
 N = TypeVar("N")
 
 
-class Algebra(Protocol[N]):
+class OverBudgetError(Exception):
+    """An attempt has done more work than it was allowed."""
+
+
+class Algebra(ABC, Generic[N]):
     false: N
     true: N
 
+    @abstractmethod
     def literal(self, literal: int) -> N: ...
+
+    @abstractmethod
     def negate(self, node: N) -> N: ...
+
+    @abstractmethod
     def choose(self, test: N, if_false: N, if_true: N) -> N: ...
 
+    def select(self, tests: Sequence[N], children: Sequence[N]) -> N:
+        """`children[1 + i]` where test i is the first to hold, and `children[0]` where none does."""
+        result = children[0]
+        for index in reversed(range(len(tests))):
+            if children[1 + index] is not result:
+                result = self.choose(tests[index], result, children[1 + index])
+        return result
 
-def build_formula(algebra: Algebra[N], formula: Formula, position: Sequence[int]) -> N:
+    def check_diagram(self, size: int) -> None:
+        """Raise if a rule's own diagram has grown too large."""
+        limits.DIAGRAM_NODES.check(size)
+
+
+def build_formulas(algebra: Algebra[N], formulas: Sequence[Formula], position: Sequence[int]) -> list[N]:
     """`position[literal >> 1]` orders the variables; working from the last keeps each step small."""
 
     def combine(part: Formula, args: list[tuple[int, N]]) -> tuple[int, N]:
@@ -31,36 +54,41 @@ def build_formula(algebra: Algebra[N], formula: Formula, position: Sequence[int]
         order = sorted(range(len(args)), key=lambda index: args[index][0])
         if isinstance(part, Not):
             node = algebra.negate(nodes[0])
-        elif isinstance(part, Linear | SimplePath):
-            node = _compose(algebra, diagram_of(part, order), nodes)
+        elif isinstance(part, Linear | SimplePath | Structured):
+            node = _compose(algebra, diagram_of(part, order, algebra.check_diagram), nodes)
         else:
             node = _connect(algebra, part, [nodes[index] for index in order])
         return min((first for first, _ in args), default=len(position)), node
 
-    return fold([formula], combine)[0][1]
+    return [node for _, node in fold(formulas, combine)]
+
+
+def build_formula(algebra: Algebra[N], formula: Formula, position: Sequence[int]) -> N:
+    return build_formulas(algebra, [formula], position)[0]
 
 
 def build_group(algebra: Algebra[N], group: list[int], position: Sequence[int]) -> N:
     """At most one of the literals is true."""
-    ordered = sorted(group, key=lambda literal: position[literal >> 1])
-    diagram = sum_diagram(Bounds((1,) * len(group), 0, 1), [(index,) for index in range(len(group))])
-    return _compose(algebra, diagram, [algebra.literal(literal) for literal in ordered])
+    return build_formula(algebra, Linear(map(Leaf, group), Bounds((1,) * len(group), 0, 1)), position)
 
 
 def _connect(algebra: Algebra[N], gate: Formula, nodes: list[N]) -> N:
+    if isinstance(gate, Or):
+        return algebra.select(nodes, [algebra.false, *[algebra.true] * len(nodes)])
     result = algebra.true if isinstance(gate, And) else algebra.false
     for node in reversed(nodes):
         if isinstance(gate, And):
             result = algebra.choose(node, algebra.false, result)
         else:
-            result = algebra.choose(
-                node, result, algebra.true if isinstance(gate, Or) else algebra.negate(result)
-            )
+            result = algebra.choose(node, result, algebra.negate(result))
     return result
 
 
 def _compose(algebra: Algebra[N], diagram: Diagram, args: list[N]) -> N:
     nodes = [algebra.false, algebra.true]
-    for (argument,), (if_false, if_true) in diagram.decisions:
-        nodes.append(algebra.choose(args[argument], nodes[if_false], nodes[if_true]))
+    for read, children in diagram.decisions:
+        if len(read) == 1:
+            nodes.append(algebra.choose(args[read[0]], nodes[children[0]], nodes[children[1]]))
+        else:
+            nodes.append(algebra.select([args[index] for index in read], [nodes[c] for c in children]))
     return nodes[diagram.root]

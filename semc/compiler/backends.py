@@ -1,71 +1,168 @@
 """Choosing between the back ends. The choice rests on counted work, never on time."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
-from semc.circuit.circuit import FALSE, Circuit, Draft
+from semc.circuit.circuit import FALSE, Circuit, Draft, Ints
+from semc.circuit.smooth import smooth
 from semc.circuit.tidy import tidy
 from semc.circuit.vtree import Vtree
+from semc.compiler.alignment import Alignment, Columns
+from semc.compiler.cost import edges_evaluated
+from semc.compiler.orders import best_linear_order
 from semc.compiler.problem import problem_of
+from semc.compiler.scores import formulas_counted, with_marked_literals
 from semc.compiler.shannon import compile_shannon
 from semc.compiler.structure import Structure
+from semc.compiler.sweep import compile_sweep
 from semc.errors import InputError, LimitError
+from semc.forks import cached_property
 from semc.logic.theory import Theory
 from semc.options import Backend
 
 NO_PYSDD = "PySDD cannot be imported"
 Report = Callable[[str, str], None]  # the stage, and a detail
 
+_NARROW_EDGES = 16  # per column: no other circuit can be much cheaper than a sweep with this few
+_MOST_RIVAL_INDICATORS = 300  # per attempt to beat a sweep, which needs none
+
 
 class Compiled(NamedTuple):
-    circuit: Circuit
+    theory: Theory  # the one given, with any indicator columns that the circuit has
+    circuit: Circuit  # smooth, and with its marks
     vtree: Vtree | None
     backend: str
     reason: str
+    is_determined: bool = False  # proved on the way: the outputs determine the derived variables
 
 
 def compile_theory(theory: Theory, backend: Backend, report: Report, sdd_fault: str = "") -> Compiled:
     """`sdd_fault` says why PySDD must not be tried."""
-    problem = problem_of(theory)
-    if problem.unsatisfiable:
-        draft = Draft(problem.shown)
-        draft.root = FALSE
-        return Compiled(
-            tidy(draft), None, "sdd" if backend == "sdd" else "shannon", "propagation found a conflict"
-        )
-    structure = Structure(problem)
+    signature = theory.signature
+    if not (signature.groups or signature.hidden_groups or signature.ends or signature.scores):
+        return _ByColumn(theory, report, sdd_fault).compiled(backend)
 
-    def by_shannon(reason: str) -> Compiled:
-        report("shannon", "")
-        draft = compile_shannon(structure, lambda detail: report("shannon", detail))
-        return Compiled(tidy(draft), None, "shannon", reason)
+    alignment = Alignment(theory)
+    by_column = _ByColumn(theory, report, sdd_fault, alignment.has_chains)
+    if backend == "sdd" and not sdd_fault:
+        return by_column.compiled(backend)
+    orders = [alignment.order(), alignment.variables]
+    if not alignment.has_chains and formulas_counted(theory) <= _MOST_RIVAL_INDICATORS:
+        orders.insert(0, by_column.order_of(alignment.variables))
+    swept = _by_sweep(theory, orders, alignment.has_chains, report)
+    if swept is None:
+        return by_column.compiled(backend)
+    if swept.circuit.root == FALSE or formulas_counted(theory) > _MOST_RIVAL_INDICATORS:
+        return swept
+    if backend != "best" and (alignment.has_chains or _is_narrow(swept)):
+        return swept
+    rivals = [by_column.by_sdd(backend)] if backend != "shannon" else []
+    if backend != "auto" and not alignment.has_chains:
+        rivals.append(by_column.by_shannon(""))
+    cheapest = _cheapest([swept, *filter(None, rivals)])
+    return cheapest._replace(is_determined=swept.is_determined)
 
-    if backend == "shannon":
-        return by_shannon("requested")
-    if sdd_fault:
-        return by_shannon(sdd_fault)
-    report("sdd", "")
-    try:
-        from semc.compiler.sdd import compile_sdd, convert_to_sdd
-    except ImportError as error:
-        if backend == "sdd":
-            raise InputError(f"the SDD back end needs PySDD, which cannot be imported: {error}") from error
-        return by_shannon(NO_PYSDD)
 
-    sdd = compile_sdd(structure, lambda detail: report("sdd", detail), thorough=backend == "best")
-    reason = "requested" if backend == "sdd" else "PySDD finished within its work budget"
-    if sdd is None:
-        searched = by_shannon("PySDD passed its work budget")
-        if backend != "sdd":
-            return searched
-        report("sdd", "converting")
-        sdd, reason = convert_to_sdd(searched.circuit, structure), "requested; built from the Shannon circuit"
-        if sdd is None:
-            raise LimitError("the SDD passed its work budget; --backend shannon compiles this constraint")
-    compiled = Compiled(tidy(sdd.draft), sdd.vtree, "sdd", reason)
-    if backend != "best":
-        return compiled
-    cheaper, dearer = sorted([compiled, by_shannon("")], key=lambda result: result.circuit.edges)
-    return cheaper._replace(
-        reason=f"{cheaper.circuit.edges:,} edges to evaluate, against {dearer.circuit.edges:,}"
+def _by_sweep(theory: Theory, orders: list[list[Columns]], persists: bool, report: Report) -> Compiled | None:
+    swept = compile_sweep(theory, orders, persists, lambda detail: report("shannon", detail))
+    reason = "whole variables, decided in one order"
+    return swept and Compiled(theory, swept.circuit, None, "shannon", reason, swept.is_determined)
+
+
+def _is_narrow(result: Compiled) -> bool:
+    return (
+        edges_evaluated(result.circuit, result.theory.signature) <= _NARROW_EDGES * result.circuit.variables
     )
+
+
+def _cheapest(results: list[Compiled]) -> Compiled:
+    if len(results) == 1:
+        return results[0]
+    edges = [edges_evaluated(result.circuit, result.theory.signature) for result in results]
+    least, next_least = sorted(edges)[:2]
+    return results[edges.index(least)]._replace(reason=f"{least:,} edges to evaluate, against {next_least:,}")
+
+
+class _ByColumn:
+    """The SDD back end and the Shannon search. To them a value is a column like any other."""
+
+    def __init__(self, theory: Theory, report: Report, sdd_fault: str, has_chains: bool = False) -> None:
+        self._given, self._report, self._sdd_fault, self._has_chains = theory, report, sdd_fault, has_chains
+
+    @cached_property
+    def _marked(self) -> tuple[Theory, Ints]:
+        return with_marked_literals(self._given)
+
+    @cached_property
+    def _structure(self) -> Structure:
+        theory = self._marked[0]
+        aligned = [c for columns in Alignment(theory).order() for c in columns] if self._has_chains else None
+        return Structure(problem_of(theory), aligned)
+
+    def order_of(self, variables: list[Columns]) -> list[Columns]:
+        """The given theory's variables, as the best order of the columns meets them."""
+        shown, added = (
+            self._given.signature.compiled,
+            len(self._marked[0].indicated) - len(self._given.indicated),
+        )
+        columns = best_linear_order(self._structure).columns
+        rank = {
+            c if c < shown else c - added: at
+            for at, c in enumerate(columns)
+            if not shown <= c < shown + added
+        }
+        return sorted(variables, key=lambda variable: min(map(rank.__getitem__, variable)))
+
+    def compiled(self, backend: Backend) -> Compiled:
+        if self._structure.problem.unsatisfiable:
+            draft = Draft(self._structure.problem.shown)
+            draft.root = FALSE
+            name = "sdd" if backend == "sdd" else "shannon"
+            return self._finished(tidy(draft), None, name, "propagation found a conflict")
+        if backend == "shannon":
+            return self.by_shannon("requested")
+        if (by_sdd := self.by_sdd(backend)) is not None:
+            return _cheapest([by_sdd, self.by_shannon("")]) if backend == "best" else by_sdd
+        if backend == "sdd" and not self._sdd_fault:
+            return self._converted()
+        return self.by_shannon(self._sdd_fault or "PySDD passed its work budget")
+
+    def by_shannon(self, reason: str) -> Compiled:
+        return self._finished(self._searched(), None, "shannon", reason)
+
+    def by_sdd(self, backend: Backend) -> Compiled | None:
+        """None if PySDD cannot be used, or passes its budget."""
+        if self._sdd_fault:
+            return None
+        self._report("sdd", "")
+        try:
+            from semc.compiler.sdd import compile_sdd
+        except ImportError as error:
+            if backend == "sdd":
+                raise InputError(
+                    f"the SDD back end needs PySDD, which cannot be imported: {error}"
+                ) from error
+            self._sdd_fault = NO_PYSDD
+            return None
+        sdd = compile_sdd(self._structure, lambda detail: self._report("sdd", detail), backend == "best")
+        reason = "requested" if backend == "sdd" else "PySDD finished within its work budget"
+        return sdd and self._finished(tidy(sdd.draft), sdd.vtree, "sdd", reason)
+
+    def _searched(self) -> Circuit:
+        self._report("shannon", "")
+        return tidy(compile_shannon(self._structure, lambda detail: self._report("shannon", detail)))
+
+    def _converted(self) -> Compiled:
+        from semc.compiler.sdd import convert_to_sdd
+
+        searched = self._searched()
+        self._report("sdd", "converting")
+        if (sdd := convert_to_sdd(searched, self._structure)) is None:
+            raise LimitError("the SDD passed its work budget; --backend shannon compiles this constraint")
+        return self._finished(tidy(sdd.draft), sdd.vtree, "sdd", "requested; built from the Shannon circuit")
+
+    def _finished(self, circuit: Circuit, vtree: Vtree | None, backend: str, reason: str) -> Compiled:
+        theory, marks = self._marked
+        self._report("smoothing", "")
+        return Compiled(theory, replace(smooth(circuit), marks=marks), vtree, backend, reason)

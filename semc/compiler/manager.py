@@ -15,6 +15,7 @@ from pysdd import sdd as pysdd
 
 from semc.circuit.circuit import signed_literal
 from semc.circuit.vtree import Vtree
+from semc.compiler.algebra import Algebra, OverBudgetError
 from semc.errors import InputError, NoStackError
 from semc.formats.sources.sdd import parse_vtree, vtree_text
 
@@ -27,11 +28,7 @@ _WARY_PAIRS = 50  # pairs of elements that an apply may meet, per element of the
 _WORK_PER_DECISION = 12  # what a rule's own diagram costs on a vtree that suits it
 
 
-class OverBudgetError(Exception):
-    """The manager has made more elements than it was allowed."""
-
-
-class Manager:
+class Manager(Algebra[SddNode]):
     def __init__(
         self, vtree: Vtree, budget: float, grows_with_rules: bool = False, wary: bool = False
     ) -> None:

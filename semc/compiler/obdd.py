@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from semc import limits
+from semc.compiler.algebra import Algebra
 
 _BELOW_ALL = 2**31 - 1
 
 
-class Obdd:
+class Obdd(Algebra[int]):
     false, true = 0, 1
 
     def __init__(self, position: Sequence[int]) -> None:

@@ -23,6 +23,8 @@ class LinearOrder(NamedTuple):
 def best_linear_order(structure: Structure) -> LinearOrder:
     """The declared order, a sweep or a forest's order: whichever keeps the fewest states in flight."""
     problem = structure.problem
+    if structure.aligned is not None:
+        return _scored(problem, structure.aligned)
     sweep = [vertex for vertex in _sweep(structure.graph) if vertex < problem.variables]
     orders = [list(range(problem.variables)), sweep, structure.forest(centred=False).preorder()]
     best = min((_scored(problem, order) for order in orders), key=lambda order: order.states)

@@ -3,7 +3,7 @@
 Literals here are circuit nodes: `2 + 2c` for column c, and that plus one for its negation.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import product
 
@@ -11,19 +11,13 @@ import numpy as np
 
 from semc.circuit.circuit import literal_nodes
 from semc.compiler.groups import find_groups
-from semc.compiler.lowered import Leaf
+from semc.compiler.lowered import Leaf, given, lowered
 from semc.logic.formula import (
-    FALSE,
-    TRUE,
     And,
-    Bounds,
     Formula,
-    Iff,
-    Implies,
     Linear,
     Not,
     Or,
-    Variable,
     Xor,
     conjuncts,
     fold,
@@ -53,57 +47,25 @@ class Problem:
 
 
 def problem_of(theory: Theory) -> Problem:
-    problem = Problem(len(theory.columns), len(theory.signature.outputs))
+    problem = Problem(len(theory.columns), theory.signature.compiled)
     _add_clauses(problem, theory)
-    formulas = _flattened([rule.formula for rule in theory.rules])
-    literals = {name: 2 + 2 * column for name, column in theory.columns.items()}
+    formulas = lowered([rule.formula for rule in theory.hard_rules], theory.columns)
     true: set[int] = set()
-
-    def substitute(formula: Formula, args: list[Formula]) -> Formula:
-        if not isinstance(formula, Variable | Leaf):
-            return _simplified(formula, args)
-        literal = formula.literal if isinstance(formula, Leaf) else literals[formula.name]
-        return TRUE if literal in true else FALSE if literal ^ 1 in true else Leaf(literal)
-
     for _ in range(_MOST_PROPAGATION_ROUNDS):
         problem.formulas = []
-        for formula in conjuncts(And(fold(formulas, substitute))):
+        for formula in conjuncts(And(formulas)):
             _add_formula(problem, formula)
-        formulas, known = problem.formulas, len(true)
+        known = len(true)
         _propagate(problem, true)
         if len(true) == known or problem.unsatisfiable:
             break
-    else:
-        problem.formulas = fold(formulas, substitute)
+        formulas = problem.formulas = given(problem.formulas, true)
     problem.fixed = sorted(true)
     return problem
 
 
 def literals_of(formula: Formula) -> list[int]:
     return [part.literal for part in postorder([formula]) if isinstance(part, Leaf)]
-
-
-def _flattened(roots: list[Formula]) -> list[Formula]:
-    """`a | b | c ...` as one wide gate, which compiles in linear time where a chain would not."""
-    parts = list(postorder(roots))
-    uses = Counter(id(arg) for part in [*parts, And(roots)] for arg in part.args)
-    chained = (part for part in parts if isinstance(part, And | Or | Xor))
-    inner = {
-        id(arg) for part in chained for arg in part.args if type(arg) is type(part) and uses[id(arg)] == 1
-    }
-    if not inner:
-        return roots
-    flat: dict[int, Formula] = {}
-    for part in parts:
-        if id(part) not in inner:
-            args, stack = [], list(reversed(part.args))
-            while stack:
-                if id(arg := stack.pop()) in inner:
-                    stack += reversed(arg.args)
-                else:
-                    args.append(flat[id(arg)])
-            flat[id(part)] = part.with_args(args)
-    return [flat[id(root)] for root in roots]
 
 
 def _add_clauses(problem: Problem, theory: Theory) -> None:
@@ -159,52 +121,6 @@ def _literal(formula: Formula) -> int:
     if isinstance(formula, Not):
         return formula.args[0].literal ^ 1 if isinstance(formula.args[0], Leaf) else 0
     return formula.literal if isinstance(formula, Leaf) else 0
-
-
-def _negated(formula: Formula) -> Formula:
-    if isinstance(formula, Not):
-        return formula.args[0]
-    return FALSE if formula is TRUE else TRUE if formula is FALSE else ~formula
-
-
-def _simplified(formula: Formula, args: list[Formula]) -> Formula:
-    """The formula over new arguments, without constants, `Implies` or `Iff`. Paths keep their constants."""
-    match formula:
-        case Not():
-            return _negated(args[0])
-        case Implies():
-            return _simplified(FALSE, [_negated(args[0]), args[1]])
-        case And() | Or():
-            neutral, absorbing = (TRUE, FALSE) if isinstance(formula, And) else (FALSE, TRUE)
-            kept = [arg for arg in args if arg is not neutral]
-            if any(arg is absorbing for arg in kept):
-                return absorbing
-            return type(formula)(kept) if len(kept) > 1 else kept[0] if kept else neutral
-        case Xor() | Iff():
-            kept = [arg for arg in args if arg is not TRUE and arg is not FALSE]
-            odd = Xor(kept) if len(kept) > 1 else kept[0] if kept else FALSE
-            flips = sum(arg is TRUE for arg in args) + (isinstance(formula, Iff))
-            return _negated(odd) if flips % 2 else odd
-        case Linear():
-            return _simplified_sum(formula.bounds, args)
-    return formula.with_args(args)
-
-
-def _simplified_sum(bounds: Bounds, args: list[Formula]) -> Formula:
-    """With positive weights, and bounds within what the sum can reach."""
-    offset, terms = 0, []
-    for weight, arg in zip(bounds.weights, args, strict=True):
-        if weight < 0:
-            offset, weight, arg = offset + weight, -weight, _negated(arg)
-        if arg is TRUE:
-            offset += weight
-        elif weight and arg is not FALSE:
-            terms.append((weight, arg))
-    total = sum(weight for weight, _ in terms)
-    low, high = max(0, bounds.low - offset), min(total, bounds.high - offset)
-    if low > high or (low, high) == (0, total):
-        return FALSE if low > high else TRUE
-    return Linear([arg for _, arg in terms], Bounds(tuple(w for w, _ in terms), low, high))
 
 
 def _clausal_forms(

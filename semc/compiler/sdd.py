@@ -10,12 +10,12 @@ import numpy as np
 
 from semc.circuit.circuit import AND, Circuit, Draft
 from semc.circuit.vtree import Vtree
-from semc.compiler.algebra import build_formula, build_group
-from semc.compiler.manager import Manager, OverBudgetError, SddNode, on_deep_stack, text_of
+from semc.compiler.algebra import OverBudgetError, build_formula, build_group
+from semc.compiler.manager import Manager, SddNode, on_deep_stack, text_of
 from semc.compiler.orders import MOST_SWEPT_STATES
 from semc.compiler.problem import Problem, literals_of
 from semc.compiler.structure import Structure
-from semc.compiler.vtrees import Candidate, candidates, forest_vtree, restricted
+from semc.compiler.vtrees import Candidate, candidates, forest_vtree, linear_vtree, restricted
 from semc.formats.sources.sdd import parse_sdd, vtree_text
 
 # Work is counted in SDD elements made.
@@ -67,9 +67,13 @@ def compile_sdd(structure: Structure, report: Callable[[str], None], thorough: b
 def convert_to_sdd(circuit: Circuit, structure: Structure) -> Sdd | None:
     """Rebuild a decision circuit as an SDD. Unlike conjoining, this never passes through larger functions."""
     problem = structure.problem
+    if structure.aligned is None:
+        vtree = forest_vtree(structure.forest(centred=True))
+    else:
+        vtree = linear_vtree(problem, structure.aligned)
 
     def job() -> Sdd | None:
-        manager = Manager(forest_vtree(structure.forest(centred=True)), _CONVERSION_WORK)
+        manager = Manager(vtree, _CONVERSION_WORK)
         try:
             root = _rebuilt(manager, circuit)
         except OverBudgetError:

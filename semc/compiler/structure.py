@@ -32,8 +32,9 @@ class Forest(NamedTuple):
 class Structure:
     """A problem's graph and its decompositions, worked out once for both back ends."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, aligned: list[int] | None = None) -> None:
+        """`aligned` is the order of the columns, where sequences or numbers dictate one."""
+        self.problem, self.aligned = problem, aligned
         self.graph = tie_graph(problem, _WIDEST_CLIQUE)
         self._eliminations: list[Elimination] = []
 
@@ -59,7 +60,7 @@ def tie_graph(problem: Problem, widest_clique: int) -> Adjacency:
         by_width[len(part)].append(part)
     edges, vertices = [np.empty((0, 2), np.int64)], problem.variables
     for width, parts in by_width.items():
-        columns = (np.array(parts) >> 1) - 1
+        columns = (np.array(parts, np.int64) >> 1) - 1
         if width <= widest_clique:
             edges.append(columns[:, np.transpose(np.triu_indices(width, 1))].reshape(-1, 2))
         else:

@@ -34,8 +34,8 @@ def candidates(structure: Structure, thorough: bool) -> list[Candidate]:
     states, order = best_linear_order(structure)
     is_swept = states <= MOST_SWEPT_STATES and problem.widest_group > 2
     linear = Candidate(linear_vtree(problem, order), False, states, 2 * states if is_swept else 0)
-    if any(isinstance(part, SimplePath) for part in postorder(problem.formulas)):
-        return [linear]  # in any order but a sweep, a path's own diagram explodes before work can be counted
+    if structure.aligned or any(isinstance(part, SimplePath) for part in postorder(problem.formulas)):
+        return [linear]  # in any other order, a rule's own diagram explodes before work can be counted
     return [linear, *forests] if problem.formulas or states < eliminations[0].cost else [*forests, linear]
 
 

@@ -4,18 +4,17 @@ A state is a row of small integers that says what the inputs read so far mean fo
 rule, that is one entry for each node on the frontier. A machine steps all the states of a level at once.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from semc import limits
 from semc.circuit.circuit import Ints
-from semc.compiler.machines.diagram import Decision, Diagram, Input
+from semc.compiler.machines.diagram import Check, Decision, Diagram, Input
+from semc.logic.structured import DEAD
 
 Bools = NDArray[np.bool_]
-DEAD = -1
 _BYTES_PER_NODE = 64  # a longer state counts as several nodes, so that the limit bounds memory too
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -34,8 +33,7 @@ class Unrolled(NamedTuple):
     accepted: Bools  # per state after the last level
 
 
-def unroll(machine: Machine, levels: int, check: Callable[[int], None]) -> Unrolled:
-    """`check` is told how many nodes there are so far, and may raise."""
+def unroll(machine: Machine, levels: int, check: Check) -> Unrolled:
     states, targets, nodes = machine.start[None], [], 0
     for level in range(levels):
         following, alive = machine.step(level, states)
@@ -44,14 +42,14 @@ def unroll(machine: Machine, levels: int, check: Callable[[int], None]) -> Unrol
         states = reached[kept]
         targets.append(np.full(alive.shape, DEAD, np.int32))
         targets[-1][alive] = numbers
-        nodes += max(len(states), states.nbytes // _BYTES_PER_NODE)
+        nodes += max(alive.size // 2, states.nbytes // _BYTES_PER_NODE)
         check(nodes)
     return Unrolled(targets, machine.accepts(states))
 
 
-def diagram_from(machine: Machine, inputs: Sequence[Input]) -> Diagram:
+def diagram_from(machine: Machine, inputs: Sequence[Input], check: Check) -> Diagram:
     """The reduced diagram of a machine that reads one of these inputs at each level."""
-    targets, accepted = unroll(machine, len(inputs), limits.DIAGRAM_NODES.check)
+    targets, accepted = unroll(machine, len(inputs), check)
     nodes = accepted.astype(np.int32)
     decisions: list[Decision] = []
     for read in reversed(inputs):

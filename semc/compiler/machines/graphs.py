@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semc.compiler.machines.diagram import Diagram
+from semc.compiler.machines.diagram import Check, Diagram
 from semc.compiler.machines.frontier import Bools, diagram_from
 from semc.logic.formula import FALSE, TRUE, SimplePath
 
@@ -38,7 +38,7 @@ def visits_of(touched: Sequence[Sequence[int]], first_slot: int) -> tuple[list[V
     return visits, length
 
 
-def path_diagram(formula: SimplePath, order: Sequence[int]) -> Diagram:
+def path_diagram(formula: SimplePath, order: Sequence[int], check: Check) -> Diagram:
     nodes, edges = formula.graph
     touched = [*edges, *((node,) for node in range(nodes))]
     # A fixed end may be read anywhere. Just before its node's first edge, it keeps no slot waiting.
@@ -49,7 +49,7 @@ def path_diagram(formula: SimplePath, order: Sequence[int]) -> Diagram:
             read |= dict.fromkeys(fixed_ends[node] for node in touched[argument] if node in fixed_ends)
             read[argument] = None
     machine = _Path([touched[index] for index in read], [formula.args[index] is TRUE for index in read])
-    return diagram_from(machine, [(argument,) for argument in read])
+    return diagram_from(machine, [(argument,) for argument in read], check)
 
 
 class _Path:
