@@ -200,6 +200,7 @@ def test_hidden_variables_may_have_values():
         ("x == 7", r"column 10: 7 is not a value of x: expected 0\.\.4"),
         ("x != -1", "-1 is not a value of x"),
         ("x == red", "'red' is not a value of x"),
+        ("c == 10**5000", "0... is not a value of c"),
         ("c == 1", "'1' is not a value of c"),
         ("c == p", "only ==, != and 'in' apply to names"),
         ("c == x", "share no value"),
@@ -304,6 +305,12 @@ def test_python_slips_are_refused():
 def test_formulas_print_as_they_are_written_even_once_pickled(text):
     formula = theory_with(f"{INTEGERS}; c: [red, green, B-PER]", text).rules[0].formula
     assert str(formula) == repr(formula) == repr(pickle.loads(pickle.dumps(formula))) == text
+
+
+def test_numpy_values_work_on_either_side():
+    x, y = semc.integer("x", 0, 3), semc.integer("y", 0, 3)
+    rule = (np.int64(2) == x) | (np.int64(2) * y == 6) | semc.table([x, y], np.array([[0, 1]]))
+    assert_means(theory_of(rule), lambda x, y: x == 2 or y == 3 or (x, y) == (0, 1))
 
 
 def test_deep_sums_pickle_and_copy():

@@ -38,6 +38,7 @@ class Choice(Expression):
 
     __slots__ = ("cases", "name", "values")
     __hash__ = object.__hash__
+    __array_ufunc__ = None  # so that NumPy leaves `label == choice` to us
 
     def __init__(self, name: str, values: Values, cases: Cases) -> None:
         self.name, self.values, self.cases, self.size = name, values, cases, 1
@@ -55,7 +56,8 @@ class Choice(Expression):
         """Refuses a value outside its domain."""
         index = index_among(self.values, value)
         if index is None:
-            hint = "" if self.numbers else suggestion(str(value)[:200], map(str, self.values))
+            is_misspelt = isinstance(value, str) and self.numbers is None
+            hint = suggestion(value[:200], map(str, self.values)) if is_misspelt else ""
             shown = repr(value) if isinstance(value, str) else show(value)
             raise InputError(
                 f"{shown} is not a value of {self.name}: expected {domain_text(self.values)}{hint}"

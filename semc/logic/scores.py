@@ -142,7 +142,7 @@ def _array_score(counted: Any) -> Scoring:
 
 
 def _is_row(cell: Any) -> bool:
-    return isinstance(cell, Iterable) and not isinstance(cell, str)
+    return isinstance(cell, Iterable) and not isinstance(cell, str | range)
 
 
 def _counted_formulas(cell: Any) -> tuple[Formula, ...]:

@@ -148,6 +148,7 @@ class Number(Expression):
 
     __slots__ = ("base", "digits")
     kind = "a number"
+    __array_ufunc__ = None  # so that NumPy leaves `label == number` to us
 
     def __init__(self, digits: Sequence[Term], base: int) -> None:
         self.digits, self.base, self.size = digits, base, len(digits)

@@ -75,6 +75,8 @@ def _pieces(value: Any, needed: int) -> Pieces:
         yield str(Decimal(int(value)))  # `str` refuses thousands of digits
     elif isinstance(value, range) and value.step == 1:
         yield from (Part(value.start), "..", Part(value.stop - 1))
+    elif isinstance(value, range):
+        yield from _joined("range(", (value.start, value.stop, value.step), ", ", Tightness.LOOSEST, ")")
     elif isinstance(value, list | tuple):
         yield from _joined("[", value, ", ", Tightness.LOOSEST, "]")
     else:

@@ -13,7 +13,7 @@ from semc.formats.hierarchies.read import parse_hierarchy
 from semc.formats.language.evaluate import Evaluator, hierarchy_call
 from semc.formats.language.statements import Statement, numbers_in, rule_statements, score_statements
 from semc.formats.language.syntax import Node, parse, walk
-from semc.formats.language.variables import ROLES, Declarations
+from semc.formats.language.variables import ROLES, VariableReader
 from semc.formats.language.yaml_tree import Document, Entry, errors_at
 from semc.formats.sources.numbered import variable_names
 from semc.formats.sources.source import Source
@@ -41,7 +41,7 @@ class _Reader:
     def __init__(self, document: Document, path: Path, options: Options) -> None:
         self.document, self.path, self.options = document, path, options
         self.evaluator = Evaluator()
-        self.declarations = Declarations(document, self.evaluator)
+        self.declarations = VariableReader(document, self.evaluator)
         self.trees: dict[Entry, Node] = {}
         self.includes: dict[str, str] = {}
         self.notes: list[str] = []

@@ -20,7 +20,7 @@ _UNSPACED_VALUES = re.compile(r"[^:]+:\s*(\[.*\]|\d+\s*\.\.\s*\d+)")
 _BOOLEAN = ("", "bool", "boolean")
 
 
-class Declarations:
+class VariableReader:
     """What a file has declared so far. Each name is made known to its formulas."""
 
     def __init__(self, document: Document, evaluator: Evaluator) -> None:
