@@ -47,6 +47,12 @@ def folder(tmp_path, monkeypatch, alpha):
         ('text,logic,ml,nesy / 3" disk,.2,.5,.9 / 5" disk,.1,.7,.3', ["--probs"], TWO_ROWS),
         ("# logic,ml,nesy / 0.2,0.5,0.9", ["--probs"], TWO_ROWS[:1]),
         ("# run 7 / # nesy ml logic / 0.9 0.5 0.2", ["--probs"], TWO_ROWS[:1]),
+        ("Run 7,, / ,, / 0.2,0.5,0.9", ["--probs"], TWO_ROWS[:1]),
+        ("Outputs of run 7 /  / 0.2,0.5,0.9", ["--probs"], TWO_ROWS[:1]),
+        ("# nesy ml logic / 0.9,0.5,0.2", ["--probs"], TWO_ROWS[:1]),
+        ("# nesy, ml, logic / 0.9 0.5 0.2", ["--probs"], TWO_ROWS[:1]),
+        ("0,2;0,5;1", ["--probs"], [[0.2, 0.5, 1]]),
+        ("1, 0, 0", ["--probs"], [[1, 0, 0]]),
         ("# my outputs / 0.2,0.5,0.9", ["--probs"], TWO_ROWS[:1]),
         ("2024 / #,logic,ml,nesy / 1,0.2,0.5,0.9", ["--probs"], TWO_ROWS[:1]),
         ("id,logic,ml,nesy / a,.2,.5,.9 / mean,.1,.7,.3", ["--probs"], TWO_ROWS),
@@ -70,6 +76,9 @@ def test_a_table_gives_its_rows(write, alpha, text, options, rows):
         ('logic,ml,nesy,text / .2,.5,.9,"Great / .1,.7,.3,bad"', ["line 2", "line 3", "--no-quotes"]),
         ('logic,ml,nesy,text / .2,.5,.9,"Great / .1,.7,.3,bad', ["line 2", "--no-quotes"]),
         ("logic,ml,nesy / .2,.5,.9 / ,, / .1,.7,.3", ["line 3", "--skip-empty-rows"]),
+        ("#DIV/0!,0.5,0.9 / 0.2,0.5,0.9", ["line 1, column 1", "not a number"]),
+        ("nesy ml logik / 0.9,0.5,0.2", ["did you mean 'logik'"]),
+        ("0 1 2 / 0.2 0.5 0.9", ["--no-header or --header"]),
         (",, / .2,.5,.9", ["line 1", "--skip-empty-rows"]),
         (
             "id,logic,ml,nesy / a,.2,.5,.9 / b,.1,.7,.3 / Mean,.15,.6,.6 / std,.05,.1,.3",
@@ -141,6 +150,12 @@ def test_an_id_is_no_feature_unless_listed(write):
     rows = write("x.csv", f"{header} / 0,u1,7,5,0,1,0.5,1 / 1,u2,7,6,1,2,0.7,1 / 2,u3,8,7,1,3,0.1,2")
     assert read_examples(rows, [], None).feature_names == ("has_id", "width", "Id", "row")
     assert "Patient ID" in read_examples(rows, [], None, also=["Patient ID"]).feature_names
+
+
+def test_a_column_of_words_is_left_out_with_a_note(write):
+    assert "'town' holds text" in train(write, "town,size,logic,ml,nesy", lambda n: f"Ely,{n}").stderr
+    write("rows.csv", "price,logic,ml,nesy / $5,1,0,0")
+    assert "'$5' is not a number" in run("train", "c.yaml", status=2).stderr
 
 
 def test_a_config_says_how_to_read_its_table(write):

@@ -44,7 +44,7 @@ def test_config_mistakes_have_a_place_and_a_cause(write, text, message):
 
 
 def test_a_resolved_config_reads_back_the_same(write, tmp_path):
-    text = "constraint: a.cnf / optimizer: {learning_rate: 1e-3} / methods: {fuzzy: {logic: godel}, max: }"
+    text = "constraint: a.cnf / optimizer: {learning_rate: 1e-3} / methods: {fuzzy: {logic: Godel}, max: }"
     config = read_config(write("config.yaml", text))
     assert (config.constraint, config.optimizer.learning_rate) == (tmp_path / "a.cnf", 0.001)
     assert read_config(write("elsewhere/config.yaml", config_text(config))) == config

@@ -63,8 +63,10 @@ class _Reader:
             return base
         kinds, changes = get_type_hints(type(base), include_extras=True), {}
         keys = keys or kinds
-        for name, (key, value) in self.document.mapping(entry, f"keys among {', '.join(keys)}").items():
-            self._choice(key, keys, "key")
+        for key, value in self.document.mapping(entry, f"keys among {', '.join(keys)}").values():
+            name = self._choice(key, keys, "key")
+            if name in changes:
+                raise self.document.place(key).error(f"{name!r} is given twice")
             if is_dataclass(kinds[name]):
                 changes[name] = self.section(value, getattr(base, name))
             elif kinds[name] == Methods:
@@ -86,10 +88,10 @@ class _Reader:
 
     def _choice(self, entry: Entry, choices: Collection[str], what: str) -> Any:
         text = self.document.text(entry, f"one {what}")
-        if text not in choices:
+        if text.lower() not in choices:
             hint = suggestion(text, choices) or f"; choose from {', '.join(choices)}"
             raise self.document.place(entry).error(f"unknown {what} {text!r}{hint}")
-        return text
+        return text.lower()
 
     def _value(self, entry: Entry, kind: Any, name: str) -> Any:
         place, parts = self.document.place(entry), get_args(kind)

@@ -23,7 +23,7 @@ from semc.formats.tables.columns import Column, Table, first_refused, positions_
 from semc.formats.tables.delimited import Row, split_rows
 from semc.formats.tables.header import QUOTE_ADVICE, find_layout
 from semc.formats.tables.options import TableOptions
-from semc.formats.tables.summary import CLOSING_ROWS, ColumnTotals
+from semc.formats.tables.summary import CLOSING_ROWS, ColumnTotals, summary_advice
 
 if TYPE_CHECKING:
     import polars as pl
@@ -145,15 +145,8 @@ class CsvReader:
             self._file,
             first_line,
             quotes=self._options.quotes,
-            is_whole_row=self._is_whole_row,
+            is_whole_row=self.layout.fits,
             quote_advice=advice,
-        )
-
-    def _is_whole_row(self, cells: list[str]) -> bool:
-        layout = self.layout
-        return len(cells) >= layout.width and all(
-            column.read(cells[pick].strip('"')) is not None
-            for pick, column in zip(layout.picks, layout.columns, strict=True)
         )
 
     def _last_rows(self, block: bytes, last_line: int) -> list[Row]:
@@ -183,7 +176,8 @@ class CsvReader:
             table[row] = [self._number(cells[pick], column, line, pick) for pick, column in picked]
         if fault := first_refused(table, layout.columns):
             (line, cells), (pick, column) = rows[fault[0]], picked[fault[1]]
-            raise self._error(line, pick, f"{cells[pick]} {column.content.cause}{column.content.advice}")
+            advice = summary_advice(cells) or column.content.advice
+            raise self._error(line, pick, f"{cells[pick]} {column.content.cause}{advice}")
         return table
 
     def _counted(self, rows: Iterator[Row]) -> Iterator[Row]:

@@ -40,9 +40,12 @@ class Layout(NamedTuple):
     sample: list[Row]  # the first rows of data
     note: str = ""
 
-
-class _TwoReadingsError(InputError):
-    pass
+    def fits(self, cells: list[str]) -> bool:
+        """Whether these cells make a whole row of data."""
+        return len(cells) >= self.width and all(
+            column.read(cells[pick].strip('"')) is not None
+            for pick, column in zip(self.picks, self.columns, strict=True)
+        )
 
 
 def find_layout(
@@ -72,34 +75,32 @@ def find_layout(
 
 
 def _under_any_separator(under: Callable[[str], Layout], start: list[str], file: str) -> Layout:
-    present = [separator for separator in SEPARATORS if any(separator in line for line in start)]
     layouts = []
-    for separator in present:
-        try:
-            layouts.append(under(separator))
-        except _TwoReadingsError:
-            raise
-        except InputError:
-            continue
-    splitting = [layout for layout in layouts if layout.width > 1]
-    if len(splitting) > 1:
-        signs = " or ".join(repr(layout.separator) for layout in splitting)
-        raise Place(file).error(f"the cells may be separated by {signs}: say which with --separator")
-    if splitting:
-        return splitting[0]
-    # Spaces are tried last, since they also stand after other separators, and in names.
-    last_words = start[-1].split()
-    if len(last_words) > 1 and all(number_in(word) is not None for word in last_words) and not present:
-        return under(" ")
-    try:
-        return under(find_separator(start))
-    except InputError as error:
-        if len(last_words) > 1:
+    for separator in (*SEPARATORS, " "):
+        if any(separator in line for line in start):
             with suppress(InputError):
-                spaced = under(" ")
-                if all(len(cells) >= spaced.width > 1 for _, cells in spaced.sample):
-                    return spaced
-        raise error from None
+                layouts.append(under(separator))
+    fitting = [
+        layout
+        for layout in layouts
+        if layout.width > 1 and any(layout.fits(cells) for _, cells in layout.sample)
+    ]
+    # Spaces also stand after other separators, and so count only if no other does.
+    fitting = [layout for layout in fitting if layout.separator != " "] or fitting
+    if len(fitting) > 1:
+        signs = " or ".join(repr(layout.separator) for layout in fitting)
+        raise Place(file).error(f"the cells may be separated by {signs}: say which with --separator")
+    if fitting and (fitting[0].separator != " " or fitting[0].header or _is_spaced(start[-1])):
+        return fitting[0]
+    # The table has one column, or a fault, which is best described under the likeliest separator.
+    named = (layout for layout in layouts if layout.header and layout.width > 1)
+    return next(named, None) or under(" " if _is_spaced(start[-1]) else find_separator(start))
+
+
+def _is_spaced(line: str) -> bool:
+    """Whether the line holds numbers that only spaces set apart, as `numpy.savetxt` writes them."""
+    words = [] if "\t" in line else line.split()
+    return len(words) > 1 and all(number_in(word) is not None and word[-1] != "," for word in words)
 
 
 class _Finder:
@@ -128,7 +129,7 @@ class _Finder:
             return self._without_header()
         closest_matches, closest_row = 0, 0
         for row, (_, cells) in enumerate(self._sample):
-            header = self._names(cells)
+            header = self._header_at(row)
             matches = self._matches(header)
             if all(places for _, places in matches) and (matches or not self._wanted):
                 return self._by_name(row, header, matches)
@@ -150,11 +151,14 @@ class _Finder:
 
     def _with_no_names(self) -> Layout:
         """No row names a wanted column, and nothing is stated."""
-        first = self._comment_rows()
-        if first and len(self._names(self._sample[first - 1][1])) in map(len, self._forms):
+        first = self._opening_rows()
+        above = self._header_at(first - 1) if first else []
+        is_comment = bool(first) and self._sample[first - 1][1][0].startswith("#")
+        if is_comment and sum(map(bool, above)) in map(len, self._forms):
             raise self._missing_column(first - 1)  # NumPy writes a header as a comment
         line, cells = self._sample[first]
-        if not self._is_data(cells) and not any(number_in(cell) is not None for cell in cells if cell):
+        has_number = any(number_in(cell) is not None for cell in cells if cell)
+        if not self._is_data(cells) and not has_number:
             raise self._missing_column(first)
         later = [later_cells for _, later_cells in self._sample[first + 1 :]]
         if not later or not _numbers_columns(cells, later):
@@ -165,11 +169,9 @@ class _Finder:
         numbers = np.array([[number_in(cells[pick]) for pick in with_header.picks]], np.float64)
         if cells[0] == "0" and first_refused(numbers, with_header.columns):
             return with_header
-        raise _TwoReadingsError(
-            Place(self._file, line).describe(
-                "this row may be data, or a header that numbers the columns, as pandas writes one: "
-                "pass --no-header or --header"
-            )
+        raise Place(self._file, line).error(
+            "this row may be data, or a header that numbers the columns, as pandas writes one: "
+            "pass --no-header or --header"
         )
 
     def _with_foreign_header(self) -> Layout:
@@ -177,16 +179,15 @@ class _Finder:
         # It is the first row as wide as the data. Titles are narrower, or padded with empty cells.
         rows = [self._names(cells) for _, cells in self._sample]
         full = (row for row, names in enumerate(rows) if sum(map(bool, names)) >= len(self._wanted))
-        row = max(next(full, 0), self._comment_rows() - 1)
+        row = max(next(full, 0), self._opening_rows() - 1)
         return self._by_position(row + 1, header=rows[row])
 
     def _without_header(self) -> Layout:
-        return self._by_position(self._comment_rows(), header=None)
+        return self._by_position(self._opening_rows(), header=None)
 
     def _by_position(self, first: int, header: list[str] | None) -> Layout:
         """The data start at this row of the sample."""
-        line, cells = self._sample[first - 1 if header else first]
-        cells = header or cells
+        line, cells = self._sample[first] if header is None else (self._sample[first - 1][0], header)
         width = len(cells)
         filled = max((at for at, cell in enumerate(cells, 1) if cell), default=0)
         fitting = [columns for columns in self._forms if filled <= len(columns) <= width]
@@ -203,15 +204,26 @@ class _Finder:
                 "a header of variable names lets other columns be ignored"
             )
         columns = fitting[0]
-        skipped = self._sample[first - 1][0] if first else 0
+        # Empty rows below a title are spacing. Anywhere else, they may be rows.
+        skipped = line if header else line - 1 if first else 0
         picks = list(range(start, start + len(columns)))
         note = "the header has none of the names, so the columns are taken in order" if header else ""
         return Layout(self._separator, None, skipped, width, picks, columns, self._sample[first:], note)
 
-    def _comment_rows(self) -> int:
-        """How many rows at the start are comments, as NumPy writes them."""
-        is_comment = (cells[0].startswith("#") and number_in(cells[0]) is None for _, cells in self._sample)
-        return next((row for row, comment in enumerate(is_comment) if not comment), 0)
+    def _opening_rows(self) -> int:
+        """How many rows at the start are titles, or comments as NumPy writes them."""
+
+        def is_opening(cells: list[str]) -> bool:
+            filled = list(filter(None, cells))
+            if self._is_data(cells):
+                return False
+            if cells[0].startswith("#"):  # unless it is a spreadsheet's #DIV/0! among numbers
+                is_spaced = cells[0].split()[0] == "#"
+                return is_spaced or all(number_in(cell) is None for cell in filled)
+            is_text = not any(character.isdecimal() for character in filled[0][:2])
+            return len(filled) == 1 and is_text and min(map(len, self._forms)) > 1
+
+        return next((row for row, (_, cells) in enumerate(self._sample) if not is_opening(cells)), 0)
 
     def _is_data(self, cells: list[str]) -> bool:
         if all(number_in(cell) is not None for cell in cells):
@@ -219,6 +231,17 @@ class _Finder:
         return len(cells) == len(self._wanted) and all(
             column.read(cell) is not None for column, cell in zip(self._wanted, cells, strict=True)
         )
+
+    def _header_at(self, row: int) -> list[str]:
+        """NumPy writes a header as it is given, which may be with another separator than the rows have."""
+        cells = self._sample[row][1]
+        below = self._sample[row + 1][1] if row + 1 < len(self._sample) else []
+        if len(cells) != len(below) and (len(cells) == 1 or cells[0].startswith("#")):
+            text = self._separator.join(cells).removeprefix("#")
+            words = re.split(r"\s*[\t;|,]\s*| +", text.strip())
+            if len(names := self._names(words)) == len(below):
+                return names
+        return self._names(cells)
 
     def _names(self, cells: list[str]) -> list[str]:
         """A header's names. One such as `rank[0,1]` is put together again if it was written unquoted."""
@@ -264,8 +287,7 @@ class _Finder:
         return [(column, found) for column, found in matches if found or not column.is_optional]
 
     def _missing_column(self, row: int) -> InputError:
-        line, cells = self._sample[row]
-        header = self._names(cells)
+        line, header = self._sample[row][0], self._header_at(row)
         matches = self._matches(header)
         missing = [column for column, places in matches if not places]
         what = "feature" if missing[0].content is FEATURE else "variable"
@@ -292,16 +314,26 @@ def _numbers_columns(cells: list[str], later_rows: list[list[str]]) -> bool:
     return is_numbering and not any(all(cell.lstrip("-").isdecimal() for cell in row) for row in later_rows)
 
 
+def _holds_words(cells: list[str]) -> bool:
+    """Not `$5` or `1,200.5`, which are numbers to be written more plainly."""
+    numbers = list(map(number_in, cells))
+    words = [cell for cell, number in zip(cells, numbers, strict=True) if number is None]
+    has_number = any(number is not None and not math.isnan(number) for number in numbers)
+    return bool(words) and not has_number and all(word[0].isalpha() for word in words)
+
+
 def _with_features(layout: Layout, file: str) -> Layout:
-    """Put every other named column before the wanted ones, unless it holds ids."""
+    """Put every other named column before the wanted ones, unless it holds ids or text."""
     assert layout.header is not None
     taken, features = set(layout.picks), {}
     for place, name in enumerate(layout.header):
         if not name or place in taken:
             continue
-        numbers = (number_in(cells[place]) for _, cells in layout.sample if place < len(cells))
-        if is_identifier(name, (math.nan if number is None else number for number in numbers)):
+        texts = [cells[place] for _, cells in layout.sample if place < len(cells)]
+        if is_identifier(name, (number for number in map(number_in, texts) if number is not None)):
             note_left_out(file, name)
+        elif _holds_words(texts):
+            logging.getLogger("semc").warning("%s: the column %r holds text, and is left out", file, name)
         elif name in features:
             raise Place(file, layout.skipped, place + 1).error(f"a second column for {name!r}")
         else:

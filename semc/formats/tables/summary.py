@@ -51,6 +51,11 @@ class ColumnTotals:
                 )
 
 
+def summary_advice(cells: Sequence[str]) -> str:
+    """For a row that holds a number out of range."""
+    return "; if this row is a summary, remove it" if any(map(_NAME.fullmatch, cells)) else ""
+
+
 def _rounding(text: str) -> float:
     """How far the number may be from what it was rounded from."""
     decimals = _DECIMALS.fullmatch(text)
