@@ -17,10 +17,9 @@ from semc.circuit.certify import certify
 from semc.circuit.circuit import AND, OR, Circuit
 from semc.errors import CertificateError
 from semc.logic.evaluate import holds
-from semc.proof import encoding
+from semc.proof import numbers
 from semc.proof.conflict import conflicting_parts
-from semc.proof.jobs import verify_circuit
-from semc.proof.meaning import only_in_theory
+from semc.proof.jobs import diff_theories, verify_circuit
 from semc.proof.spot import spot_check
 
 A, NOT_A, B, NOT_B = 2, 3, 4, 5
@@ -81,7 +80,7 @@ def test_every_mutation_that_changes_the_meaning_is_refuted(write):
     for alpha in itertools.cycle(constraints):
         circuit = mutated(alpha.circuit, rng)
         tables, expected = truth_tables(circuit), holds(alpha.theory, every_state(circuit.variables))
-        found = verify_circuit(lambda *progress: None, circuit, alpha.variables, alpha.theory)
+        found = verify_circuit(lambda *progress: None, circuit, alpha.theory, alpha.theory)
         assert found["equivalent"] == ("proved" if (tables[circuit.root] == expected).all() else "refuted")
         if found["equivalent"] == "refuted":
             index = int("".join(str(found["witness"][name]) for name in alpha.variables), 2)
@@ -108,7 +107,7 @@ def test_a_compile_notices_a_circuit_that_differs_from_its_source():
 @given(ANY_THEORY)
 def test_verify_proves_what_the_compiler_makes(theory):
     alpha = semc.compile(theory, allow_unsat=True)
-    found = verify_circuit(lambda *progress: None, alpha.circuit, alpha.variables, alpha.theory)
+    found = verify_circuit(lambda *progress: None, alpha.circuit, alpha.theory, alpha.theory)
     assert set(found.values()) == {"proved"}
 
 
@@ -132,8 +131,8 @@ def test_a_separating_state_is_found_whenever_there_is_one(counter_cells, first,
         ]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(encoding, "_MOST_COUNTER_CELLS", counter_cells)
-        witness = only_in_theory(first, second, names)
+        patch.setattr(numbers, "_MOST_COUNTER_CELLS", counter_cells)
+        witness = diff_theories(lambda *progress: None, first, second)["only_a"]
     assert separates(witness) if witness else not any(map(separates, states))
 
 

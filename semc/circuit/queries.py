@@ -8,6 +8,7 @@ from semc.jit import Loop, lean_helper
 from semc.logic.theory import Clauses
 
 Bools = NDArray[np.bool_]
+Words = NDArray[np.int64]  # bit r of each speaks of row r
 _WORDS = 4
 
 
@@ -22,31 +23,60 @@ def implies_clauses(circuit: Circuit, clauses: Clauses) -> Bools:
 
 def accepts(circuit: Circuit, states: Bools) -> Bools:
     """For each of at most 64 states, whether it is a model."""
-    lanes = np.arange(len(states))
-    true = np.bitwise_or.reduce(states.astype(np.int64) << lanes[:, None])
-    values = np.empty((circuit.nodes, 1), np.int64)
-    values[: circuit.leaves, 0] = np.append([0, -1], np.stack([true, ~true], axis=1))
-    _evaluate(len(circuit.gates))(circuit.gates, values)
-    return (values[circuit.root] >> lanes) & 1 == 1
+    return _lanes(_possible(circuit, states, ~states)[[circuit.root]], len(states))[:, 0]
 
 
-def some_models(circuit: Circuit, rng: np.random.Generator) -> Bools:
-    """64 models of a satisfiable circuit, from a coin toss at each sum. They are not uniform."""
+def some_models(circuit: Circuit, rng: np.random.Generator, avoided: Bools) -> Bools:
+    """64 models of a satisfiable circuit, from a coin toss at each sum. They are not uniform.
+
+    Each has the columns in its row of `avoided` false, if any model does.
+    """
+    anything = np.ones_like(avoided)
+    can_avoid = _lanes(_possible(circuit, ~avoided, anything)[[circuit.root]], len(avoided))
+    may_be_true = ~(avoided & can_avoid)
     coins = rng.integers(-(2**63), 2**63, circuit.nodes)
-    visits = _descend(len(circuit.gates))(circuit.gates, circuit.root, coins)
+    visits = _proof_trees(circuit, _possible(circuit, may_be_true, anything), coins)
     true, false = visits[2 : circuit.leaves : 2], visits[3 : circuit.leaves : 2]
-    words = true | (~false & coins[2 : circuit.leaves : 2])
-    return (words >> np.arange(64)[:, None]) & 1 == 1
+    return _lanes(true | (~false & coins[2 : circuit.leaves : 2]), len(avoided)) & may_be_true
 
 
 def model_breaking(circuit: Circuit, clause: list[int]) -> Bools:
     """A model in which the clause is false. There must be one."""
-    possible = np.full((circuit.nodes, 1), -1)
-    possible[[FALSE, *literal_nodes(np.array(clause, np.int32))]] = 0
-    _evaluate(len(circuit.gates))(circuit.gates, possible)
-    go_left = np.append(np.zeros(circuit.leaves, np.int64), possible[circuit.gates[:, 1], 0])
-    visits = _descend(len(circuit.gates))(circuit.gates, circuit.root, go_left)
-    return (visits[2 : circuit.leaves : 2] != 0) | (possible[3 : circuit.leaves : 2, 0] == 0)
+    allowed = np.ones((1, circuit.leaves), np.bool_)
+    allowed[0, literal_nodes(np.array(clause, np.int32))] = False
+    may_be_true, may_be_false = allowed[:, 2::2], allowed[:, 3::2]
+    visits = _proof_trees(circuit, _possible(circuit, may_be_true, may_be_false))
+    return (_lanes(visits[2 : circuit.leaves : 2], 1) | ~may_be_false)[0]
+
+
+def mark_counts(circuit: Circuit, models: Bools, weights: int) -> NDArray[np.int64]:
+    """(models, weights): how often each weight is marked in the proof tree of each of at most 64 models."""
+    visits = _proof_trees(circuit, _possible(circuit, models, ~models))[circuit.marks[:, 0]]
+    marked = (circuit.marks[(visits >> lane) & 1 == 1, 1] for lane in range(len(models)))
+    return np.array([np.bincount(numbers, minlength=weights) for numbers in marked])
+
+
+def _possible(circuit: Circuit, may_be_true: Bools, may_be_false: Bools) -> Words:
+    """For each node, the rows in which it can hold."""
+    lanes = np.arange(len(may_be_true))[:, None]
+    sides = [np.bitwise_or.reduce(side.astype(np.int64) << lanes) for side in (may_be_true, may_be_false)]
+    values = np.empty((circuit.nodes, 1), np.int64)
+    values[: circuit.leaves, 0] = np.append([0, -1], np.stack(sides, axis=1))
+    _evaluate(len(circuit.gates))(circuit.gates, values)
+    return values[:, 0]
+
+
+def _proof_trees(circuit: Circuit, possible: Words, coins: Words | None = None) -> Words:
+    """For each node, the rows that visit it. Where both sides of a sum can hold, its coin chooses."""
+    go_left = np.zeros(circuit.nodes, np.int64)
+    go_left[circuit.leaves :] = possible[circuit.gates[:, 1]]
+    if coins is not None:
+        go_left[circuit.leaves :] &= coins[circuit.leaves :] | ~possible[circuit.gates[:, 2]]
+    return _descend(len(circuit.gates))(circuit.gates, circuit.root, go_left)
+
+
+def _lanes(words: Words, rows: int) -> Bools:
+    return (words >> np.arange(rows)[:, None]) & 1 == 1
 
 
 @lean_helper

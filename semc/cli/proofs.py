@@ -8,7 +8,7 @@ import click
 
 from semc.cli.guard import INPUT
 from semc.cli.options import budget_options, reading_options
-from semc.cli.output import json_option, listed, note, print_json, print_table, status_lines
+from semc.cli.output import cell, json_option, listed, note, print_json, print_table, status_lines
 from semc.errors import LimitError
 from semc.options import Options
 
@@ -21,10 +21,12 @@ def _prove(
     """Run a job that reports its findings as it goes, so that those before a limit are kept."""
     from semc.build.worker import Budget, run_in_child
 
+    notes: list[str] = []
     with status_lines() as show:
 
         def progress(stage: str, findings: Any) -> None:
             show(str(name), stage)
+            notes.extend(findings.pop("notes", ()))
             found.update(findings)
 
         try:
@@ -32,13 +34,13 @@ def _prove(
             found.update(run_in_child("semc.proof.jobs", job, arguments, str(name), budget, progress))
         except LimitError as error:
             found["limit"] = str(error)
-    for text in (*found.pop("notes", ()), *filter(None, [found.get("limit")])):
+    for text in (*notes, *filter(None, [found.get("limit")])):
         note(f"note: {text}")
 
 
-def _described(state: dict[str, int]) -> str:
-    true = [name for name, value in state.items() if value]
-    return f"true: {listed(true, len(true))}; all others false" if true else "every variable false"
+def _print_differing_scores(found: dict[str, Any]) -> None:
+    if names := found.get("differing_scores"):
+        click.echo(f"these scores or soft rules differ: {listed(names)}")
 
 
 @click.command("verify", short_help="Prove that a circuit means what its source says.")
@@ -55,7 +57,7 @@ def verify(
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Check a circuit's structure, and prove that it has exactly the models of its source.
+    """Check a circuit's structure, and prove that it has exactly the models and scores of its source.
 
     Exits 1 with a separating state if not, and 3 if no proof is found in time (by default, 300 s).
 
@@ -63,15 +65,19 @@ def verify(
     Example:
       semc verify artifacts/alpha.semc --against constraints/alpha.cnf
     """
-    qualities = ("decomposable", "deterministic", "smooth", "equivalent")
+    qualities = ["decomposable", "deterministic", "smooth", "equivalent"]
     found: dict[str, Any] = dict.fromkeys(qualities, "unknown")
     _prove("verify", (artifact, against, Options(**reading)), artifact, timeout, max_memory, found)
+    if "scores" in found:
+        qualities.append("scores")
+    witness = found.pop("witness_text", None)
     if as_json:
         print_json(found)
     else:
         print_table(None, [(quality, found[quality]) for quality in qualities])
-        if "witness" in found:
-            click.echo(f"a model of the {found['model_of']} alone: {_described(found['witness'])}")
+        if witness:
+            click.echo(f"a model of the {found['model_of']} alone: {cell(witness)}")
+        _print_differing_scores(found)
     verdicts = {found[quality] for quality in qualities}
     sys.exit(1 if "refuted" in verdicts else 3 if "unknown" in verdicts else 0)
 
@@ -87,7 +93,7 @@ def diff(
 ) -> None:
     """Say whether A is equivalent to B, stricter, weaker or neither, with a witness for each difference.
 
-    A and B are sources or artifacts. Exits 0 only if they are equivalent.
+    A and B are sources or artifacts. Exits 0 only if they are equivalent, and their scores agree.
 
     \b
     Example:
@@ -95,6 +101,7 @@ def diff(
     """
     found: dict[str, Any] = {"relation": "unknown", "only_a": None, "only_b": None}
     _prove("diff", (a, b, Options(**reading)), a, timeout, max_memory, found)
+    witnesses = [(a, found.pop("only_a_text", None)), (b, found.pop("only_b_text", None))]
     if as_json:
         print_json(found)
     else:
@@ -104,9 +111,12 @@ def diff(
             "unknown": "in an unknown relation to",
         }
         click.echo(f"{a} is {phrases.get(found['relation'], found['relation'] + ' than')} {b}")
-        for path, state in ((a, found["only_a"]), (b, found["only_b"])):
-            if state is not None:
-                click.echo(f"a model of {path} alone: {_described(state)}")
+        for path, witness in witnesses:
+            if witness:
+                click.echo(f"a model of {path} alone: {cell(witness)}")
+        _print_differing_scores(found)
+    if found.get("differing_scores"):
+        sys.exit(1)
     sys.exit({"equivalent": 0, "unknown": 3}.get(found["relation"], 1))
 
 

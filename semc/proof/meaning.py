@@ -1,80 +1,156 @@
 """Finding a state that one constraint allows and another does not, or proving that there is none."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from semc.circuit.circuit import Circuit
 from semc.circuit.queries import implies_clauses, model_breaking
+from semc.logic.signature import Signature
 from semc.logic.theory import Clauses, Theory
-from semc.proof.encoding import FALSE, TRUE, Encoding
+from semc.proof.encoding import circuit_symbol, formula_symbols, own_clauses, rule_clauses
+from semc.proof.solver import FALSE, TRUE, Solver, State, Symbols, assuming
+from semc.proof.space import View
 
-State = dict[str, int]
-Symbols = dict[str, int]
-
-
-def only_in_theory(theory: Theory, other: Theory, names: Sequence[str]) -> State | None:
-    return _outside(other, names, lambda encoding, symbols: _require(encoding, theory, symbols))
+_MOST_CASES = 4096
 
 
-def only_in_source(
-    theory: Theory, circuit: Circuit, columns: Sequence[str], names: Sequence[str]
-) -> State | None:
-    """A model of the theory that the circuit, whose variables are `columns`, rejects."""
-    encoding = Encoding()
-    symbols = encoding.named(names)
-    _require(encoding, theory, symbols)
-    encoding.circuit(circuit, [symbols[name] for name in columns], holds=False)
-    return encoding.model(symbols)
+@dataclass(frozen=True)
+class Side:
+    """A theory, or a circuit over its columns. It allows a shared state that private values can complete."""
 
+    theory: Theory
+    view: View
+    circuit: Circuit | None = None
 
-def only_in_circuit(
-    circuit: Circuit, decomposable: bool, columns: Sequence[str], theory: Theory, names: Sequence[str]
-) -> State | None:
-    """A model of the circuit that the theory rejects. A decomposable circuit answers for clauses itself."""
-    if decomposable and not theory.signature.hidden and set(theory.signature.outputs) <= set(columns):
-        place = {name: column for column, name in enumerate(columns, 1)}
-        renamed = [0, *(place[name] for name in theory.signature.outputs)]
-        clauses = Clauses.of(
-            [[renamed[x] if x > 0 else -renamed[-x] for x in clause] for clause in theory.clauses]
+    @property
+    def private(self) -> list[str]:
+        """The columns that are neither shared, nor indicators, which follow from the others."""
+        signature = self.theory.signature
+        hidden = signature.hidden if self.circuit is None else ()
+        visible = signature.names[: signature.visible + signature.ends]
+        return [*(name for name in visible if name not in self.view.shared), *hidden]
+
+    def own_symbols(self, solver: Solver, shared: Symbols, private: Symbols) -> Symbols:
+        symbols = {name: shared[other] for name, other in self.view.shared.items()} | private
+        signature = self.theory.signature
+        indicators = signature.names[signature.compiled - signature.indicators : signature.compiled]
+        return symbols | dict(
+            zip(indicators, formula_symbols(solver, self.theory.indicated, symbols), strict=True)
         )
-        for index in (~implies_clauses(circuit, clauses)).nonzero()[0][:1]:
-            return dict(zip(columns, map(int, model_breaking(circuit, clauses[index])), strict=True))
-        if not theory.rules:
-            return None
-        theory = replace(theory, clauses=Clauses.of())
-    return _outside(
-        theory,
-        names,
-        lambda encoding, symbols: encoding.circuit(circuit, [symbols[n] for n in columns], holds=True),
-    )
+
+    def require(self, solver: Solver, shared: Symbols) -> Symbols:
+        """Returns the symbols of its own columns."""
+        symbols = self.own_symbols(solver, shared, solver.named(self.private))
+        solver.require([literal] for literal in assuming(shared, self.view.bounds))
+        if self.circuit is None:
+            solver.require(own_clauses(self.theory, symbols))
+            solver.require([root] for root in self._rule_symbols(solver, symbols))
+        else:
+            solver.require(
+                [[circuit_symbol(solver, self.circuit, self._circuit_symbols(symbols), holds=True)]]
+            )
+        return symbols
+
+    def conditions(self, solver: Solver, shared: Symbols, private: State) -> list[int]:
+        """Symbols of which one can be false just where, with these private values, the side fails."""
+        constants = {name: TRUE if value else FALSE for name, value in private.items()}
+        symbols = self.own_symbols(solver, shared, constants)
+        bounds = assuming(shared, self.view.bounds)
+        if self.circuit is not None:
+            return [
+                *bounds,
+                -circuit_symbol(solver, self.circuit, self._circuit_symbols(symbols), holds=False),
+            ]
+        clauses = [solver.any(clause) for clause in own_clauses(self.theory, symbols)]
+        return [*bounds, *clauses, *solver.conjuncts(self._rule_symbols(solver, symbols))]
+
+    def _rule_symbols(self, solver: Solver, symbols: Symbols) -> list[int]:
+        rules = (*self.theory.domain_rules, *self.theory.rules)
+        return formula_symbols(solver, [rule.formula for rule in rules], symbols)
+
+    def _circuit_symbols(self, symbols: Symbols) -> list[int]:
+        signature = self.theory.signature
+        return [symbols[name] for name in signature.names[: signature.compiled]]
 
 
-def _require(encoding: Encoding, theory: Theory, symbols: Symbols) -> Symbols:
-    """Returns the symbols of the hidden variables."""
-    hidden = encoding.named(theory.signature.hidden)
-    encoding.require(encoding.clauses(theory, symbols | hidden))
-    return hidden
+def solver_over(space: Signature) -> tuple[Solver, Symbols]:
+    """A solver whose solutions are the states of the signature."""
+    solver = Solver()
+    symbols = solver.named(space.names)
+    solver.require(rule_clauses(solver, Theory(space).domain_rules, symbols))
+    return solver, symbols
 
 
-def _outside(
-    theory: Theory, names: Sequence[str], restrict: Callable[[Encoding, Symbols], object]
-) -> State | None:
-    """A state within a restriction that no values of the hidden variables make a model of the theory.
+def only_in(side: Side, other: Side, space: Signature) -> State | None:
+    """A state that one side allows and the other does not.
 
-    Each candidate that some hidden values rescue rules out every state that those values rescue.
+    Each candidate that some private values of the other rescue rules out every state that those rescue.
     """
-    search, rescue = Encoding(), Encoding()
-    symbols, rescue_symbols = search.named(names), rescue.named(names)
-    restrict(search, symbols)
-    hidden = _require(rescue, theory, rescue_symbols) if theory.signature.hidden else {}
-    values: State | None = dict.fromkeys(hidden, 0)
-    while values is not None:
-        constants = {name: TRUE if value else FALSE for name, value in values.items()}
-        search.require([[-search.any(clause) for clause in search.clauses(theory, symbols | constants)]])
-        state = search.model(symbols)
-        if state is None or not hidden:
+    search, symbols = solver_over(space)
+    side.require(search, symbols)
+    private = other.private
+    if not private:
+        return counterexample(search, other.conditions(search, symbols, {}), symbols)
+    rescue, rescue_symbols = solver_over(space)
+    own = other.require(rescue, rescue_symbols)
+    while (state := search.model(symbols)) is not None:
+        values = rescue.model({name: own[name] for name in private}, assuming(rescue_symbols, state))
+        if values is None:
             break
-        values = rescue.model(
-            hidden, [symbol if state[name] else -symbol for name, symbol in rescue_symbols.items()]
-        )
+        search.require([[-condition for condition in other.conditions(search, symbols, values)]])
     return state
+
+
+def counterexample(solver: Solver, conditions: list[int], symbols: Symbols) -> State | None:
+    """A solution that breaks a condition. They are proved in turn, so that each rests on those before it."""
+    size = 1 + len(conditions) // _MOST_CASES
+    for start in range(0, len(conditions), size):
+        case = solver.all(conditions[start : start + size])
+        if (state := solver.model(symbols, [-case])) is not None:
+            return state
+        solver.require([[case]])
+    return None
+
+
+def only_in_circuit(side: Side, decomposable: bool, source: Side, space: Signature) -> State | None:
+    """As `only_in`, but a decomposable circuit answers for the source's clauses itself."""
+    assert side.circuit is not None
+    theory, own = source.theory, side.theory.columns
+    column_of = {shared: own[name] for name, shared in side.view.shared.items()}
+    if (
+        decomposable
+        and len(theory.clauses)
+        and not source.private
+        and column_of.keys() == space.columns.keys()
+    ):
+        clauses = _renumbered(
+            theory.clauses, (column_of.get(source.view.shared.get(n, ""), 0) for n in theory.columns)
+        )
+        broken = np.flatnonzero(~implies_clauses(side.circuit, clauses))
+        if len(broken):
+            state = model_breaking(side.circuit, clauses[broken[0]])
+            return {name: int(state[column]) for name, column in column_of.items()}
+        if not theory.hard_rules and not source.view.bounds:
+            return None
+        source = replace(source, theory=replace(theory, clauses=Clauses.of()))
+    return only_in(side, source, space)
+
+
+def malformed_model(circuit: Circuit, theory: Theory) -> State | None:
+    """A model of the circuit that breaks a domain rule, or whose indicators are wrong."""
+    signature = theory.signature
+    shown = replace(theory, signature=replace(signature, hidden=(), hidden_declarations={}), rules=())
+    if not shown.hard_rules:
+        return None
+    solver = Solver()
+    symbols = solver.named(shown.columns)
+    solver.require([[circuit_symbol(solver, circuit, list(symbols.values()), holds=True)]])
+    rules = formula_symbols(solver, [rule.formula for rule in shown.hard_rules], symbols)
+    return counterexample(solver, rules, symbols)
+
+
+def _renumbered(clauses: Clauses, columns: Iterable[int]) -> Clauses:
+    numbers = np.array([-1, *columns], np.int32) + 1
+    return replace(clauses, literals=np.sign(clauses.literals) * numbers[np.abs(clauses.literals)])
