@@ -9,8 +9,11 @@ from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit
 from semc.errors import InputError, LimitError
 from semc.formats.export.nnf import c2d_text
 from semc.formats.export.picture import dot_text, svg_text
+from semc.formats.export.picture_legend import labelled
 from semc.formats.export.vtree import vtree_text
 from semc.formats.sources.sdd import parse_vtree
+from semc.logic.signature import Signature
+from semc.logic.theory import Theory
 
 A_OR_B = [(0, 1), (1, 0), (1, 1)]
 
@@ -18,6 +21,10 @@ A_OR_B = [(0, 1), (1, 0), (1, 1)]
 def circuit(variables, gates, root=None):
     root = 1 + 2 * variables + len(gates) if root is None else root
     return Circuit(np.array(gates, np.int32).reshape(-1, 3), root, np.arange(variables, dtype=np.int32))
+
+
+def named(drawn, names):
+    return labelled(drawn, Theory(Signature(tuple(names))))
 
 
 def labels(svg):
@@ -84,13 +91,13 @@ def test_written_c2d_files_read_back(tmp_path, written, expected):
 
 def test_pictures_merge_chains_and_keep_names_as_text():
     chain, names = circuit(3, [(AND, 2, 5), (AND, 8, 6)]), ["<b>&", 'say "hi"', "c\\N"]
-    assert labels(svg_text(chain, names)) == sorted(["∧", "<b>&", '¬say "hi"', "c\\N"])
-    dot = dot_text(chain, names)
+    assert labels(svg_text(*named(chain, names))) == sorted(["∧", "<b>&", '¬say "hi"', "c\\N"])
+    dot = dot_text(*named(chain, names))
     assert (dot.count(" -> "), r'"¬say \"hi\""' in dot, r'"c\\N"' in dot) == (3, True, True)
-    assert labels(svg_text(circuit(1, [], TRUE), ["a"])) == ["true"]
+    assert labels(svg_text(*named(circuit(1, [], TRUE), ["a"]))) == ["true"]
 
 
 def test_a_picture_too_large_to_read_is_refused():
     large = circuit(1, [(gate % 2, 2, 3 + gate) for gate in range(1000)])
     with pytest.raises(LimitError, match="picture"):
-        svg_text(large, ["a"])
+        svg_text(*named(large, ["a"]))

@@ -90,6 +90,14 @@ def test_shannon_takes_over_when_pysdd_cannot_get_its_stack(at_start_up, write, 
     assert "needs a stack of 257 MiB" in run("compile", source, "--backend", "sdd", status=3).stderr
 
 
+def test_any_failure_under_a_limit_on_address_space_names_the_limit(write, tmp_path, monkeypatch):
+    write("cramped.py", "def job(report): raise OSError('failed to map segment')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(worker, "address_space_limit", lambda: GIB)
+    with pytest.raises(semc.LimitError, match=r"1,024 MiB on address space .* failed to map segment"):
+        worker.run_in_child("cramped", "job", (), "a.cnf", worker.Budget())
+
+
 @pytest.mark.parametrize("room", [0, 100, 3000], ids=["no folder", "our file", "PySDD's file"])
 def test_no_room_for_temporary_files_is_exit_2(at_start_up, write, room):
     at_start_up(f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))")

@@ -62,6 +62,14 @@ def _slurm_limits() -> Iterator[int]:
         yield mebibytes * 2**20
 
 
+def address_space_limit() -> int | None:
+    """In bytes, as `ulimit -v` sets it."""
+    if sys.platform == "win32":
+        return None
+    soft, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return None if soft == resource.RLIM_INFINITY else soft
+
+
 def _resource_limits() -> Iterator[int]:
     if sys.platform != "win32":
         for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA, resource.RLIMIT_RSS):

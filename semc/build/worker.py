@@ -20,8 +20,8 @@ from typing import Any
 import psutil
 
 from semc.build.child import GREETING
-from semc.build.memory import default_budget
-from semc.errors import LimitError
+from semc.build.memory import address_space_limit, default_budget
+from semc.errors import LimitError, SemcError
 from semc.forks import no_fork
 
 Progress = Callable[[str, Any], None]  # the stage, and details
@@ -50,6 +50,7 @@ class _Worker:
             "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
             "OPENBLAS_NUM_THREADS": "1",
             "OMP_NUM_THREADS": "1",
+            "MALLOC_ARENA_MAX": "1",  # glibc would reserve 64 MiB of address space for each thread
         }
         with no_fork():  # Popen waits for a pipe to close, which a fork would hold open
             self.process = subprocess.Popen(
@@ -174,6 +175,11 @@ def _outcome(worker: _Worker, name: str, budget: Budget, progress: Progress | No
             if kind == "died":
                 death = f"{name}: the worker process died (status {worker.process.wait()}) in stage {stage}"
                 raise CrashError(f"{death}: {worker.last_words}" if worker.last_words else death, stage)
+            if kind == "error" and not isinstance(payload, SemcError) and (space := address_space_limit()):
+                # A library that is refused address space fails with any error at all.
+                limit = f"a limit of {space / 2**20:,.0f} MiB on address space (ulimit -v)"
+                cause = str(payload).splitlines()[-1]
+                raise CrashError(f"{name}: stage {stage} failed under {limit}: {cause}", stage) from payload
             if kind != "progress":
                 return kind, payload
             stage = payload[0]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from semc.audit import Audit, Finding
-    from semc.constraint import Constraint
+    from semc.logic.signature import Signature
 
 _RULES_SHOWN = 20
 _EXAMPLES_SPELT_OUT = 5
@@ -54,8 +54,9 @@ def command(
 ) -> None:
     """Find the rules that labels or predictions break.
 
-    LABELS is CSV, .npy, .npz or ARFF; -1 or an empty cell is an unknown label. The exit status is 1 if
-    any row of labels breaks the constraint. For predictions, it ranks the rules by their loss.
+    ARTIFACT may be a source, which labels need no compile of. LABELS is CSV, .npy, .npz or ARFF; -1 or
+    an empty cell is an unknown label. The exit status is 1 if any row of labels breaks the constraint;
+    a broken soft rule is only counted. For predictions, it ranks the rules by their loss.
 
     \b
     Example:
@@ -64,68 +65,85 @@ def command(
     """
     if sum(source is not None for source in (labels, probs, logits)) != 1:
         raise click.UsageError("give exactly one of LABELS, --probs and --logits")
-    from semc.api import constraint_from
+    from semc.api import constraint_from, theory_from
+    from semc.artifact import is_artifact
     from semc.audit import audit_labels, audit_predictions
     from semc.formats.tables.columns import LABEL
-    from semc.formats.tables.read import read_labels
+    from semc.formats.tables.states import read_states
 
-    alpha, states = constraint_from(artifact), None
     if labels:
+        alpha = constraint_from(artifact) if is_artifact(artifact) else None
+        theory = theory_from(alpha or artifact)
         content = LABEL._replace(cause=f"{LABEL.cause}; for predictions, use --probs or --logits")
-        states = read_labels(labels, alpha.variables, table, alpha.artifact.signature, content)
-        audit = audit_labels(alpha, states, examples)
+        audit = audit_labels(alpha or theory, read_states(labels, theory.signature, table, content), examples)
     else:
-        audit = audit_predictions(alpha, _read_logits(alpha, probs, logits, table), examples)
+        alpha = constraint_from(artifact)
+        theory = alpha.theory
+        audit = audit_predictions(alpha, _read_logits(theory.signature, probs, logits, table), examples)
     if as_json:
         print_json(_as_json(audit))
     else:
-        _print_rules(audit)
-        if states is not None:
-            _print_examples(audit, alpha, states)
+        count = f"{len(audit.broken):,} of {audit.rows:,} rows break the constraint"
+        click.echo(count if audit.loss is None else f"Mean loss {cell(audit.loss)}; at threshold ½, {count}")
+        _print_rules(audit, "rule", audit.findings)
+        _print_rules(audit, "soft rule", audit.soft)
+        if labels:
+            _print_examples(audit, theory.signature)
     if labels and len(audit.broken):
         sys.exit(CheckError.exit_status)
 
 
 def _read_logits(
-    alpha: Constraint, probs: Path | None, logits: Path | None, table: TableOptions
+    signature: Signature, probs: Path | None, logits: Path | None, table: TableOptions
 ) -> np.ndarray:
     import numpy as np
 
+    from semc.audit.predictions import logits_from
     from semc.formats.tables.columns import LOGIT, PROBABILITY
     from semc.formats.tables.read import read_batches
 
-    batches = read_batches(probs or logits or Path(), alpha.variables, PROBABILITY if probs else LOGIT, table)
+    batches = read_batches(
+        probs or logits or Path(), signature.outputs, PROBABILITY if probs else LOGIT, table
+    )
     values = np.concatenate(list(batches))
-    return alpha.distribution.logits_of(values, None) if probs else values
+    return logits_from(signature, values) if probs else values
 
 
 def _as_json(audit: Audit) -> dict[str, Any]:
     def loss(of: Audit | Finding) -> dict[str, float]:
         return {} if of.loss is None else {"loss": of.loss}
 
-    rules = [
-        {"rule": found.rule, "line": found.line, "violations": found.broken}
-        | {"examples": [row + 1 for row in found.examples], **loss(found)}
-        for found in audit.findings
-    ]
+    def rule(found: Finding) -> dict[str, Any]:
+        examples = [row + 1 for row in found.examples]
+        return {
+            "rule": found.rule,
+            "line": found.line,
+            "violations": found.broken,
+            "examples": examples,
+            **loss(found),
+        }
+
     totals = {"rows": audit.rows, "violations": len(audit.broken), "violating_rows": audit.broken + 1}
-    return {**totals, **loss(audit), "rules": rules}
+    result = {**totals, **loss(audit), "rules": list(map(rule, audit.findings))}
+    if audit.soft:
+        result["soft_rules"] = list(map(rule, audit.soft))
+    if audit.conflicts:
+        result["conflicts"] = [{"row": row + 1, "rules": rules} for row, rules in audit.conflicts.items()]
+    return result
 
 
-def _print_rules(audit: Audit) -> None:
-    count = f"{len(audit.broken):,} of {audit.rows:,} rows break the constraint"
-    click.echo(count if audit.loss is None else f"Mean loss {cell(audit.loss)}; at threshold ½, {count}")
-    findings = audit.findings
+def _print_rules(audit: Audit, title: str, findings: list[Finding]) -> None:
+    shown = findings
     if len(findings) > _RULES_SHOWN:
-        findings = [found for found in findings[:_RULES_SHOWN] if found.examples]
-    header = ["rule", "line", "broken", " share", "example rows"]
+        shown = [found for found in findings[:_RULES_SHOWN] if found.examples]
+    header = [title, "line", "broken", " share", "example rows"]
     if audit.loss is not None:
         header[-1:] = "mean loss", "worst rows"
-    if findings:
+    if shown:
         click.echo()
-        print_table(header, (_table_row(found, audit.rows) for found in findings))
-    if unlisted := sum(bool(found.examples) for found in audit.findings[len(findings) :]):
-        note(f"and {unlisted:,} more rules; --json gives them all")
+        print_table(header, (_table_row(found, audit.rows) for found in shown))
+    if unlisted := sum(bool(found.examples) for found in findings[len(shown) :]):
+        note(f"and {unlisted:,} more {title}s; --json gives them all")
 
 
 def _table_row(found: Finding, rows: int) -> list[object]:
@@ -134,14 +152,22 @@ def _table_row(found: Finding, rows: int) -> list[object]:
     return [found.rule, found.line, found.broken, f"{found.broken / rows:6.1%}", *loss, examples]
 
 
-def _print_examples(audit: Audit, alpha: Constraint, states: np.ndarray) -> None:
-    broken = [found for found in audit.findings if found.broken]
+def _print_examples(audit: Audit, signature: Signature) -> None:
+    from semc.proof.values import assignments
+
     if len(audit.broken):
         click.echo()
-    for found in broken[:_EXAMPLES_SPELT_OUT]:
+    for found in [found for found in audit.findings if found.broken][:_EXAMPLES_SPELT_OUT]:
         row = found.examples[0]
-        true = listed([alpha.variables[column] for column in found.columns if states[row, column] == 1])
-        click.echo(cell(f"Row {row + 1} breaks {found.rule!r}. True among its variables: {true or 'none'}"))
-    if len(audit.broken) and not broken:
-        rows = listed([str(row + 1) for row in audit.broken])
-        click.echo(f"No single rule fails, but the unknown values cannot satisfy all together in rows {rows}")
+        state = dict(zip(signature.names, audit.states[row].tolist(), strict=True))
+        values, booleans = assignments(signature, state, {signature.names[c] for c in found.columns})
+        text = f"Row {row + 1} breaks {found.rule!r}" + (f", with {listed(values)}" if values else "")
+        if booleans or not values:
+            true = listed([name for name, value in booleans.items() if value == 1])
+            text += f". True among its variables: {true or 'none'}"
+        click.echo(cell(text))
+    for row, rules in audit.conflicts.items():
+        together = listed([repr(rule) for rule in rules]) or "all the rules"
+        click.echo(
+            cell(f"Row {row + 1} breaks no single rule, but nothing completes it to satisfy {together}")
+        )

@@ -34,9 +34,9 @@ def command(artifact: Path, output: Path, kind: str | None, as_json: bool) -> No
     """
     from semc.api import load
     from semc.build.request import sdd_texts
-    from semc.circuit.smooth import without_smoothing
     from semc.formats.export.nnf import c2d_text
     from semc.formats.export.picture import dot_text, svg_text
+    from semc.formats.export.picture_legend import labelled
 
     refuse_shared_output(output, as_json)
     kind = kind or output.suffix.lower().removeprefix(".")
@@ -55,7 +55,7 @@ def command(artifact: Path, output: Path, kind: str | None, as_json: bool) -> No
         texts = [c2d_text(alpha.circuit)]
     else:
         draw = dot_text if kind == "dot" else svg_text
-        texts = [draw(without_smoothing(alpha.circuit), alpha.variables)]
+        texts = [draw(*labelled(alpha.circuit, alpha.theory))]
     for path, text in zip(paths, texts, strict=True):
         write_output(path, text.encode())
     if as_json:

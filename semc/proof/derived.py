@@ -12,7 +12,7 @@ from semc.logic.structured import Arithmetic
 from semc.logic.theory import Theory
 from semc.proof.encoding import theory_clauses
 from semc.proof.solver import Solver, State
-from semc.proof.values import cell_names, describe
+from semc.proof.values import assignments, cell_names, describe
 
 
 class Definition(NamedTuple):
@@ -34,7 +34,8 @@ def require_determined(theory: Theory, name: str) -> None:
     shared = {column: first[column] for column in _free_columns(signature)}
 
     def side(state: State) -> str:
-        return describe(signature, state, set(differing))
+        values, booleans = assignments(signature, state, set(differing))
+        return ", ".join([*values, *(f"{name}={value}" for name, value in booleans.items())])
 
     raise InputError(
         f"{name}: the variables do not determine the derived variable {variable}. Add a rule that does, or "

@@ -18,22 +18,29 @@ def values_of(signature: Signature, state: Mapping[str, int]) -> dict[str, Any]:
 
 
 def describe(signature: Signature, state: Mapping[str, int], only: Collection[str] | None = None) -> str:
-    """Such as `colour=red, a=[1, 2]; true: sunny`. With `only`, the variables that own those columns."""
-    assigned, true, has_booleans = [], [], False
+    """Such as `colour=red, a=[1, 2]; true: sunny; all others false`."""
+    values, booleans = assignments(signature, state, only)
+    phrases = [", ".join(values)] if values else []
+    if true := [name for name, value in booleans.items() if value == 1]:
+        phrases.append(f"true: {', '.join(true)}")
+    if booleans:
+        phrases.append("all others false" if phrases else "every variable false")
+    return "; ".join(phrases)
+
+
+def assignments(
+    signature: Signature, state: Mapping[str, int], only: Collection[str] | None = None
+) -> tuple[list[str], dict[str, int]]:
+    """Phrases such as `a=[1, 2]`, and the plain Booleans. With `only`, of those that own these columns."""
+    values, booleans = [], {}
     for name, value in _readings(signature, state):
         found = signature.declarations.get(name)
         if found is None or not _is_read_whole(found):
             if only is None or name in only:
-                has_booleans = True
-                true += [name] if value == 1 else []
+                booleans[name] = value
         elif only is None or any(signature.names[column] in only for column in _columns(found)):
-            assigned.append(f"{name}={_text(value)}")
-    if not has_booleans:
-        return ", ".join(assigned)
-    booleans = f"true: {', '.join(true)}; all others false" if true else "all others false"
-    if not assigned:
-        return booleans if true else "every variable false"
-    return f"{', '.join(assigned)}; {booleans}"
+            values.append(f"{name}={_text(value)}")
+    return values, booleans
 
 
 def cell_names(signature: Signature) -> list[str]:

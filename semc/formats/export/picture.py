@@ -16,8 +16,8 @@ _FILLS = {
 _MARGIN = 30
 
 
-def dot_text(circuit: Circuit, names: Sequence[str]) -> str:
-    ids = {shape: f"n{number}" for number, shape in enumerate(shapes_of(circuit, names))}
+def dot_text(circuit: Circuit, labels: Sequence[str]) -> str:
+    ids = {shape: f"n{number}" for number, shape in enumerate(shapes_of(circuit, labels))}
     lines = ["digraph circuit {", '  node [style=filled, fontname="sans-serif"];', "  edge [arrowhead=none];"]
     for shape, name in ids.items():
         label = shape.label.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
@@ -27,8 +27,8 @@ def dot_text(circuit: Circuit, names: Sequence[str]) -> str:
     return "\n".join([*lines, "}\n"])
 
 
-def svg_text(circuit: Circuit, names: Sequence[str]) -> str:
-    shapes = with_bends(shapes_of(circuit, names))
+def svg_text(circuit: Circuit, labels: Sequence[str]) -> str:
+    shapes = with_bends(shapes_of(circuit, labels))
     arrange(shapes)
     left = min(shape.x - shape.width / 2 for shape in shapes) - _MARGIN
     width = max(shape.x + shape.width / 2 for shape in shapes) + _MARGIN - left

@@ -35,7 +35,7 @@ class Shape:
         return _LAYER_HEIGHT * self.layer
 
 
-def shapes_of(circuit: Circuit, names: Sequence[str]) -> list[Shape]:
+def shapes_of(circuit: Circuit, labels: Sequence[str]) -> list[Shape]:
     """The root's shape and those below it, parents first. A chain of gates of one kind is one shape."""
     gates = _gates_under_root(circuit)
     uses = Counter(child for _, *children in gates.values() for child in children)
@@ -53,10 +53,10 @@ def shapes_of(circuit: Circuit, names: Sequence[str]) -> list[Shape]:
         parent = shapes[node]
         for child in dict.fromkeys(inputs[node]):
             # A literal is drawn once in each layer that uses it, so that its lines stay short.
-            shape = shapes.get(child) or leaves.setdefault((child, parent.layer), _leaf(child, names))
+            shape = shapes.get(child) or leaves.setdefault((child, parent.layer), _leaf(child, labels))
             shape.layer = max(shape.layer, parent.layer + 1)
             parent.children.append(shape)
-    return [*reversed(shapes.values()), *leaves.values()] or [_leaf(circuit.root, names)]
+    return [*reversed(shapes.values()), *leaves.values()] or [_leaf(circuit.root, labels)]
 
 
 def _gates_under_root(circuit: Circuit) -> dict[int, list[int]]:
@@ -72,11 +72,11 @@ def _gates_under_root(circuit: Circuit) -> dict[int, list[int]]:
     return gates
 
 
-def _leaf(node: int, names: Sequence[str]) -> Shape:
+def _leaf(node: int, labels: Sequence[str]) -> Shape:
     if node in (FALSE, TRUE):
-        return Shape("constant", "true" if node == TRUE else "false")
-    name = "".join(c if c.isprintable() else " " for c in names[node // 2 - 1])
-    return Shape("negative", f"¬{name}") if node & 1 else Shape("positive", name)
+        return Shape("constant", labels[node])
+    label = "".join(c if c.isprintable() else " " for c in labels[node])
+    return Shape("negative" if node & 1 else "positive", label)
 
 
 def with_bends(shapes: list[Shape]) -> list[Shape]:
