@@ -9,7 +9,7 @@ import pytest
 import semc
 from semc.train.config import BLOBS, METHOD_KEYS, MethodConfig, OptimizerConfig
 from semc.train.config_file import read_config, with_setting
-from semc.train.data.task import load_task
+from semc.train.data.splits import load_splits
 from semc.train.experiment import Experiment
 from semc.train.fit import fit, initial_model
 from semc.train.gradient_check import gradient_error
@@ -42,7 +42,7 @@ def tree():
         "network={hidden: [8, 8], activation: tanh}",
         "training={epochs: 2, batch_size: 16}",
     )
-    return config, load_task(config, 0)
+    return config, load_splits(config, 0)
 
 
 def test_the_semantic_loss_cuts_violations_on_the_blobs():
@@ -56,10 +56,10 @@ def test_the_semantic_loss_cuts_violations_on_the_blobs():
 
 
 def test_the_blobs_objective_is_cross_entropy_plus_half_the_semantic_loss():
-    task = load_task(BLOBS, 0)
-    model = initial_model(BLOBS, task, Method("semantic", BLOBS.methods["semantic"], task.constraint), 0)
-    batch = model.batch(task.train)
-    assert (len(task.train), len(task.test), model.network.sizes) == (192, 180, (2, 16, 3))
+    splits = load_splits(BLOBS, 0)
+    model = initial_model(BLOBS, splits, Method("semantic", BLOBS.methods["semantic"], splits.constraint), 0)
+    batch = model.batch(splits.train)
+    assert (len(splits.train), len(splits.test), model.network.sizes) == (192, 180, (2, 16, 3))
     assert batch.labels[batch.labelled].sum(axis=0).tolist() == [4, 4, 4]
     p = 1 / (1 + np.exp(-model.network(batch.inputs)))
     supervised = -np.log(np.where(batch.labels == 1, p, 1 - p))[batch.labelled].sum() / 12
@@ -70,23 +70,23 @@ def test_the_blobs_objective_is_cross_entropy_plus_half_the_semantic_loss():
 
 @pytest.mark.parametrize(("name", "options"), METHODS)
 def test_gradients_match_central_differences_with_evidence_and_unlabelled_rows(tree, name, options):
-    config, task = tree
-    model = initial_model(config, task, Method(name, options, task.constraint), 0)
-    assert gradient_error(model, task.train) < 1e-6
+    config, splits = tree
+    model = initial_model(config, splits, Method(name, options, splits.constraint), 0)
+    assert gradient_error(model, splits.train) < 1e-6
 
 
 @pytest.mark.parametrize(("name", "options"), METHODS)
 def test_a_saved_model_predicts_the_same(tree, name, options, tmp_path):
-    config, task = tree
-    model, _ = fit(config, task, Method(name, options, task.constraint), 0, lambda *_: None)
+    config, splits = tree
+    model, _ = fit(config, splits, Method(name, options, splits.constraint), 0, lambda *_: None)
     save_model(model, tmp_path / "model")
-    np.testing.assert_equal(load_model(tmp_path / "model").predict(task.test), model.predict(task.test))
+    np.testing.assert_equal(load_model(tmp_path / "model").predict(splits.test), model.predict(splits.test))
 
 
 def test_methods_share_their_initial_hidden_weights(tree):
-    config, task = tree
+    config, splits = tree
     plain, wide = (
-        initial_model(config, task, Method(name, MethodConfig(), task.constraint), 0).network
+        initial_model(config, splits, Method(name, MethodConfig(), splits.constraint), 0).network
         for name in ("baseline", "spl")
     )
     assert plain.sizes[-1] < wide.sizes[-1]
@@ -94,29 +94,29 @@ def test_methods_share_their_initial_hidden_weights(tree):
 
 
 def test_test_labels_do_not_affect_training(tree):
-    config, task = tree
-    method = Method("layer", MethodConfig(), task.constraint)
+    config, splits = tree
+    method = Method("layer", MethodConfig(), splits.constraint)
     config = with_setting(config, "training.refit=true")
     first, second = (
-        fit(config, replace(task, test=test), method, 0, lambda *_: None)[0]
-        for test in (task.test, task.validation)
+        fit(config, replace(splits, test=test), method, 0, lambda *_: None)[0]
+        for test in (splits.test, splits.validation)
     )
     np.testing.assert_equal(first.network.parameters, second.network.parameters)
     np.testing.assert_allclose(
-        first.encoder.fill[:-1], task.train.joined(task.validation).features.mean(axis=0)
+        first.encoder.fill[:-1], splits.train.joined(splits.validation).features.mean(axis=0)
     )
 
 
 def test_stopping_keeps_the_best_validation_epoch(tree):
-    config, task = tree
+    config, splits = tree
     config = with_setting(config, "training={epochs: 200, validate_every: 1, patience: 3}")
     config = with_setting(config, "optimizer.learning_rate=0.1")
     model, history = fit(
-        config, task, Method("baseline", MethodConfig(), task.constraint), 0, lambda *_: None
+        config, splits, Method("baseline", MethodConfig(), splits.constraint), 0, lambda *_: None
     )
     losses = [found["loss"] for found in history.validation.values()]
     assert len(losses) == history.epoch + 3 < 200
-    assert model.supervised_loss(task.validation) == min(losses)
+    assert model.supervised_loss(splits.validation) == min(losses)
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid"])
@@ -148,10 +148,10 @@ def test_average_precision_treats_ties_as_one_threshold():
 
 
 def test_the_constant_prediction_follows_the_evidence():
-    task = load_task(example("grid", "data.rows=2500"), 0)
-    states = constant_prediction(task).states
-    assert task.constraint.satisfied(states).all()
-    np.testing.assert_equal(states[:, task.given], task.test.states[:, task.given])
+    splits = load_splits(example("grid", "data.rows=2500"), 0)
+    states = constant_prediction(splits).states
+    assert splits.constraint.satisfied(states).all()
+    np.testing.assert_equal(states[:, splits.given], splits.test.states[:, splits.given])
 
 
 @pytest.mark.parametrize("name", ["grid", "rankings", "hierarchy"])

@@ -10,6 +10,10 @@ from click.testing import CliRunner
 import semc
 from semc.cli.main import main
 from semc.train import experiment
+from semc.train.config_file import read_config
+from semc.train.data.splits import load_splits
+from semc.train.methods import Prediction
+from semc.train.metrics import score
 from semc.train.model_file import MODEL, load_model, save_model
 
 SAVED_MODEL = Path(__file__).parent / "data" / "model-v1.safetensors"
@@ -64,10 +68,10 @@ def test_results_are_saved_applied_and_never_overwritten():
 def test_an_interrupt_keeps_finished_runs(monkeypatch):
     fit = experiment.fit
 
-    def interrupted(config, task, method, *rest):
+    def interrupted(config, splits, method, *rest):
         if method.name == "semantic":
             raise KeyboardInterrupt
-        return fit(config, task, method, *rest)
+        return fit(config, splits, method, *rest)
 
     monkeypatch.setattr(experiment, "fit", interrupted)
     assert run("train", *QUICK, "-o", "out").exit_code == 130
@@ -90,6 +94,32 @@ def test_evidence_columns_bind_the_predictions(write):
     assert run("train", "config.yaml", "--data", "rows.csv", *QUICK, "-o", "out").exit_code == 0
     run("apply", "out/models/layer-seed0.safetensors", write("new.csv", "a,x / 1,3 / 0,"), "-o", "y.csv")
     assert Path("y.csv").read_text().split() == ["a,b", "1,0", "0,1"]
+
+
+def test_values_are_labels_evidence_and_predictions(write):
+    write(
+        "rules.yaml", "variables: /   - colour: [red, green] /   - a[2]: 0..2 / constraints: ['a[0] < a[1]']"
+    )
+    rows = (f"{row % 5},{'green' if row % 2 else 'red'},{row % 2},2" for row in range(40))
+    write("rows.csv", " / ".join(["x,colour,a[0],a[1]", *rows]))
+    write(
+        "config.yaml",
+        "constraint: rules.yaml / data: {path: rows.csv, evidence: [colour]} / methods: [layer]",
+    )
+    assert run("train", "config.yaml", "--seeds", 1, "-o", "out").exit_code == 0
+    applied = run(
+        "apply", "out/models/layer-seed0.safetensors", write("new.csv", "x,colour / 1,red / 1,green"), "-o-"
+    )
+    assert applied.stdout.split() == ["colour,a[0],a[1]", "red,0,2", "green,1,2"]
+    splits = load_splits(read_config(Path("config.yaml")), 0)
+    states = splits.test.states.copy()
+    states[:, -3:] = 0, 1, 0  # one of the two predicted variables is wrong, in two of its three columns
+    assert score(splits, splits.test, Prediction(states))["accuracy"] == 0.5
+    splits.constraint.save("rules.semc")
+    given = "--given", "colour=green", "--given", "a[0]=1"
+    predicted = run("predict", "rules.semc", "-p", ".9,.1,.8,.1,.1,.1,.8,.1", *given, "-o-")
+    assert predicted.stdout.split() == ["colour,a[0],a[1]", "green,1,2"]
+    assert "one of red, green" in run("eval", "rules.semc", "--given", "colour=blue").stderr
 
 
 def test_a_version_1_model_still_predicts(write):

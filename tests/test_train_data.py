@@ -10,7 +10,7 @@ from semc.train.config import Config, DataConfig
 from semc.train.config_file import config_text, read_config, with_setting
 from semc.train.data import grid
 from semc.train.data.rankings import read_soc
-from semc.train.data.task import labelled, load_task
+from semc.train.data.splits import labelled, load_splits
 from semc.train.model import Encoder
 
 ROOT = Path(__file__).parent.parent
@@ -20,8 +20,8 @@ TABLE = " / ".join([HEADER, *(f"{row},{row % 5},{row % 2},{1 - row % 2},0" for r
 ARFF = "@RELATION r / @ATTRIBUTE x numeric / @ATTRIBUTE class hierarchical a,a/b,c / @DATA"
 
 
-def task_of(path, **data):
-    return load_task(Config(DataConfig(path=path, **data), ALPHA), 0)
+def splits_of(path, **data):
+    return load_splits(Config(DataConfig(path=path, **data), ALPHA), 0)
 
 
 @pytest.mark.parametrize(
@@ -52,10 +52,12 @@ def test_a_resolved_config_reads_back_the_same(write, tmp_path):
 
 
 def test_unlabelled_rows_train_and_missing_features_take_the_training_mean(write):
-    task = task_of(write("rows.csv", f"{TABLE} / ,1,,, / 7,?,-1,-1,-1"))
-    assert (len(task.train), len(task.validation), len(task.test)) == (14, 4, 4)
-    assert labelled(task.train, task.given).sum() == 12
-    inputs = Encoder.fitted(task.train, task.given, standardize=True).batch(task.train, "float64").inputs
+    splits = splits_of(write("rows.csv", f"{TABLE} / ,1,,, / 7,?,-1,-1,-1"))
+    assert (len(splits.train), len(splits.validation), len(splits.test)) == (14, 4, 4)
+    assert labelled(splits.train, splits.given).sum() == 12
+    inputs = (
+        Encoder.fitted(splits.train, splits.given, standardize=True).batch(splits.train, "float64").inputs
+    )
     assert inputs[-2, 0] == inputs[-1, 1] == 0
     np.testing.assert_allclose(inputs.mean(axis=0), 0, atol=1e-12)
 
@@ -63,20 +65,20 @@ def test_unlabelled_rows_train_and_missing_features_take_the_training_mean(write
 def test_npz_and_csv_give_the_same_rows(write, tmp_path):
     table = np.loadtxt(write("rows.csv", TABLE), delimiter=",", skiprows=1)
     np.savez(tmp_path / "rows.npz", features=table[:, :2], labels=table[:, 2:])
-    csv, npz = task_of(tmp_path / "rows.csv").test, task_of(tmp_path / "rows.npz").test
+    csv, npz = splits_of(tmp_path / "rows.csv").test, splits_of(tmp_path / "rows.npz").test
     np.testing.assert_equal((csv.features, csv.states), (npz.features, npz.states))
 
 
 def test_a_group_stays_on_one_side_and_is_no_feature(write):
-    task = task_of(write("rows.csv", TABLE), group="age")
-    assert task.train.feature_names == ("size",)
-    groups = [set(part.features[:, 0] % 5) for part in (task.train, task.validation, task.test)]
+    splits = splits_of(write("rows.csv", TABLE), group="age")
+    assert splits.train.feature_names == ("size",)
+    groups = [set(part.features[:, 0] % 5) for part in (splits.train, splits.validation, splits.test)]
     assert list(map(len, groups)) == [3, 1, 1]
 
 
 def test_listed_features_leave_other_columns_unread(write):
     path = write("rows.csv", " / ".join(f"name,{line}" for line in TABLE.split(" / ")))
-    assert task_of(path, features=("age",)).train.feature_names == ("age",)
+    assert splits_of(path, features=("age",)).train.feature_names == ("age",)
 
 
 @pytest.mark.parametrize(
@@ -93,18 +95,18 @@ def test_listed_features_leave_other_columns_unread(write):
 )
 def test_data_mistakes_have_a_place_and_a_cause(write, text, data, message):
     with pytest.raises(semc.InputError, match=message):
-        task_of(write("rows.csv", text), **data)
+        splits_of(write("rows.csv", text), **data)
 
 
 def test_pickled_arrays_are_refused(tmp_path):
     np.savez(tmp_path / "rows.npz", features=np.array([[{}]], object))
     with pytest.raises(semc.InputError, match=r"not a \.npz file of numbers"):
-        task_of(tmp_path / "rows.npz")
+        splits_of(tmp_path / "rows.npz")
 
 
 def test_labels_are_audited_before_training(write):
     with pytest.raises(semc.CheckError, match=r"rows\.csv, row 21.*'not logic or not ml' fails in 1"):
-        task_of(write("rows.csv", f"{TABLE} / 1,1,1,1,0"))
+        splits_of(write("rows.csv", f"{TABLE} / 1,1,1,1,0"))
 
 
 @pytest.mark.parametrize("pattern", ["a.{}.arff", "a_{}.arff"])
@@ -113,10 +115,10 @@ def test_arff_brings_its_hierarchy_and_its_sibling_files(write, pattern):
     train = write(pattern.format(case("train")), f"{ARFF} / 1,a/b / 2,c / ?,a")
     write(pattern.format(case("valid")), f"{ARFF} / 3,c")
     write(pattern.format(case("test")), f"{ARFF} / 4,a/b@c")
-    task = load_task(Config(DataConfig(path=train)), 0)
-    assert (task.constraint.model_count, len(task.train), len(task.validation)) == (6, 3, 1)
-    assert task.test.states.tolist() == [[1, 1, 1]]
-    stricter = load_task(Config(DataConfig("hierarchy", train, nonempty=True)), 0).constraint
+    splits = load_splits(Config(DataConfig(path=train)), 0)
+    assert (splits.constraint.model_count, len(splits.train), len(splits.validation)) == (6, 3, 1)
+    assert splits.test.states.tolist() == [[1, 1, 1]]
+    stricter = load_splits(Config(DataConfig("hierarchy", train, nonempty=True)), 0).constraint
     assert (stricter.variables, stricter.model_count) == (["a", "a/b", "c"], 5)
 
 
@@ -137,8 +139,8 @@ def test_the_first_path_of_a_grid_row_is_its_label(write):
 
 
 def test_generated_paths_use_present_edges_and_are_split_by_graph():
-    task = load_task(Config(DataConfig(kind="grid", rows=300)), 0)
-    assert (task.train.states[:, :24] <= task.train.features).all()
-    train, test = ({row.tobytes() for row in part.features} for part in (task.train, task.test))
+    splits = load_splits(Config(DataConfig(kind="grid", rows=300)), 0)
+    assert (splits.train.states[:, :24] <= splits.train.features).all()
+    train, test = ({row.tobytes() for row in part.features} for part in (splits.train, splits.test))
     assert test
     assert not train & test

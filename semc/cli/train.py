@@ -103,18 +103,18 @@ def _describe(experiment: Experiment) -> None:
     import numpy as np
 
     from semc.query.arrays import UNKNOWN
-    from semc.train.data.task import labelled
+    from semc.train.data.splits import labelled
 
-    task = experiment.task
+    splits = experiment.splits
     origin = experiment.config.constraint or "from the data set"
-    note(cell(f"constraint: {origin}, {len(task.constraint.variables):,} variables; every label obeys it"))
+    note(cell(f"constraint: {origin}, {len(splits.constraint.variables):,} variables; every label obeys it"))
     note(
-        f"rows: {len(task.train):,} to train on ({labelled(task.train, task.given).sum():,} labelled), "
-        f"{len(task.validation):,} to validate, {len(task.test):,} to test"
+        f"rows: {len(splits.train):,} to train on ({labelled(splits.train, splits.given).sum():,} labelled), "
+        f"{len(splits.validation):,} to validate, {len(splits.test):,} to test"
     )
-    if missing := np.isnan(task.train.features).sum():
+    if missing := np.isnan(splits.train.features).sum():
         note(f"missing values in the training rows: {missing:,}; each takes its column's mean")
-    if empty := np.array(task.train.variables)[(task.train.states == UNKNOWN).all(axis=0)].tolist():
+    if empty := np.array(splits.train.variables)[(splits.train.states == UNKNOWN).all(axis=0)].tolist():
         note(cell(f"no training row has a value for {listed(empty)}"))
 
 
@@ -176,7 +176,7 @@ def _print_comparison(experiment: Experiment) -> None:
 
     cut_short = "up to " if len(experiment.runs) % len(experiment.methods) else ""
     over = f", mean ± standard deviation over {cut_short}{seeds} seeds" if seeds > 1 else ""
-    click.echo(f"Test, {len(experiment.task.test):,} rows{over}")
+    click.echo(f"Test, {len(experiment.splits.test):,} rows{over}")
     print_table(
         ["method", *(titles[key] for key in keys)],
         ([method, *(shown(key, found.get(key)) for key in keys)] for method, found in summary.items()),

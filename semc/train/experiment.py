@@ -8,7 +8,7 @@ from typing import Any
 
 from semc.errors import CheckError, InputError
 from semc.train.config import Config
-from semc.train.data.task import Task, load_task
+from semc.train.data.splits import Splits, load_splits
 from semc.train.fit import History, fit, initial_model, stop_on
 from semc.train.gradient_check import TOLERANCE, gradient_error
 from semc.train.methods import Method
@@ -49,8 +49,8 @@ class Experiment:
     """Creating one reads and checks everything, so that no mistake waits until training has begun."""
 
     def __init__(self, config: Config) -> None:
-        self.config, self.task = config, load_task(config, seed=0)
-        self.methods = [Method(name, own, self.task.constraint) for name, own in config.methods.items()]
+        self.config, self.splits = config, load_splits(config, seed=0)
+        self.methods = [Method(name, own, self.splits.constraint) for name, own in config.methods.items()]
         self.runs: list[Run] = []
         self.gradient_errors: dict[str, float] = {}
         self._constants: list[Metrics] = []
@@ -62,13 +62,13 @@ class Experiment:
     def run(self, progress: Progress = lambda *_: None) -> Iterator[tuple[Run, Model]]:
         """Train, yielding each run as it finishes."""
         for seed in range(self.config.seeds):
-            task = self._task_of(seed)
-            if not seed or task is not self.task:
-                self._constants.append(score(task, task.test, constant_prediction(task)))
+            splits = self._splits_of(seed)
+            if not seed or splits is not self.splits:
+                self._constants.append(score(splits, splits.test, constant_prediction(splits)))
             for method in self.methods:
-                model, history = fit(self.config, task, method, seed, partial(progress, method.name, seed))
+                model, history = fit(self.config, splits, method, seed, partial(progress, method.name, seed))
                 self.runs.append(
-                    Run(method.name, seed, score(task, task.test, model.predict(task.test)), history)
+                    Run(method.name, seed, score(splits, splits.test, model.predict(splits.test)), history)
                 )
                 yield self.runs[-1], model
 
@@ -93,17 +93,17 @@ class Experiment:
         return {
             "runs": [run.as_json() for run in self.runs],
             "summary": self.summary(),
-            "rows": {part: len(getattr(self.task, part)) for part in ("train", "validation", "test")},
+            "rows": {part: len(getattr(self.splits, part)) for part in ("train", "validation", "test")},
             "gradient_check": self.gradient_errors,
         }
 
-    def _task_of(self, seed: int) -> Task:
+    def _splits_of(self, seed: int) -> Splits:
         redrawn = seed and self.config.data.resample
-        return load_task(self.config, seed, self.task.constraint) if redrawn else self.task
+        return load_splits(self.config, seed, self.splits.constraint) if redrawn else self.splits
 
     def _check_stopping(self, method: Method) -> None:
         criterion = stop_on(self.config, method)
-        if criterion != "last" and not len(self.task.validation):
+        if criterion != "last" and not len(self.splits.validation):
             raise InputError(
                 f"stopping on {criterion} needs validation rows: raise data.validation, or stop on 'last'"
             )
@@ -111,7 +111,7 @@ class Experiment:
             raise InputError("spl has no AU(PRC) to stop on: set methods.spl.stop_on to something else")
 
     def _check_gradient(self, method: Method) -> None:
-        error = gradient_error(initial_model(self.config, self.task, method, seed=0), self.task.train)
+        error = gradient_error(initial_model(self.config, self.splits, method, seed=0), self.splits.train)
         self.gradient_errors[method.name] = error
         if not error <= TOLERANCE:
             raise CheckError(f"the gradient of {method.name} is {error:.1e} away from central differences")

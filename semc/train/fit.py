@@ -10,7 +10,7 @@ import numpy as np
 from semc.errors import InputError
 from semc.formats.tables.examples import Examples
 from semc.train.config import Config, StopOn
-from semc.train.data.task import Task
+from semc.train.data.splits import Splits
 from semc.train.methods import Batch, Method
 from semc.train.metrics import score
 from semc.train.model import Encoder, Model
@@ -34,8 +34,8 @@ def stop_on(config: Config, method: Method) -> StopOn:
     return method.config.stop_on or config.training.stop_on
 
 
-def initial_model(config: Config, task: Task, method: Method, seed: int) -> Model:
-    encoder = Encoder.fitted(task.train, task.given, config.data.standardize)
+def initial_model(config: Config, splits: Splits, method: Method, seed: int) -> Model:
+    encoder = Encoder.fitted(splits.train, splits.given, config.data.standardize)
     sizes = len(encoder.fill), *config.network.hidden, method.width
     rng = np.random.default_rng([seed, _WEIGHTS])
     return Model(
@@ -43,32 +43,36 @@ def initial_model(config: Config, task: Task, method: Method, seed: int) -> Mode
     )
 
 
-def fit(config: Config, task: Task, method: Method, seed: int, on_epoch: OnEpoch) -> tuple[Model, History]:
+def fit(
+    config: Config, splits: Splits, method: Method, seed: int, on_epoch: OnEpoch
+) -> tuple[Model, History]:
     epochs = config.training.epochs
     if not config.training.refit:
-        return _train(config, task, method, seed, epochs, on_epoch)
-    merged = replace(task, train=task.train.joined(task.validation), validation=task.test.take(np.arange(0)))
+        return _train(config, splits, method, seed, epochs, on_epoch)
+    merged = replace(
+        splits, train=splits.train.joined(splits.validation), validation=splits.test.take(np.arange(0))
+    )
     if stop_on(config, method) == "last":
         return _train(config, merged, method, seed, epochs, on_epoch)
-    _, history = _train(config, task, method, seed, epochs, on_epoch)
+    _, history = _train(config, splits, method, seed, epochs, on_epoch)
     return _train(config, merged, method, seed, history.epoch, on_epoch)[0], history
 
 
 # Overflow is reported once, as divergence.
 @np.errstate(over="ignore", invalid="ignore")
 def _train(
-    config: Config, task: Task, method: Method, seed: int, epochs: int, on_epoch: OnEpoch
+    config: Config, splits: Splits, method: Method, seed: int, epochs: int, on_epoch: OnEpoch
 ) -> tuple[Model, History]:
     """`epochs` may stop short of the config's, which still set the schedule."""
     training, criterion = config.training, stop_on(config, method)
-    model, history = initial_model(config, task, method, seed), History()
+    model, history = initial_model(config, splits, method, seed), History()
     network, rng = model.network, np.random.default_rng([seed, _BATCHES])
     optimizer = Optimizer(config.optimizer, network.parameters)
     model = replace(model, network=network.with_parameters(optimizer.result))
-    examples, best, best_merit = model.batch(task.train), model, -math.inf
+    examples, best, best_merit = model.batch(splits.train), model, -math.inf
     for epoch in range(1, epochs + 1):
         if epoch in training.report_epochs:
-            history.terms[epoch] = _terms(model, task.train)
+            history.terms[epoch] = _terms(model, splits.train)
         batches, values = list(_batches(examples.labelled, training.batch_size, rng)), []
         for step, index in enumerate(batches):
             started = time.perf_counter()
@@ -79,8 +83,8 @@ def _train(
         _refuse_divergence(network.parameters, method)
         history.objective.append(float(np.mean(values)))
         on_epoch(epoch, epochs)
-        if len(task.validation) and (epoch % training.validate_every == 0 or epoch == epochs):
-            history.validation[epoch] = found = _validate(model, task, criterion)
+        if len(splits.validation) and (epoch % training.validate_every == 0 or epoch == epochs):
+            history.validation[epoch] = found = _validate(model, splits, criterion)
             if criterion == "last":
                 continue
             if (merit := -found["loss"] if criterion == "loss" else found[criterion]) >= best_merit:
@@ -122,6 +126,8 @@ def _terms(model: Model, rows: Examples) -> dict[str, float | None]:
     return {"supervised": model.supervised_loss(rows), "semantic": model.semantic_loss(rows)}
 
 
-def _validate(model: Model, task: Task, criterion: StopOn) -> dict[str, float]:
-    metrics = score(task, task.validation, model.predict(task.validation), with_auprc=criterion == "auprc")
-    return {"loss": model.supervised_loss(task.validation), **metrics}
+def _validate(model: Model, splits: Splits, criterion: StopOn) -> dict[str, float]:
+    metrics = score(
+        splits, splits.validation, model.predict(splits.validation), with_auprc=criterion == "auprc"
+    )
+    return {"loss": model.supervised_loss(splits.validation), **metrics}

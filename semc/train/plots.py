@@ -15,7 +15,7 @@ from semc.files import replacing
 from semc.logic.text import shorten
 from semc.query.arrays import UNKNOWN
 from semc.train.config import METHOD_KEYS
-from semc.train.data.task import Task
+from semc.train.data.splits import Splits
 from semc.train.experiment import CONSTANT, Experiment, Run
 from semc.train.metrics import TITLES
 from semc.train.model import Model
@@ -67,9 +67,9 @@ def comparison(experiment: Experiment, path: Path) -> None:
     _save(figure, path)
 
 
-def decision_regions(task: Task, models: Sequence[Model], path: Path) -> None:
+def decision_regions(splits: Splits, models: Sequence[Model], path: Path) -> None:
     """Each predicted state has a colour. Where the prediction breaks the constraint, it is hatched."""
-    train, variables = task.train, task.train.variables
+    train, variables = splits.train, splits.train.variables
     low, high = np.nanmin(train.features, axis=0), np.nanmax(train.features, axis=0)
     margin = np.where(high > low, 0.08 * (high - low), 1)
     xs, ys = np.meshgrid(*np.linspace(low - margin, high + margin, _RESOLUTION).T)
@@ -90,7 +90,7 @@ def decision_regions(task: Task, models: Sequence[Model], path: Path) -> None:
     figure, panels = _figure(len(models), columns=3, height=_PANEL + 0.6)
     for model, panel in zip(models, panels, strict=True):
         predicted = model.predict(rows).states
-        broken = ~task.constraint.satisfied(predicted).reshape(xs.shape)
+        broken = ~splits.constraint.satisfied(predicted).reshape(xs.shape)
         panel.pcolormesh(xs, ys, 0.7 + 0.3 * colours(predicted)[:, :3].reshape(*xs.shape, 3))
         panel.contourf(xs, ys, broken, levels=[0.5, 1.5], colors="white", hatches=[_HATCH])
         panel.scatter(x[~whole], y[~whole], s=5, color="0.35")

@@ -30,7 +30,7 @@ class Results:
         self._first_models: list[Model] = []
         write_atomically(folder / "config.yaml", config_text(experiment.config).encode())
         if experiment.config.data.path is None:
-            test = experiment.task.test
+            test = experiment.splits.test
             columns = [*test.feature_names, *test.variables]
             write_batches(folder / "test.csv", columns, [np.hstack([test.features, test.states])])
 
@@ -46,6 +46,6 @@ class Results:
 
         plots.learning_curves(self._experiment, self.folder / "curves.png")
         plots.comparison(self._experiment, self.folder / "comparison.png")
-        task = self._experiment.task
-        if len(task.train.feature_names) == 2 and not task.given.any():
-            plots.decision_regions(task, self._first_models, self.folder / "regions.png")
+        splits = self._experiment.splits
+        if len(splits.train.feature_names) == 2 and not splits.given.any():
+            plots.decision_regions(splits, self._first_models, self.folder / "regions.png")

@@ -14,7 +14,7 @@ from semc.formats.stored import reading
 from semc.formats.tables.columns import (
     UNKNOWN_LABELS,
     Column,
-    Table,
+    Floats,
     first_refused,
     flat_columns,
     positions_to_flat,
@@ -47,7 +47,7 @@ def npz_array(path: Path, name: str) -> NDArray[Any]:
     return _of_real_numbers(array, f"{path}, {name!r}")
 
 
-def array_batches(array: NDArray[Any], wanted: Sequence[Column], file: str) -> Iterator[Table]:
+def array_batches(array: NDArray[Any], wanted: Sequence[Column], file: str) -> Iterator[Floats]:
     """The rows, checked and flat. One axis alone is one row, unless one column is wanted."""
     flat = flat_columns(wanted)
     is_one_row = array.ndim == 1 and (len(wanted) > 1 or len(array) == len(flat) == 1)
@@ -71,7 +71,7 @@ def array_batches(array: NDArray[Any], wanted: Sequence[Column], file: str) -> I
         yield positions_to_flat(batch, columns)
 
 
-def _positions(labels: Table, column: Column, file: str, first_row: int, at: int) -> Table:
+def _positions(labels: Floats, column: Column, file: str, first_row: int, at: int) -> Floats:
     """A label is an integer variable's value, or a named value's position in its list."""
     assert column.values is not None
     allowed = column.values if isinstance(column.values, range) else range(len(column.values))

@@ -17,7 +17,7 @@ from semc.errors import suggestion
 from semc.formats.tables.cells import folded, number_in, unescaped
 from semc.logic.signature import Signature, Values
 
-Table = NDArray[np.float64]  # rows × columns, with NaN where a value is missing
+Floats = NDArray[np.float64]  # rows × columns, with NaN where a value is missing
 UNKNOWN_LABELS = (-1, -100)
 END = "<end>"  # the last value of a position in a sequence, written as an empty cell
 _VALUES_SHOWN = 12
@@ -26,7 +26,7 @@ _VALUES_SHOWN = 12
 class Content(NamedTuple):
     """Which numbers a column may hold."""
 
-    test: Callable[[Table], NDArray[np.bool_]]  # of each number in an array
+    test: Callable[[Floats], NDArray[np.bool_]]  # of each number in an array
     cause: str  # follows the number in a message
     may_be_missing: bool = False
     advice: str = ""  # ends any message about the column
@@ -110,7 +110,7 @@ def state_columns(
     return columns
 
 
-def positions_to_flat(table: Table, columns: Sequence[Column]) -> Table:
+def positions_to_flat(table: Floats, columns: Sequence[Column]) -> Floats:
     """Turn each column of values into its zeros and ones. An unknown value leaves all of them unknown."""
     if all(column.values is None for column in columns):
         return table
@@ -123,7 +123,7 @@ def positions_to_flat(table: Table, columns: Sequence[Column]) -> Table:
     return np.hstack(parts)
 
 
-def first_refused(table: Table, columns: Sequence[Column]) -> tuple[int, int] | None:
+def first_refused(table: Floats, columns: Sequence[Column]) -> tuple[int, int] | None:
     """The row and column of the first number that its column may not hold."""
     by_content: dict[Content, list[int]] = {}
     for at, column in enumerate(columns):

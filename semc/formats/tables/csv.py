@@ -19,7 +19,7 @@ import numpy as np
 from semc import limits
 from semc.errors import InputError, Place
 from semc.formats.stored import decode, decoded_lines
-from semc.formats.tables.columns import Column, Table, first_refused, positions_to_flat
+from semc.formats.tables.columns import Column, Floats, first_refused, positions_to_flat
 from semc.formats.tables.delimited import Row, split_rows
 from semc.formats.tables.header import QUOTE_ADVICE, find_layout
 from semc.formats.tables.options import TableOptions
@@ -56,7 +56,7 @@ class CsvReader:
         cells = (cells[pick] for _, cells in layout.sample for pick in layout.picks if pick < len(cells))
         self._decimal_mark = next(filter(None, map(self._sure_mark, cells)), None)
 
-    def __iter__(self) -> Iterator[Table]:
+    def __iter__(self) -> Iterator[Floats]:
         layout = self.layout
         start = sum(map(len, islice(io.BytesIO(self._first), layout.skipped)))
         # Only a column that is not read can hold the name of a summary.
@@ -78,7 +78,7 @@ class CsvReader:
         if totals:
             totals.refuse_summary(self._last_rows(block, line), layout.picks, self._file)
 
-    def _read_quickly(self, block: bytes, first_line: int, line_breaks: int) -> Table | None:
+    def _read_quickly(self, block: bytes, first_line: int, line_breaks: int) -> Floats | None:
         import polars as pl
 
         frame = self._frame(block)
@@ -159,7 +159,7 @@ class CsvReader:
                 found += self._rows(line, number)
         return found
 
-    def _read_cells(self, block: bytes, first_line: int) -> Table:
+    def _read_cells(self, block: bytes, first_line: int) -> Floats:
         layout = self.layout
         needed = layout.width if layout.header and layout.header[-1] else max(layout.picks, default=-1) + 1
         picked = list(zip(layout.picks, layout.columns, strict=True))

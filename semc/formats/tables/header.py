@@ -3,7 +3,6 @@
 import logging
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -12,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semc.errors import InputError, Place, suggestion
-from semc.formats.tables.cells import folded, number_in, unescaped
+from semc.formats.tables.cells import number_in
 from semc.formats.tables.columns import FEATURE, Column, first_refused, flat_columns
 from semc.formats.tables.delimited import (
     SAMPLE_ROWS,
@@ -23,6 +22,7 @@ from semc.formats.tables.delimited import (
     split_rows,
 )
 from semc.formats.tables.identifiers import is_identifier, note_left_out
+from semc.formats.tables.matching import find_columns, header_names
 from semc.formats.tables.options import TableOptions
 
 QUOTE_ADVICE = "if quotes are plain text in this file, pass --no-quotes"
@@ -130,7 +130,7 @@ class _Finder:
         closest_matches, closest_row = 0, 0
         for row, (_, cells) in enumerate(self._sample):
             header = self._header_at(row)
-            matches = self._matches(header)
+            matches = find_columns(header, self._wanted)
             if all(places for _, places in matches) and (matches or not self._wanted):
                 return self._by_name(row, header, matches)
             if self._is_data(cells) and (sum(map(bool, cells)) > 1 or len(self._wanted) == 1):
@@ -244,51 +244,11 @@ class _Finder:
         return self._names(cells)
 
     def _names(self, cells: list[str]) -> list[str]:
-        """A header's names. One such as `rank[0,1]` is put together again if it was written unquoted."""
-        names: list[str] = []
-        for cell in cells:
-            if names and re.search(r"\[[\d,]+$", names[-1]) and re.fullmatch(r"\d+(\].*)?", cell):
-                names[-1] += "," + cell
-            else:
-                names.append(unescaped(cell))
-        if names[0].startswith("#") and all(names[0] != column.name for column in self._flat):
-            # NumPy writes `# ` before the header. Before any other separator, a lone `#` is a name.
-            if names[0] != "#":
-                names[0] = names[0].removeprefix("#").strip()
-            elif self._separator == " ":
-                del names[0]
-        return names
-
-    def _matches(self, header: list[str]) -> list[tuple[Column, list[int]]]:
-        """Each wanted column, and the places of its name: as spelt, or else but for case and spaces."""
-        known = {column.name for column in (*self._wanted, *self._flat)}
-        alike = Counter(map(folded, known))
-        exact: dict[str, list[int]] = {}
-        loose: dict[str, list[int]] = {}
-        for place, name in enumerate(header):
-            exact.setdefault(name, []).append(place)
-            if name not in known and alike[folded(name)] == 1:
-                loose.setdefault(folded(name), []).append(place)
-
-        def places(column: Column) -> list[int]:
-            return exact.get(column.name) or loose.get(folded(column.name), [])
-
-        matches = []
-        for column in self._wanted:
-            parts = [(part, places(part)) for part in column.flat()]
-            if column.values is None:
-                matches += parts
-            elif places(column) and all(found for _, found in parts):
-                matches.append((column, places(column) + parts[0][1]))  # the two forms might disagree
-            elif places(column) or not any(found for _, found in parts):
-                matches.append((column, places(column)))
-            else:
-                matches += parts
-        return [(column, found) for column, found in matches if found or not column.is_optional]
+        return header_names(cells, self._separator, self._flat)
 
     def _missing_column(self, row: int) -> InputError:
         line, header = self._sample[row][0], self._header_at(row)
-        matches = self._matches(header)
+        matches = find_columns(header, self._wanted)
         missing = [column for column, places in matches if not places]
         what = "feature" if missing[0].content is FEATURE else "variable"
         more = f" or {len(missing) - 1} more" if len(missing) > 1 else ""

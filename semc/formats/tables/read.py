@@ -18,7 +18,7 @@ from semc.formats.tables.columns import (
     LOGIT,
     Column,
     Content,
-    Table,
+    Floats,
     flat_columns,
     state_columns,
 )
@@ -38,7 +38,7 @@ def is_text(path: Path) -> bool:
 
 def read_batches(
     path: Path, names: Sequence[str], content: Content = LOGIT, options: TableOptions = UNSTATED
-) -> Iterator[Table]:
+) -> Iterator[Floats]:
     """The named columns, in batches of bounded size, so that the file may be larger than memory."""
     return _batches(path, [Column(name, content) for name in names], options)
 
@@ -132,12 +132,12 @@ def _read_npz(path: Path, variables: Sequence[str], signature: Signature | None)
     return Examples(str(path), names, features, tuple(variables), states)
 
 
-def _checked_features(array: np.ndarray, names: Sequence[str], file: str) -> Table:
+def _checked_features(array: np.ndarray, names: Sequence[str], file: str) -> Floats:
     columns = [Column(name, FEATURE) for name in names]
     return np.concatenate(list(array_batches(array, columns, file))) if columns else array
 
 
-def _batches(path: Path, wanted: Sequence[Column], options: TableOptions) -> Iterator[Table]:
+def _batches(path: Path, wanted: Sequence[Column], options: TableOptions) -> Iterator[Floats]:
     _check_options(path, options)
     if suffix(path) == ".npy":
         yield from array_batches(npy_array(path), wanted, str(path))
@@ -163,5 +163,5 @@ def opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
         yield through_codec(stream, path), str(path)
 
 
-def as_states(labels: Table) -> np.ndarray:
+def as_states(labels: Floats) -> np.ndarray:
     return np.where(labels >= 0, labels, UNKNOWN_STATE).astype(np.int8)

@@ -8,7 +8,7 @@ import numpy as np
 
 from semc.errors import Place
 from semc.formats.tables.cells import number_in
-from semc.formats.tables.columns import Table
+from semc.formats.tables.columns import Floats
 from semc.formats.tables.delimited import Row
 
 CLOSING_ROWS = 4
@@ -21,7 +21,7 @@ class ColumnTotals:
         self._sums, self._counts = np.zeros(width), np.zeros(width)
 
     @np.errstate(all="ignore")  # logits may be infinite
-    def add(self, table: Table) -> None:
+    def add(self, table: Floats) -> None:
         sums, counts = np.einsum("rc->c", table), np.full(table.shape[1], len(table))
         if np.isnan(sums).any():
             sums, counts = np.nansum(table, axis=0), (~np.isnan(table)).sum(axis=0)

@@ -1,4 +1,4 @@
-"""A task: the constraint, and data that has been checked against it and split."""
+"""The constraint, and data that has been checked against it and split."""
 
 import math
 from collections.abc import Sequence
@@ -11,13 +11,13 @@ import numpy as np
 from semc import api
 from semc.audit import check_labels
 from semc.constraint import Constraint
-from semc.errors import InputError, Place
+from semc.errors import InputError, Place, suggestion
 from semc.formats.names import suffix
+from semc.formats.tables.columns import state_columns
 from semc.formats.tables.examples import Examples
 from semc.formats.tables.options import UNSTATED, TableOptions
 from semc.formats.tables.read import is_text, read_examples
 from semc.query.arrays import UNKNOWN
-from semc.query.evidence import span_of
 from semc.train.config import Config, DataConfig
 from semc.train.data import blobs, grid, hierarchy, rankings
 from semc.train.data.data_set import DataSet
@@ -26,7 +26,7 @@ _KINDS = {"grid": grid, "rankings": rankings, "hierarchy": hierarchy}
 
 
 @dataclass(frozen=True)
-class Task:
+class Splits:
     constraint: Constraint
     train: Examples
     validation: Examples  # labelled rows only, as is `test`
@@ -46,7 +46,7 @@ def labelled(rows: Examples, given: np.ndarray) -> np.ndarray:
     return (rows.states[:, ~given] != UNKNOWN).any(axis=1)
 
 
-def load_task(config: Config, seed: int, constraint: Constraint | None = None) -> Task:
+def load_splits(config: Config, seed: int, constraint: Constraint | None = None) -> Splits:
     """`constraint` is the config's own, when an earlier call has compiled it."""
     data = replace(config.data, seed=config.data.seed + seed) if config.data.resample else config.data
     if data.nonempty and (config.constraint or data.kind != "hierarchy"):
@@ -75,7 +75,7 @@ def load_task(config: Config, seed: int, constraint: Constraint | None = None) -
     for rows in filter(None, (train, validation, test)):
         check_labels(constraint, rows.states, rows.file)
     scored = ~given & ~_columns(constraint, data.unscored, "data.unscored")
-    return Task(constraint, *_split(data, given, train, validation, test), given, scored)
+    return Splits(constraint, *_split(data, given, train, validation, test), given, scored)
 
 
 def _data_set(data: DataConfig, constraint: Constraint | None) -> DataSet:
@@ -122,13 +122,22 @@ def _group(rows: Examples, data: DataConfig) -> Examples:
 
 
 def _columns(constraint: Constraint, names: Sequence[str], key: str) -> np.ndarray:
-    chosen = np.zeros(len(constraint.variables), np.bool_)
+    """For each output: whether it belongs to one of the named variables or arrays."""
+    signature = constraint.artifact.signature
+    spans: dict[str, range] = {}
+    start = 0
+    for column in state_columns(signature.outputs, signature):
+        spans[column.name] = range(start, start + len(column.flat()))
+        start = spans[column.name].stop
+    for name, declaration in signature.declarations.items():
+        if declaration.stop <= len(signature.outputs):
+            spans[name] = range(declaration.start, declaration.stop)
+    chosen = np.zeros(len(signature.outputs), np.bool_)
     for name in names:
-        try:
-            start, shape = span_of(constraint.names, name)
-        except InputError as error:
-            raise InputError(f"{key}: {error}") from None
-        chosen[start : start + math.prod(shape)] = True
+        span = spans.get(name) or spans.get(name.replace(" ", ""))
+        if span is None:
+            raise InputError(f"{key}: no variable or array is named {name!r}{suggestion(name, spans)}")
+        chosen[span] = True
     return chosen
 
 
