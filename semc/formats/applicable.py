@@ -16,6 +16,7 @@ _TAKEN = {  # by every format but an artifact, besides `variables`
     "nnf": ("ignore_header",),
     "sdd": ("ignore_header",),
     "obo": ("part_of",),
+    "arff": ("layout",),
     "table": TABLE_OPTIONS,
     "yaml": ("part_of", *TABLE_OPTIONS),  # for the hierarchies that it includes
 }

@@ -1,9 +1,7 @@
-"""Hierarchical ARFF, the format of the Clus data sets."""
+"""The rows of a hierarchical ARFF file, as features and labels."""
 
-import csv
 import math
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,15 +10,18 @@ from numpy.typing import NDArray
 
 from semc import limits
 from semc.errors import Place, suggestion
+from semc.formats.hierarchies import arff_header
 from semc.formats.hierarchies.classes import Hierarchy
 from semc.formats.stored import read_stored
 
-_ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
-_HIERARCHICAL = "hierarchical"
-_ROOT = "root"
 _MISSING = "?"
+_UNKNOWN_LABEL = -1
+_NUMERIC = ("numeric", "real", "integer")
+_NO_FEATURE = ("string", "key", "date")
+_SPARSE_ENTRY = re.compile(rf"\s*(\d{{1,9}})\s+({arff_header.QUOTED}|[^,]*?)\s*(?:,|$)")
+_ROW_WEIGHT = re.compile(r",\s*\{[^{}]*\}$")
 
-Lines = Iterator[tuple[int, str]]
+NumberedCells = list[tuple[int, str]]  # one attribute's value in each row, with the row's line
 
 
 class ArffData(NamedTuple):
@@ -28,134 +29,82 @@ class ArffData(NamedTuple):
     feature_names: tuple[str, ...]
     classes: tuple[str, ...]
     edges: tuple[tuple[int, int], ...]  # (child, parent), as positions in `classes`
-    labels: NDArray[np.uint8]  # (rows, classes): 0 or 1, closed under ancestors
-
-
-class _Attribute(NamedTuple):
-    name: str
-    kind: str
-    line: int
-
-    @property
-    def is_hierarchy(self) -> bool:
-        return self.kind[: len(_HIERARCHICAL)].lower() == _HIERARCHICAL
-
-
-def parse_arff_hierarchy(text: str, file: str) -> Hierarchy:
-    return _hierarchy(_attributes(_lines(text), file), file)
+    labels: NDArray[np.int8]  # (rows, classes): 0 or 1, closed under ancestors; -1 where the class is `?`
+    notes: tuple[str, ...]
 
 
 def read_arff_data(path: Path) -> ArffData:
-    file, lines = str(path), _lines(read_stored(path).text)
-    attributes = _attributes(lines, file)
-    hierarchy = _hierarchy(attributes, file)
+    file, lines = str(path), arff_header.content_lines(read_stored(path).text)
+    attributes = arff_header.read_attributes(lines, file)
+    written = list(lines)
+    hierarchy = arff_header.declared_hierarchy(attributes, iter(written), file)
     hierarchy.check()
-    rows = [(number, _cells(line, Place(file, number))) for number, line in lines]
-    for number, cells in rows:
-        if len(cells) != len(attributes):
-            raise Place(file, number).error(f"expected {len(attributes)} values, and found {len(cells)}")
+    limits.RESULT_VALUES.check(len(written) * (len(attributes) + len(hierarchy.classes)), Place(file))
+    zeros = list(map(_omitted_value, attributes))
+    rows = [(number, _values(line, zeros, Place(file, number))) for number, line in written]
     features: list[tuple[str, list[float]]] = []
+    left_out = []
     for position, attribute in enumerate(attributes):
-        column = [(number, cells[position]) for number, cells in rows]
+        column = [(number, values[position]) for number, values in rows]
         if attribute.is_hierarchy:
             labels = _labels(column, hierarchy)
+        elif attribute.kind.lower().startswith(_NO_FEATURE):
+            left_out.append(repr(attribute.name))
         else:
             features += _features(attribute, column, file)
     table = np.array([values for _, values in features], np.float64).reshape(len(features), len(rows))
     names = tuple(name for name, _ in features)
-    return ArffData(table.T.copy(), names, tuple(hierarchy.classes), tuple(hierarchy.edges), labels)
+    notes = (f"{file}: left out text, keys and dates: {', '.join(left_out)}",) if left_out else ()
+    return ArffData(table.T.copy(), names, tuple(hierarchy.classes), tuple(hierarchy.edges), labels, notes)
 
 
-def _lines(text: str) -> Lines:
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        if line and line[0] != "%":
-            yield number, line
+def _choices(attribute: arff_header.Attribute) -> list[str]:
+    return arff_header.split_values(attribute.kind.strip("{}")) if attribute.kind.startswith("{") else []
 
 
-def _attributes(lines: Lines, file: str) -> list[_Attribute]:
-    """Read up to and including the @DATA line."""
-    attributes = []
-    for number, line in lines:
-        if match := _ATTRIBUTE.fullmatch(line):
-            attributes.append(_Attribute(match[1].strip("'\""), match[2], number))
-        elif line.lower().startswith("@data"):
-            break
-        elif not line.lower().startswith("@relation"):
-            raise Place(file, number, 1, line).error("expected @RELATION, @ATTRIBUTE or @DATA")
-    return attributes
+def _omitted_value(attribute: arff_header.Attribute) -> str:
+    """What a sparse row means by leaving the attribute out: 0, the first choice, or no class."""
+    return arff_header.ROOT if attribute.is_hierarchy else next(iter(_choices(attribute)), "0")
 
 
-def _hierarchy(attributes: list[_Attribute], file: str) -> Hierarchy:
-    found = [attribute for attribute in attributes if attribute.is_hierarchy]
-    if len(found) != 1:
-        raise Place(file).error(f"expected one '@ATTRIBUTE class hierarchical' line, and found {len(found)}")
-    _, kind, line = found[0]
-    entries = [entry.strip() for entry in kind[len(_HIERARCHICAL) :].strip(" \t{}").split(",")]
-    paths = [entry.split("/") for entry in entries if entry]
-    if empty := next((path for path in paths if not all(path)), None):
-        raise Place(file, line).error(f"{'/'.join(empty)!r} has an empty class name")
-    hierarchy = Hierarchy(file)
-    # The file does not say which form it has. Only a list of edges has pairs alone, and some from root.
-    if all(len(path) == 2 for path in paths) and any(path[0] == _ROOT for path in paths):
-        _add_edges(hierarchy, paths, line)
-    else:
-        limits.FILE_BYTES.check(
-            sum(len(entry) * entry.count("/") // 2 for entry in entries), Place(file, line)
-        )
-        _add_paths(hierarchy, paths, line)
-    return hierarchy
-
-
-def _add_edges(hierarchy: Hierarchy, pairs: list[list[str]], line: int) -> None:
-    for parent, child in pairs:
-        if child == _ROOT:
-            raise Place(hierarchy.file, line).error(f"the root cannot be a child, as in '{parent}/{child}'")
-        if parent == _ROOT:
-            hierarchy.add_class(child)
-        else:
-            hierarchy.add_class(parent)
-            hierarchy.add_edge(child, parent, line)
-
-
-def _add_paths(hierarchy: Hierarchy, paths: list[list[str]], line: int) -> None:
-    """Listed classes keep their order, and ancestors that are only implied come after them."""
-    names = ["/".join(path) for path in paths if path != [_ROOT]]
-    for name in names:
-        hierarchy.add_class(name)
-    for name in names:
-        parent = name.rpartition("/")[0]
-        if parent and parent != _ROOT:
-            if parent not in hierarchy.classes:
-                names.append(parent)
-            hierarchy.add_edge(name, parent, line)
-
-
-def _cells(line: str, place: Place) -> list[str]:
+def _values(line: str, omitted: list[str], place: Place) -> list[str]:
+    if _ROW_WEIGHT.search(line):
+        raise place.error("this row ends in a weight, and rows cannot be weighted: remove it")
     if line.startswith("{"):
-        raise place.error("sparse rows are not supported: write every value")
-    try:
-        row = next(csv.reader([line], quotechar='"' if '"' in line else "'", skipinitialspace=True))
-    except csv.Error as error:
-        raise place.error(str(error)) from None
-    return [cell.strip() for cell in row]
+        return _sparse_values(line, omitted, place)
+    values = arff_header.split_values(line)
+    if len(values) != len(omitted):
+        raise place.error(f"expected {len(omitted)} values, and found {len(values)}")
+    return values
 
 
-def _features(
-    attribute: _Attribute, column: list[tuple[int, str]], file: str
-) -> list[tuple[str, list[float]]]:
+def _sparse_values(line: str, omitted: list[str], place: Place) -> list[str]:
+    """`{0 1.5, 3 a/b}`, in which attributes count from 0."""
+    if not line.endswith("}"):
+        raise place.error("a sparse row must end in '}'")
+    entries, values, done = line[1:-1].strip(), omitted.copy(), 0
+    while done < len(entries):
+        if not (match := _SPARSE_ENTRY.match(entries, done)):
+            raise place.error("expected a sparse row, such as {0 1.5, 3 a/b}")
+        if int(match[1]) >= len(values):
+            raise place.error(f"there is no attribute {match[1]}: they count from 0 to {len(values) - 1}")
+        values[int(match[1])], done = arff_header.unquoted(match[2]), match.end()
+    return values
+
+
+def _features(attribute: arff_header.Attribute, column: NumberedCells, file: str) -> list[tuple[str, list[float]]]:
     name, kind, line = attribute
-    nominal = kind.startswith("{")
-    if not nominal and not kind.lower().startswith(("numeric", "real", "integer")):
+    choices = _choices(attribute)
+    if not choices and not kind.lower().startswith(_NUMERIC):
         raise Place(file, line).error(f"attribute {name!r} is {kind!r}, and must be numeric or nominal")
-    choices = _cells(kind.strip("{}"), Place(file, line)) if nominal else []
-    parse = choices.index if nominal else float
+    parse = choices.index if choices else float
     values = []
     for number, cell in column:
         try:
             values.append(math.nan if cell == _MISSING else parse(cell))
         except ValueError:
             raise Place(file, number).error(f"{cell!r} is no value of {name!r}, which is {kind}") from None
-    if not nominal:
+    if not choices:
         return [(name, values)]
     return [
         (f"{name}={choice}", [value if math.isnan(value) else float(value == code) for value in values])
@@ -163,17 +112,18 @@ def _features(
     ]
 
 
-def _labels(column: list[tuple[int, str]], hierarchy: Hierarchy) -> NDArray[np.uint8]:
-    parents: list[list[int]] = [[] for _ in hierarchy.classes]
-    for child, parent in hierarchy.edges:
-        parents[child].append(parent)
-    labels = np.zeros((len(column), len(parents)), np.uint8)
+def _labels(column: NumberedCells, hierarchy: Hierarchy) -> NDArray[np.int8]:
+    parents = hierarchy.parents()
+    labels = np.zeros((len(column), len(parents)), np.int8)
     for row, (number, cell) in zip(labels, column, strict=True):
+        if cell == _MISSING:
+            row[:] = _UNKNOWN_LABEL
+            continue
         stack = []
         for name in map(str.strip, cell.split("@")):
             if name in hierarchy.classes:
                 stack.append(hierarchy.classes[name])
-            elif name != _ROOT:
+            elif name != arff_header.ROOT:
                 hint = suggestion(name, hierarchy.classes)
                 raise Place(hierarchy.file, number).error(f"unknown class {name!r}{hint}")
         while stack:

@@ -1,13 +1,20 @@
-"""A class hierarchy, as the readers of ARFF, OBO and CSV files build it."""
+"""A class hierarchy, as every reader builds it."""
+
+from graphlib import TopologicalSorter
 
 from semc import limits
 from semc.errors import Place
+from semc.formats.notes import counted
 from semc.logic.graphs import cycle_cause, find_cycle
+
+_TOP_CLASSES_SHOWN = 3
+_LONGEST_NAME_SHOWN = 40
 
 
 class Hierarchy:
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, read_as: str = "") -> None:
         self.file = file
+        self.read_as = read_as  # what the reader took the file to be, where it had a choice
         self.classes: dict[str, int] = {}  # name -> column
         self.edges: dict[tuple[int, int], int] = {}  # (child, parent) -> line
         self.notes: list[str] = []
@@ -16,7 +23,19 @@ class Hierarchy:
         return self.classes.setdefault(name, len(self.classes))
 
     def add_edge(self, child: str, parent: str, line: int) -> None:
+        if child == parent:
+            raise Place(self.file, line).error(f"{child!r} is its own parent; a top class has none")
         self.edges.setdefault((self.add_class(child), self.add_class(parent)), line)
+
+    def note(self, text: str, line: int = 0) -> None:
+        self.notes.append(Place(self.file, line).describe(text))
+
+    def parents(self) -> list[list[int]]:
+        """For each class, those directly above it."""
+        parents: list[list[int]] = [[] for _ in self.classes]
+        for child, parent in self.edges:
+            parents[child].append(parent)
+        return parents
 
     def check(self) -> None:
         if not self.classes:
@@ -27,3 +46,20 @@ class Hierarchy:
             names = list(self.classes)
             place = Place(self.file, self.edges[cycle[0], cycle[1]])
             raise place.error(cycle_cause([names[member] for member in cycle]))
+
+    def summary(self) -> str:
+        """One line, by which a reader can tell a misread file. A top class has depth 1."""
+        parents, depths = self.parents(), [0] * len(self.classes)
+        for member in TopologicalSorter(dict(enumerate(parents))).static_order():
+            depths[member] = 1 + max((depths[parent] for parent in parents[member]), default=0)
+        tops = [name for name, member in self.classes.items() if not parents[member]]
+        shown = [name[:_LONGEST_NAME_SHOWN] for name in tops[:_TOP_CLASSES_SHOWN]]
+        if len(tops) > len(shown):
+            shown.append("...")
+        parts = [
+            counted(len(self.classes), "class", "classes"),
+            counted(len(self.edges), "link"),
+            f"{counted(len(tops), 'top class', 'top classes')} ({', '.join(shown)})",
+            f"depth {max(depths):,}",
+        ]
+        return ", ".join(parts) + (f"; read as {self.read_as}" if self.read_as else "")

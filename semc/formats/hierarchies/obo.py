@@ -1,59 +1,146 @@
 """Ontologies in the OBO format, such as the Gene Ontology."""
 
 import re
+from collections import defaultdict
+from typing import NamedTuple
 
 from semc.errors import Place
 from semc.formats.hierarchies.classes import Hierarchy
+from semc.formats.notes import counted
 
 _LINE = re.compile(
-    r"\n[ \t]*(?:\[(\w+)\]|(id|is_a|is_obsolete|relationship(?=:[ \t]*part_of\s)):"
-    r"[ \t]*(?:part_of[ \t]+)?([^\s!{]*))",
+    r"\n[ \t]*(?:\[(\w+)\]|(id|alt_id|name|xref|is_a|is_obsolete|relationship|intersection_of|"
+    r"union_of|equivalent_to|disjoint_from)[ \t]*:(.*))",
     re.IGNORECASE,
 )
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+_CONDITION = re.compile(r"\bgci_(filler|relation)\b")
+_NOT_ASSERTED = re.compile(r"\b(cardinality|maxCardinality)\s*=\s*\"?0\b|\ball_only\s*=\s*\"?true")
+_IS_A = {"is_a", "obo_rel:is_a", "rdfs:subclassof"}
+_PART_OF = {"part_of", "part of", "obo_rel:part_of", "bfo:0000050"}
+_AXIOMS = ("disjoint_from", "union_of", "equivalent_to")
+
+
+class _Tag(NamedTuple):
+    value: str  # with its modifiers and comment
+    line: int
+
+    @property
+    def words(self) -> list[str]:
+        return re.split(r"[!{]", self.value, maxsplit=1)[0].split()
+
+    @property
+    def word(self) -> str:
+        return next(iter(self.words), "")
+
+
+class _Stanza(NamedTuple):
+    kind: str
+    line: int
+    tags: defaultdict[str, list[_Tag]]
 
 
 def parse_obo(text: str, file: str, part_of: bool) -> Hierarchy:
     """The classes are the ids of the terms that are not obsolete."""
-    hierarchy = Hierarchy(file)
-    links = []
-    for start, tags in _terms(text):
-        ids = [value for tag, value, _ in tags if tag == "id"]
-        if len(ids) != 1 or not ids[0]:
-            raise Place(file, start).error(f"a [Term] needs one id, and this one has {sum(map(bool, ids))}")
-        if not any(tag == "is_obsolete" and value.lower() == "true" for tag, value, _ in tags):
-            hierarchy.add_class(ids[0])
-            links += [
-                (ids[0], value, line)
-                for tag, value, line in tags
-                if tag == "is_a" or (part_of and tag == "relationship")
-            ]
-    undefined = [(parent, line) for _, parent, line in links if parent not in hierarchy.classes]
-    for child, parent, line in links:
-        if parent in hierarchy.classes:
-            hierarchy.add_edge(child, parent, line)
-    if undefined:
-        parent, line = undefined[0]
-        cause = (
-            f"left out {len(undefined)} link(s) to terms that are obsolete or not here, such as {parent!r}"
-        )
-        hierarchy.notes.append(Place(file, line).describe(cause))
+    hierarchy, stanzas = Hierarchy(file), _stanzas(text)
+    terms = _live_terms(stanzas, file)
+    for name, _ in terms:
+        hierarchy.add_class(name)
+    ids = {tag.word: name for name, term in terms for tag in term.tags["alt_id"]}
+    ids |= {name: name for name in hierarchy.classes}
+    is_a = _relation_ids(stanzas, _IS_A)
+    followed = is_a | _relation_ids(stanzas, _PART_OF) if part_of else is_a
+    conditional, undefined, has_parts = [], [], False
+    for child, term in terms:
+        for relation, parent, tag in _links(term, file):
+            if relation not in followed:
+                continue
+            has_parts = has_parts or relation not in is_a
+            if _is_conditional(tag):
+                conditional.append((parent, tag.line))
+            elif parent not in ids:
+                undefined.append((parent, tag.line))
+            elif parent == child or ids[parent] != child:  # a term may keep a link to one merged into it
+                hierarchy.add_edge(child, ids[parent], tag.line)
+    _note_left_out(hierarchy, undefined, "to terms that are obsolete or not here")
+    _note_left_out(hierarchy, conditional, "that apply only under a condition")
+    axioms = [(name, tag.line) for _, term in terms for name in _AXIOMS for tag in term.tags[name]]
+    if axioms:
+        name, line = axioms[0]
+        hierarchy.note(f"left out {counted(len(axioms), 'axiom')} other than links, such as {name}", line)
+    if part_of and not has_parts:
+        hierarchy.note("--part-of matched nothing, since no term is part of another")
     return hierarchy
 
 
-def _terms(text: str) -> list[tuple[int, list[tuple[str, str, int]]]]:
-    """Each [Term] stanza's line, and the tag, value and line of each of its lines that matter."""
+def _stanzas(text: str) -> list[_Stanza]:
+    """Each stanza, with those of its lines that matter."""
     text = "\n" + text
-    terms: list[tuple[int, list[tuple[str, str, int]]]] = []
-    tags: list[tuple[str, str, int]] = []
-    line = counted = 0
+    stanzas = [_Stanza("header", 1, defaultdict(list))]
+    line = done = 0
     for match in _LINE.finditer(text):
-        line += text.count("\n", counted, match.end())
-        counted = match.end()
-        stanza, tag, value = match.groups()
-        if stanza is None:
-            tags.append((tag.lower(), value, line))
+        line += text.count("\n", done, match.end())
+        done = match.end()
+        kind, name, value = match.groups()
+        if kind:
+            stanzas.append(_Stanza(kind.lower(), line, defaultdict(list)))
         else:
-            tags = []
-            if stanza.lower() == "term":
-                terms.append((line, tags))
-    return terms
+            stanzas[-1].tags[name.lower()].append(_Tag(value, line))
+    return stanzas
+
+
+def _live_terms(stanzas: list[_Stanza], file: str) -> list[tuple[str, _Stanza]]:
+    """Stanzas with one id describe one term, so any of them can make it obsolete."""
+    terms, obsolete = [], set()
+    for term in (stanza for stanza in stanzas if stanza.kind == "term"):
+        ids = [tag.word for tag in term.tags["id"] if tag.word]
+        if len(ids) != 1:
+            raise Place(file, term.line).error(f"a [Term] needs one id, and this one has {len(ids)}")
+        terms.append((ids[0], term))
+        if any(tag.word.lower() == "true" for tag in term.tags["is_obsolete"]):
+            obsolete.add(ids[0])
+    return [(name, term) for name, term in terms if name not in obsolete]
+
+
+def _relation_ids(stanzas: list[_Stanza], spellings: set[str]) -> set[str]:
+    """The spellings, and the ids of the file's [Typedef]s that are that relation or a narrower one."""
+    found = set(spellings)
+    narrower = defaultdict(list)
+    for typedef in (stanza for stanza in stanzas if stanza.kind == "typedef"):
+        ids = [tag.word.lower() for name in ("id", "alt_id") for tag in typedef.tags[name]]
+        for name in ("name", "xref", "is_a"):
+            for tag in typedef.tags[name]:
+                narrower[" ".join(tag.words).lower()] += ids
+    waiting = list(found)
+    while waiting:
+        new = set(narrower.pop(waiting.pop(), ())) - found
+        found |= new
+        waiting += new
+    return found
+
+
+def _links(term: _Stanza, file: str) -> list[tuple[str, str, _Tag]]:
+    """The relation and target of each link, in file order. A term implies each part of its definition."""
+    links = []
+    for name in ("is_a", "relationship", "intersection_of"):
+        for tag in term.tags[name]:
+            words = tag.words
+            if name == "is_a" or (name == "intersection_of" and len(words) == 1):
+                words = ["is_a", *words]
+            if len(words) < 2:
+                raise Place(file, tag.line).error(f"this {name} names no term")
+            links.append((words[0].lower(), words[1], tag))
+    return sorted(links, key=lambda link: link[2].line)
+
+
+def _is_conditional(tag: _Tag) -> bool:
+    before, _, modifiers = tag.value.partition("{")
+    if "!" in before:
+        return False
+    return bool(_CONDITION.search(_QUOTED.sub("", modifiers)) or _NOT_ASSERTED.search(modifiers))
+
+
+def _note_left_out(hierarchy: Hierarchy, links: list[tuple[str, int]], why: str) -> None:
+    if links:
+        parent, line = links[0]
+        hierarchy.note(f"left out links {why}: {len(links):,}, such as this one to {parent!r}", line)

@@ -1,6 +1,7 @@
 """DIMACS CNF, with the names, weights, XOR lines and projections that occur in it."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 from semc import limits
 from semc.errors import InputError, Place
 from semc.formats.sources.dimacs_directives import Directives
+from semc.formats.sources.dimacs_names import column_names
+from semc.formats.sources.dimacs_projection import chosen_projection
+from semc.formats.sources.header_count import count_notes
 from semc.formats.sources.numbered import variable_names
 from semc.formats.sources.source import Source
 from semc.formats.stored import place_at
@@ -26,6 +30,7 @@ def read_dimacs(text: str, path: Path, options: Options) -> Source:
     file = str(path)
     directives = Directives(file)
     body = _take_directives(text, directives)
+    directives.finish()
     numbers, lines = _numbers(body, file)
     notes = []
     if len(numbers) and numbers[-1]:
@@ -34,28 +39,29 @@ def read_dimacs(text: str, path: Path, options: Options) -> Source:
     ends = np.flatnonzero(numbers == 0)
     limits.CLAUSES.check(len(ends), Place(file))
     count = _variable_count(directives, numbers, lines, options)
-    notes += _check_clause_count(directives, len(ends), options)
-
-    shown = directives.shown_variables(count)
-    order = np.concatenate([shown, np.setdiff1d(np.arange(1, count + 1), shown)])
-    names = _names(directives, order, len(shown), options, notes)
-    renumbered = np.zeros(count + 1, np.int32)
-    renumbered[order] = np.arange(1, count + 1)
-    literals = numbers[numbers != 0]
-    clauses = Clauses(
-        (renumbered[np.abs(literals)] * np.sign(literals)).astype(np.int32),
+    notes += _clause_count_notes(directives, len(ends), options)
+    written = Clauses(
+        numbers[numbers != 0].astype(np.int32),
         np.append(0, ends - np.arange(len(ends))),
         lines[np.append(0, ends + 1)[:-1]].astype(np.int32),
     )
+
+    projection = chosen_projection(directives, written, count, options.project, notes)
+    shown = np.arange(1, count + 1) if projection is None else np.array(sorted(projection), np.int64)
+    order = np.concatenate([shown, np.setdiff1d(np.arange(1, count + 1), shown)])
+    names = column_names(directives, order.tolist(), len(shown), options.variables, notes)
+    renumbered = np.zeros(count + 1, np.int32)
+    renumbered[order] = np.arange(1, count + 1)
+    clauses = replace(written, literals=renumbered[np.abs(written.literals)] * np.sign(written.literals))
     rules = tuple(
         _xor_rule(line, [(names[renumbered[abs(literal)] - 1], literal > 0) for literal in xor])
         for line, xor in directives.xors
     )
-    weights = directives.weight_table(count)
+    is_weighted = directives.header is not None and directives.header.is_weighted
     signature = Signature(
         names[: len(shown)],
         hidden=names[len(shown) :],
-        file_weights=None if weights is None else weights[shown - 1],
+        file_weights=directives.weights.table(shown, is_weighted, notes) if directives.weights else None,
     )
     return Source(Theory(signature, clauses, rules), notes=tuple(notes))
 
@@ -110,7 +116,7 @@ def _variable_count(
         if not options.ignore_header and options.variables is None:
             raise Place(file).error("no 'p cnf VARIABLES CLAUSES' header: add one, or give --variables")
         return len(variable_names(highest, options.variables, file, exact=False))
-    count = directives.header[0]
+    count = directives.header.variables
     if highest > count:
         if not line:
             first = np.argmax(used > count)
@@ -119,36 +125,13 @@ def _variable_count(
     return count
 
 
-def _check_clause_count(directives: Directives, clauses: int, options: Options) -> list[str]:
-    """Refuse a file that looks cut short. Some writers count XOR lines as clauses, and some do not."""
-    if directives.header is None:
-        return []
-    declared, found = directives.header[1], clauses + len(directives.xors)
-    if clauses <= declared <= found:
-        return []
+def _clause_count_notes(directives: Directives, clauses: int, options: Options) -> tuple[str, ...]:
+    """Some writers count XOR lines as clauses, and some do not."""
+    found = clauses + len(directives.xors)
+    if directives.header is None or clauses <= directives.header.clauses <= found:
+        return ()
     place = Place(directives.file, directives.header_line)
-    mismatch = f"the header declares {declared} clause{'s' * (declared != 1)}, but the file has {found}"
-    if found < declared and not options.ignore_header:
-        raise place.error(f"{mismatch}, so it may be cut short; if it is whole, pass --ignore-header")
-    return [place.describe(f"{mismatch}; read them all")]
-
-
-def _names(
-    directives: Directives, order: NDArray[np.int64], shown: int, options: Options, notes: list[str]
-) -> tuple[str, ...]:
-    """The name of each column, hidden ones included. The user's names come before the file's."""
-    numbers, given = order.tolist(), options.variables
-    named = directives.names(len(numbers), numbers[:shown])
-    if given is not None:
-        covered = numbers[:shown] if (given if isinstance(given, int) else len(given)) == shown else numbers
-        names = variable_names(len(covered), given, directives.file, exact=True)
-        if not isinstance(given, int):
-            named = dict(zip(sorted(covered), names, strict=True))
-    names = tuple(named.get(number) or f"x{number}" for number in numbers)
-    if len(set(names)) == len(names):
-        return names
-    notes.append(f"{directives.file}: two variables have the same name, so all are named by number")
-    return tuple(f"x{number}" for number in numbers)
+    return count_notes(directives.header.clauses, found, "clause", place, options.ignore_header)
 
 
 def _xor_rule(line: int, literals: list[tuple[str, bool]]) -> Rule:

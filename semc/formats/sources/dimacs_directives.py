@@ -1,65 +1,95 @@
 """The lines of a DIMACS file that are not clauses."""
 
-import math
 import re
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from semc import limits
-from semc.errors import Place
+from semc.errors import InputError, Place
+from semc.formats.sources.dimacs_weights import LiteralWeights, parse_weight
 
-_HEADER = re.compile(r"p\s+cnf\s+(\d{1,18})\s+(\d{1,18})\s*", re.IGNORECASE)
-_NAME = re.compile(r"c\s+(varname\s+)?(\d{1,10})\$?\s+(\S.*)")
-_SHORTEST_PARTIAL_NAMING = 3
-_UNWEIGHTED = -1  # in a `w VAR P` line: both values weigh 1
+# The model counting competition of 2020 put `w` for weights and `p` for a projection before `cnf`.
+_HEADER = re.compile(r"p\s+(w?p?|pw)cnf\s+(\d{1,18})\s+(\d{1,18})(\s+\d+)?\s*", re.IGNORECASE)
+_NAME = re.compile(r"c\s+(varname\s+)?(\d{1,10})\$?\s+(\S.*)", re.IGNORECASE)
+_INDEPENDENT = re.compile(r"c\s+ind(\s+-?\d+)+\s*", re.IGNORECASE)
+
+
+class DimacsHeader(NamedTuple):
+    variables: int
+    clauses: int
+    is_weighted: bool
 
 
 class Directives:
     def __init__(self, file: str) -> None:
         self.file = file
-        self.header: tuple[int, int] | None = None  # variables, clauses
+        self.header: DimacsHeader | None = None
         self.header_line = 0
         self.xors: list[tuple[int, list[int]]] = []  # line, literals
         self.highest = (0, 0)  # the highest variable that these lines use, and its line
-        self._shown: set[int] | None = None
-        self._declared_names: dict[int, str] = {}
-        self._numbered_comments: list[tuple[int, str]] = []
-        self._weights: dict[int, float] = {}  # by literal
-        self._default_weight = 1.0
+        self.shown: set[int] | None = None  # a projection
+        self.independent: set[int] | None = None  # `c ind`: a projection to some tools, and a hint to others
+        self.independent_line = 0
+        self.declared_names: dict[int, str] = {}
+        self.numbered_comments: list[tuple[int, str]] = []
+        self.weights = LiteralWeights(file)
+        self._weight_list: tuple[Place, int] | None = None  # miniC2D's line, and how many weights it has
+        self._may_be_maxsat = False
 
     def read(self, text: str, line: int) -> None:
-        place, words = Place(self.file, line, 1, text), text.split()
-        if words[:3] == ["c", "p", "show"]:
-            self._shown = self._shown or set()
-            self._shown.update(map(abs, self._literals(words[3:], place)))
+        place, words = Place(self.file, line, 1, text), text.lower().split()
+        if not words:
+            return
+        if words[:3] == ["c", "p", "show"] or words[0] == "vp":
+            self.shown = self._with_variables(self.shown, words[1 if words[0] == "vp" else 3 :], place)
+        elif _INDEPENDENT.fullmatch(text):
+            self.independent = self._with_variables(self.independent, words[2:], place)
+            self.independent_line = self.independent_line or line
         elif words[:3] == ["c", "p", "weight"]:
-            self._read_weight(words[3:], place)
+            self._read_weight(words[3:], place, is_bare=False)
+        elif words[0] == "w":
+            self._read_weight(words[1:], place, is_bare=len(words) == 3)
+        elif words[:2] == ["c", "weights"]:
+            self._read_weight_list(words[2:], place)
         elif name := _NAME.match(text):
             if name[1]:
-                self._declared_names[int(name[2])] = name[3].strip()
+                self.declared_names[int(name[2])] = name[3].strip()
             else:
-                self._numbered_comments.append((int(name[2]), name[3].strip()))
+                self.numbered_comments.append((int(name[2]), name[3].strip()))
         elif text[0] in "pP":
             self._read_header(place)
-        elif text[0] == "x":
+        elif text[0] in "xX":
             self.xors.append((line, self._literals(text[1:].split(), place)))
-        elif words[0] == "w":
-            self._read_weight(words[1:], place)
-            if len(words) == 3:
-                self._default_weight = 0.5  # Cachet's form, in which unlisted variables are fair coins
+        elif words[0] == "h":
+            raise _maxsat_error(place)
         elif text[0] not in "cC#":
             raise place.error("expected a clause, the 'p cnf' header or a comment that starts with 'c'")
 
+    def finish(self) -> None:
+        """Check what needs every line."""
+        if self._may_be_maxsat and not self.weights:
+            raise _maxsat_error(Place(self.file, self.header_line))
+        if self._weight_list and self.header and self._weight_list[1] != 2 * self.header.variables:
+            place, found = self._weight_list
+            raise place.error(f"expected two weights for each of {self.header.variables} variables, and found {found}")
+
     def _read_header(self, place: Place) -> None:
         match = _HEADER.fullmatch(place.text)
-        if not match:
+        if not match or (match[4] and not match[1]):
             raise place.error("expected the header 'p cnf VARIABLES CLAUSES'")
-        header = int(match[1]), int(match[2])
+        dialect = match[1].lower()
+        self._may_be_maxsat = dialect == "w"
+        if self._may_be_maxsat and match[4]:
+            raise _maxsat_error(place)
+        header = DimacsHeader(int(match[2]), int(match[3]), "w" in dialect)
         if self.header not in (None, header):
             raise place.error(f"a second header, which differs from that of line {self.header_line}")
-        limits.VARIABLES.check(header[0], place)
+        limits.VARIABLES.check(header.variables, place)
         self.header, self.header_line = header, place.line
+
+    def _with_variables(self, earlier: set[int] | None, words: list[str], place: Place) -> set[int]:
+        variables = earlier or set()
+        variables.update(map(abs, self._literals(words, place)))
+        return variables
 
     def _literals(self, words: list[str], place: Place) -> list[int]:
         try:
@@ -71,50 +101,27 @@ class Directives:
         self.highest = max(self.highest, (max(map(abs, literals), default=0), place.line))
         return literals
 
-    def _read_weight(self, words: list[str], place: Place) -> None:
-        try:
-            if words[2:] not in ([], ["0"]):
-                raise ValueError
-            numerator, _, denominator = words[1].partition("/")
-            weight = float(numerator) / float(denominator or 1)
-        except (IndexError, ValueError, ZeroDivisionError):
-            raise place.error("expected a literal and its weight") from None
+    def _read_weight(self, words: list[str], place: Place, is_bare: bool) -> None:
+        if len(words) < 2 or words[2:] not in ([], ["0"]):
+            raise place.error("expected a literal and its weight")
+        if (weight := parse_weight(words[1])) is None:
+            raise place.error(f"a weight is a finite number or fraction, and this is {words[1][:40]}")
         [literal] = self._literals([words[0], "0"], place)
-        if weight == _UNWEIGHTED and len(words) == 2:
-            self._weights[literal] = self._weights[-literal] = 1.0
-        elif 0 <= weight < math.inf:
-            self._weights[literal] = weight
-        else:
-            raise place.error(f"a weight must be finite and not negative, and this is {words[1]}")
+        self.weights.add(literal, weight, place, is_bare=is_bare)
 
-    def shown_variables(self, count: int) -> NDArray[np.int64]:
-        return np.arange(1, count + 1) if self._shown is None else np.array(sorted(self._shown), np.int64)
+    def _read_weight_list(self, words: list[str], place: Place) -> None:
+        """miniC2D's line gives the weights of 1, -1, 2, -2 and so on. With any other word, it is a comment."""
+        weights = [weight for weight in map(parse_weight, words) if weight is not None]
+        if not weights or len(weights) < len(words):
+            return
+        self._weight_list = place, len(weights)
+        for position, weight in enumerate(weights):
+            variable, is_negated = divmod(position + 2, 2)
+            self.weights.add(-variable if is_negated else variable, weight, place)
 
-    def weight_table(self, count: int) -> NDArray[np.float64] | None:
-        """Each variable's weights for true and false. A lone probability implies its complement."""
-        if not self._weights:
-            return None
-        table = np.full((count, 2), self._default_weight)
-        for literal, weight in self._weights.items():
-            opposite = self._weights.get(-literal, 1 - weight if weight <= 1 else 1.0)
-            table[abs(literal) - 1] = (weight, opposite) if literal > 0 else (opposite, weight)
-        return table
 
-    def names(self, count: int, shown: list[int]) -> dict[int, str]:
-        """Names by variable.
-
-        `c 9 Cream Cheese` looks like `c 100 BN nodes`, so such comments are names only when they
-        name each shown variable once, or count up from 1 for several lines.
-        """
-        comments = [(number, name) for number, name in self._numbered_comments if 1 <= number <= count]
-        named = dict(comments)
-        if len(named) < len(comments) or not named.keys() >= set(shown):
-            runs: list[dict[int, str]] = [{}]
-            for number, name in comments:
-                if number != len(runs[-1]) + 1:
-                    runs.append({})
-                if number == len(runs[-1]) + 1:
-                    runs[-1][number] = name
-            longest = max(runs, key=len)
-            named = longest if len(longest) >= min(count, _SHORTEST_PARTIAL_NAMING) else {}
-        return named | self._declared_names
+def _maxsat_error(place: Place) -> InputError:
+    return place.error(
+        "this is a MaxSAT file ('p wcnf' or 'h' lines), which weighs clauses and not literals: "
+        "save its hard clauses, without their weights, under 'p cnf'"
+    )

@@ -7,13 +7,14 @@ from semc import limits
 from semc.circuit.circuit import AND, FALSE, OR, TRUE, Draft, literal_node
 from semc.errors import Place
 from semc.formats.export.nnf import c2d_text as c2d_text
+from semc.formats.sources.header_count import count_notes
 from semc.formats.sources.imported import circuit_theory, fault, leaf
 from semc.formats.sources.numbered import guessed_count_notes, variable_names
 from semc.formats.sources.source import Source
 from semc.formats.stored import records
 from semc.options import Options
 
-Records = list[tuple[int, list[str]]]
+NumberedWords = list[tuple[int, list[str]]]
 _C2D_LINES = "'L LITERAL', 'A COUNT CHILDREN...' or 'O VARIABLE COUNT CHILDREN...'"
 _D4_LINES = "a node, such as 'o 1 0', or an arc, 'FROM TO LITERALS... 0'"
 
@@ -25,16 +26,15 @@ def read_nnf(text: str, path: Path, options: Options) -> Source:
     return (_read_c2d if lines[0][1][0] == "nnf" else _read_d4)(lines, file, options)
 
 
-def _read_c2d(lines: Records, file: str, options: Options) -> Source:
+def _read_c2d(lines: NumberedWords, file: str, options: Options) -> Source:
     (number, header), *lines = lines
     try:
         declared, _, count = map(int, header[1:])
     except ValueError:
         raise Place(file, number).error("expected the header 'nnf NODES EDGES VARIABLES'") from None
-    if len(lines) != declared or not lines:  # the root comes last, so a part would be another circuit
-        raise Place(file, number).error(
-            f"the header declares {declared} nodes, but the file has {len(lines)}"
-        )
+    if not lines:
+        raise Place(file).error("the file has no nodes")
+    notes = count_notes(declared, len(lines), "node", Place(file, number), options.ignore_header)
     names = variable_names(count, options.variables, file, exact=False)
     draft = Draft(len(names))
     nodes: dict[int, int] = {}
@@ -52,14 +52,14 @@ def _read_c2d(lines: Records, file: str, options: Options) -> Source:
         except (KeyError, IndexError, ValueError) as error:
             raise Place(file, number).error(fault(error, _C2D_LINES)) from None
         nodes[len(nodes)] = draft.root
-    return Source(circuit_theory(draft, names), imported=draft)
+    return Source(circuit_theory(draft, names), notes=notes, imported=draft)
 
 
 def _gate(draft: Draft, kind: int, children: list[int]) -> int:
     return draft.gate(kind, children) if children else TRUE if kind == AND else FALSE
 
 
-def _read_d4(lines: Records, file: str, options: Options) -> Source:
+def _read_d4(lines: NumberedWords, file: str, options: Options) -> Source:
     kinds, arcs = _d4_graph(lines, file)
     count = max((abs(literal) for out in arcs.values() for _, guard in out for literal in guard), default=0)
     names = variable_names(count, options.variables, file, exact=False)
@@ -84,10 +84,12 @@ def _read_d4(lines: Records, file: str, options: Options) -> Source:
     if stray := [node for node in roots if node != first and first in roots and kinds[node] in ("a", "o")]:
         raise Place(file).error(f"no arc leads to node {min(stray)}, so the file may be cut short")
     notes = guessed_count_notes(count, options.variables, file)
+    if options.ignore_header:
+        notes += (f"{file}: --ignore-header matched nothing, since d4's format has no header",)
     return Source(circuit_theory(draft, names), notes=notes, imported=draft)
 
 
-def _d4_graph(lines: Records, file: str) -> tuple[dict[int, str], dict[int, list[tuple[int, list[int]]]]]:
+def _d4_graph(lines: NumberedWords, file: str) -> tuple[dict[int, str], dict[int, list[tuple[int, list[int]]]]]:
     """Each node's letter, and its arcs as (child, literals)."""
     kinds: dict[int, str] = {}
     listed = []

@@ -10,6 +10,7 @@ from semc.circuit.vtree import Vtree
 from semc.errors import Place
 from semc.formats import names
 from semc.formats.export.vtree import vtree_text as vtree_text
+from semc.formats.sources.header_count import count_notes
 from semc.formats.sources.imported import circuit_theory, fault, leaf
 from semc.formats.sources.numbered import variable_names
 from semc.formats.sources.source import Source
@@ -27,8 +28,10 @@ def read_sdd(text: str, path: Path, options: Options) -> Source:
     variables = variable_names(vtree.variables, options.variables, str(path), exact=True)
     draft = parse_sdd(text, vtree.variables, str(path))
     draft.order = vtree.order()
+    notes = _count_notes(stored.text, "vtree", str(vtree_path), options)
+    notes += _count_notes(text, "sdd", str(path), options)
     includes = {vtree_path.name: stored.sha256}
-    return Source(circuit_theory(draft, variables), includes=includes, imported=draft, vtree=vtree)
+    return Source(circuit_theory(draft, variables), includes=includes, notes=notes, imported=draft, vtree=vtree)
 
 
 def _sibling_vtree(path: Path) -> Path:
@@ -47,7 +50,7 @@ def parse_sdd(text: str, variables: int, file: str) -> Draft:
     children: list[int] = []
     nodes: dict[str, int] = {}
     lines = records(text)
-    declared = _declared_nodes(next(lines, (0, [])), "sdd", file)
+    _declared_nodes(next(lines, (0, [])), "sdd", file)
     last = 1 + 2 * variables
     for number, words in lines:
         try:
@@ -79,7 +82,8 @@ def parse_sdd(text: str, variables: int, file: str) -> Draft:
         except (KeyError, IndexError, ValueError) as error:
             raise Place(file, number).error(fault(error, _SDD_LINES)) from None
         draft.root = nodes[name] = node
-    _check_node_count(declared, len(nodes), file)
+    if not nodes:
+        raise Place(file).error("the file has no nodes")
     limits.CIRCUIT_EDGES.check(len(children), Place(file))
     for stored, found in ((draft.kinds, kinds), (draft.starts, starts), (draft.children, children)):
         stored.fromlist(found)
@@ -88,7 +92,7 @@ def parse_sdd(text: str, variables: int, file: str) -> Draft:
 
 def parse_vtree(text: str, file: str) -> Vtree:
     header, *lines = list(records(text)) or [(0, [])]
-    _check_node_count(_declared_nodes(header, "vtree", file), len(lines), file)
+    _declared_nodes(header, "vtree", file)
     variables = sum(words[0] == "L" for _, words in lines)
     limits.VARIABLES.check(variables, Place(file))
     nodes: dict[str, int] = {}
@@ -117,7 +121,8 @@ def _declared_nodes(record: tuple[int, list[str]], keyword: str, file: str) -> i
     return int(words[1])
 
 
-def _check_node_count(declared: int, found: int, file: str) -> None:
-    # The root comes last, so a file that is cut short would be another circuit.
-    if found != declared or not found:
-        raise Place(file).error(f"the header declares {declared} nodes, but the file has {found}")
+def _count_notes(text: str, keyword: str, file: str, options: Options) -> tuple[str, ...]:
+    lines = records(text)
+    header = next(lines)
+    declared, found = _declared_nodes(header, keyword, file), sum(1 for _ in lines)
+    return count_notes(declared, found, "node", Place(file, header[0]), options.ignore_header)
