@@ -1,7 +1,7 @@
 """Compiling and loading constraints."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -33,6 +33,9 @@ def compile(
     source: Any,
     *,
     variables: Any = None,
+    derived: Any = None,
+    hidden: Any = None,
+    scores: Mapping[str, Any] | None = None,
     backend: Backend = "auto",
     timeout: float | None = None,
     max_memory: int | None = None,
@@ -53,6 +56,7 @@ def compile(
     `variables` orders the columns, or gives the count or names that a file lacks. `timeout` is in seconds
     and `max_memory` in bytes. `cache` applies to files: True, False or a folder. The options from
     `ignore_header` to `path_separator` say how to read a file, as those of `semc compile` do.
+    For formulas, `derived` and `hidden` list variables that get no logit, and `scores` names each score.
     """
     budget = Budget(timeout, max_memory)
     options = Options(
@@ -70,8 +74,10 @@ def compile(
     )
     if not isinstance(source, str | os.PathLike):
         refuse_inapplicable([], options, "the formula")
-        built = build_theory(theory_from(source, variables), options, budget)
+        theory = theory_from(source, variables, derived=derived, hidden=hidden, scores=scores)
+        built = build_theory(theory, options, budget)
         return Constraint(Artifact(built.data, "the formula"))
+    _refuse_formula_options(derived, hidden, scores)
     options = replace(options, variables=_count_or_names(variables))
     folder = cache_home() if cache is True else Path(cache) if cache else None
     built = build_file(Path(source), options, budget, folder)
@@ -86,21 +92,41 @@ def constraint_from(source: Any) -> Constraint:
     return load(source) if is_artifact(source) else compile(source)
 
 
-def theory_from(source: Any, variables: Any = None, options: Options | None = None) -> Theory:
+def theory_from(
+    source: Any,
+    variables: Any = None,
+    options: Options | None = None,
+    *,
+    derived: Any = None,
+    hidden: Any = None,
+    scores: Mapping[str, Any] | None = None,
+) -> Theory:
     """The formula of a constraint, artifact, source file or Python formula, with nothing compiled."""
+    if isinstance(source, Theory | Constraint | str | os.PathLike):
+        _refuse_formula_options(derived, hidden, scores)
     if isinstance(source, Theory | Constraint) or is_artifact(source):
         if variables is not None:
             raise InputError("a compiled constraint keeps its columns: give `variables` with its source")
         return source if isinstance(source, Theory) else constraint_from(source).theory
-    with no_fork():
-        from semc.logic.rules import theory_of
     if not isinstance(source, str | os.PathLike):
-        return theory_of(source, variables)
+        with no_fork():
+            from semc.logic.notes import length_notes
+            from semc.logic.rules import theory_of
+        theory = theory_of(source, variables, derived, hidden, scores)
+        log_notes(length_notes(theory))
+        return theory
     with no_fork():
         from semc.formats.sources.read import read_source
     found = read_source(Path(source), options or Options(variables=_count_or_names(variables)))
     log_notes(found.notes)
     return found.theory
+
+
+def _refuse_formula_options(*options: Any) -> None:
+    if any(option is not None for option in options):
+        raise InputError(
+            "`derived`, `hidden` and `scores` go with formulas; a YAML file has keys of these names"
+        )
 
 
 def _count_or_names(variables: Any) -> int | tuple[str, ...] | None:

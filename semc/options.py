@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, get_args
 
 from semc.errors import InputError
+from semc.formats.tables.options import separator_named
 
 Backend = Literal["auto", "sdd", "shannon", "best"]
 BACKENDS: tuple[str, ...] = get_args(Backend)
@@ -12,7 +13,6 @@ HIERARCHY_LAYOUTS: tuple[str, ...] = get_args(HierarchyLayout)
 
 COMPILER_OPTIONS = ("backend", "allow_unsat")  # the others say how to read a file
 TABLE_OPTIONS = ("layout", "child_column", "parent_column", "header", "separator", "path_separator")
-_SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Options:
         ):
             raise InputError(f"path_separator is text, such as '>', and this is {self.path_separator!r}")
         if self.separator is not None:
-            object.__setattr__(self, "separator", _separator_character(self.separator))
+            object.__setattr__(self, "separator", separator_named(str(self.separator)))
 
     def for_reading(self) -> list[str]:
         """The names of the options that are set, and say how to read a file."""
@@ -68,10 +68,3 @@ class Options:
 def flag(name: str, options: Options) -> str:
     """How the command line spells an option that is set."""
     return ("--no-" if getattr(options, name) is False else "--") + name.replace("_", "-")
-
-
-def _separator_character(given: object) -> str:
-    character = _SEPARATOR_NAMES.get(str(given).lower(), given)
-    if not isinstance(character, str) or len(character) != 1 or character in '"\r\n':
-        raise InputError(f"a separator is one character, 'tab' or 'space', and this is {given!r}")
-    return character

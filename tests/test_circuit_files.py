@@ -101,3 +101,14 @@ def test_a_picture_too_large_to_read_is_refused():
     large = circuit(1, [(gate % 2, 2, 3 + gate) for gate in range(1000)])
     with pytest.raises(LimitError, match="picture"):
         svg_text(*named(large, ["a"]))
+
+
+def test_a_header_that_miscounts_is_treated_as_in_dimacs(tmp_path):
+    nodes = "L 1\nL -2\nA 2 0 1\n"
+    for source in (
+        read(tmp_path, "a.nnf", "nnf 2 2 2\n" + nodes),
+        read(tmp_path, "a.nnf", "nnf 4 2 2\n" + nodes, ignore_header=True),
+    ):
+        assert models(source.theory) == [(1, 0)]
+        assert "but the file has 3" in source.notes[0]
+    assert "declares 8 nodes" in read(tmp_path, "a.sdd", SOURCES["a.sdd"].replace("sdd 9", "sdd 8")).notes[0]

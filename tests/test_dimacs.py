@@ -36,7 +36,10 @@ def cnf(text, **options):
         ("p cnf 3 1 / x1 2 -3 0", 4),
         ("p cnf 3 1 / x 1 2 0 / 1 0", 2),
         ("p cnf 3 2 / c p show 1 0 / 2 0 / -1 3 0", 2),
-        ("c ind 1 0 / p cnf 2 1 / 1 2 0", 3),
+        ("c ind 1 2 0 / p cnf 3 3 / -3 1 0 / -3 2 0 / 3 -1 -2 0", 4),
+        ("c ind 1 0 / c ind 2 0 / p cnf 3 1 / x1 2 3 0", 4),
+        ("p pcnf 3 1 1 / vp 1 0 / 1 2 3 0", 2),
+        ("c ind set follows / c weights are below / p cnf 2 1 / 1 2 0", 3),
     ],
 )
 def test_files_have_their_model_counts_and_no_notes(text, count):
@@ -54,7 +57,15 @@ def test_files_have_their_model_counts_and_no_notes(text, count):
         ("p cnf 2 1 / 1 - 2 0", "line 2, column 3"),
         ("p cnf 2 1 / 1-2 0", "line 2, column 1"),
         ("p cnf 2 1 / 18446744073709551617 0", "line 2"),
-        ("p wcnf 2 1 / 5 1 0", "expected the header"),
+        ("p dnf 2 1 / 1 0", "expected the header"),
+        ("p wcnf 2 1 / 5 1 0", "MaxSAT"),
+        ("p wcnf 2 1 / 1 2 0", "MaxSAT"),
+        ("p wcnf 2 1 9 / 9 1 0", "MaxSAT"),
+        ("h 1 2 0 / 3 -1 0", "MaxSAT"),
+        ("c ind 1 0 / p cnf 3 1 / 1 2 3 0", "line 1: .*--project.*--no-project"),
+        ("c ind 1 0 / p cnf 3 1 / x1 2 3 0", "do not determine"),
+        ("c weights 1 2 3 / p cnf 2 0", "two weights for each of 2"),
+        ("p cnf 1 0 / w 1 0.5 / w 1 0.6", "line 3.*another weight"),
         ("p cnf 2 1 / p cnf 3 1 / 1 0", "second header"),
         ("p cnf 1 0 / w 1 nan", "line 2.*finite"),
         ("1 2 0", "no 'p cnf"),
@@ -172,3 +183,55 @@ def test_reading_dimacs_imports_no_other_parser():
     )
     alpha = Path(__file__).parents[1] / "constraints" / "alpha.cnf"
     assert subprocess.check_output([sys.executable, "-c", code, alpha], text=True) == "set()\n"
+
+
+def test_the_user_says_whether_a_set_is_a_projection():
+    for listed in ("c ind 1 0", "c p show 1 0"):
+        text = f"{listed} / p cnf 3 1 / 1 2 3 0"
+        assert [len(models(cnf(text, project=choice).theory)) for choice in (True, False)] == [2, 7]
+    assert "matched nothing" in cnf("p cnf 1 0", project=True).notes[0]
+
+
+@settings(max_examples=40)
+@given(cnf_theories())
+def test_an_independent_set_is_accepted_exactly_when_it_determines_the_rest(theory):
+    body = "".join(f" / {' '.join(map(str, clause))} 0" for clause in theory.clauses)
+    count, states = len(theory.variables), models(theory)
+    listed = " ".join(map(str, range(1, count)))
+    text = f"c ind {listed} 0 / p cnf {count} {len(theory.clauses)}{body}"
+    if len({state[:-1] for state in states}) == len(states):
+        assert models(cnf(text).theory) == states
+    else:
+        with pytest.raises(InputError, match="do not determine"):
+            cnf(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "weights"),
+    [
+        ("p wcnf 2 1 / 1 2 0 / w 1 0.3 / w -1 0.7 / w 2 0.6 / w -2 0.4", [[0.3, 0.7], [0.6, 0.4]]),
+        ("c weights 0.3 0.7 0.6 0.4 / p cnf 2 1 / 1 2 0", [[0.3, 0.7], [0.6, 0.4]]),
+        ("p wpcnf 3 1 / vp 1 3 0 / w 1 0.3 0 / w -1 0.7 0 / 1 2 0", [[0.3, 0.7], [1, 1]]),
+        ("p cnf 2 0 / w 1 2 / w -1 3", [[2, 3], [1, 1]]),
+        ("p cnf 1 0 / c p weight 1 0.99999999999999999999 0", [[1, 1e-20]]),
+    ],
+)
+def test_each_dialect_gives_its_weights(text, weights):
+    assert cnf(text).theory.signature.file_weights.tolist() == weights
+
+
+@pytest.mark.parametrize(
+    ("weight", "stored", "cause"),
+    [("-2", "-2.0", "negative"), ("1e-400", "nan", "float64"), ("1e400", "nan", "float64")],
+)
+def test_an_unusable_weight_is_noted_and_does_not_block_the_compile(weight, stored, cause):
+    source = cnf(f"p cnf 2 1 / c p weight 1 {weight} 0 / c p weight -1 3 0 / 1 2 0")
+    assert len(models(source.theory)) == 3
+    assert str(source.theory.signature.file_weights[0, 0]) == stored
+    assert "line 2" in source.notes[0] and cause in source.notes[0]
+
+
+def test_a_clash_costs_only_the_names_that_clash():
+    source = cnf("c 1 WIFI / c 2 NET / c 3 or / c 4 or / c 5 x3 / p cnf 5 1 / -1 2 0")
+    assert source.theory.variables == ("WIFI", "NET", "x3", "x4", "x5")
+    assert "'or', 'x3'" in source.notes[0]

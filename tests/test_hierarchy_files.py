@@ -79,3 +79,54 @@ def test_the_python_builder_reads_a_file_as_the_compiler_does(tmp_path):
     expected = read(tmp_path, "a.csv").theory
     built = theory_of(hierarchy(tmp_path / "a.csv"))
     assert (built.variables, models(built)) == (expected.variables, models(expected))
+
+
+TERMS = "[Term]\nid: K:1\nalt_id: K:7\n[Term]\nid: K:2\n"
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "relationship: is_a K:1",
+        "is_a: K:7",
+        'is_a: K:1 {source="gci_filler"} ! one',
+        "intersection_of: K:1\nintersection_of: has_part K:9",
+        "relationship: BFO:0000050 K:1",
+        "relationship: R:5 K:1\n[Typedef]\nid: R:5\nname: part of",
+    ],
+)
+def test_every_spelling_of_an_obo_link_counts(tmp_path, link):
+    assert edges(read(tmp_path, "a.obo", TERMS + link, part_of=True)) == [("K:2", "K:1")]
+
+
+def test_a_conditional_obo_link_is_left_out_and_noted_as_is_an_idle_option(tmp_path):
+    source = read(
+        tmp_path, "a.obo", TERMS + 'is_a: K:1 {gci_filler="T:9", gci_relation="part_of"}', part_of=True
+    )
+    assert edges(source) == []
+    for note, words in zip(
+        source.notes, ["condition", "matched nothing", "no link", "2 classes"], strict=True
+    ):
+        assert words in note
+
+
+def test_arff_edges_with_no_root_are_told_by_the_rows_or_the_user(tmp_path):
+    head = "@attribute x numeric\n@attribute class hierarchical A/B,B/C\n@data\n"
+    for source in (read(tmp_path, "a.arff", head + "1,C\n"), read(tmp_path, "a.arff", head, layout="edges")):
+        assert (source.theory.variables, len(models(source.theory))) == (("A", "B", "C"), 4)
+    assert len(read(tmp_path, "a.arff", head + "1,B/C\n").theory.variables) == 4
+    with pytest.raises(InputError, match="--layout edges"):
+        read(tmp_path, "a.arff", head)
+
+
+def test_arff_rows_may_be_sparse_commented_keyed_or_unlabelled(tmp_path):
+    (path := tmp_path / "a.arff").write_text(
+        "@attribute id key\n@attribute text string\n@attribute x numeric % cm\n@attribute c {u,'5%'}\n"
+        "@attribute class hierarchical a,a/b % the classes\n@data\n"
+        "r1,'it\\'s, 5%',1.5,'5%',a/b % first\n{1 \"a, b\", 4 a}\nr3,t,2,u,?\n"
+    )
+    data = read_arff_data(path)
+    assert (data.classes, data.feature_names) == (("a", "a/b"), ("x", "c=u", "c=5%"))
+    assert data.features.tolist() == [[1.5, 0, 1], [0, 1, 0], [2, 1, 0]]
+    assert data.labels.tolist() == [[1, 1], [1, 0], [-1, -1]]
+    assert "'id', 'text'" in data.notes[0]

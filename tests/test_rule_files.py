@@ -21,3 +21,9 @@ def test_the_user_supplies_the_count_or_the_names(tmp_path):
 def test_inequalities_over_real_outputs_are_refused(tmp_path):
     with pytest.raises(InputError, match="line 2, column 1: expected a Boolean literal"):
         read(tmp_path, "a.txt", "y_0 or y_1\ny_0 - y_1 >= 0\n")
+
+
+def test_rules_may_name_their_labels_and_an_ordering_gives_the_count(tmp_path):
+    source = read(tmp_path, "a.txt", "ordering y_3 y_1 y_2 y_0\ny_0 :- y_1\nnot y_2 :- y_0, not y_1\n")
+    assert (source.theory.variables, source.notes) == (("y_0", "y_1", "y_2", "y_3"), ())
+    assert list(source.theory.clauses) == [[1, -2], [-3, -1, 2]]

@@ -92,7 +92,9 @@ def _sparse_values(line: str, omitted: list[str], place: Place) -> list[str]:
     return values
 
 
-def _features(attribute: arff_header.Attribute, column: NumberedCells, file: str) -> list[tuple[str, list[float]]]:
+def _features(
+    attribute: arff_header.Attribute, column: NumberedCells, file: str
+) -> list[tuple[str, list[float]]]:
     name, kind, line = attribute
     choices = _choices(attribute)
     if not choices and not kind.lower().startswith(_NUMERIC):

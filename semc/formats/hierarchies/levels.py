@@ -1,22 +1,16 @@
 """Hierarchies with one column for each level."""
 
-import re
-from collections import Counter
 from itertools import pairwise
 
-from semc import limits
 from semc.errors import Place
 from semc.formats.hierarchies import headings
 from semc.formats.hierarchies.classes import Hierarchy
 from semc.formats.hierarchies.link_columns import further_parents
 from semc.formats.hierarchies.parent_cells import BLANK_WORDS, is_blank
-from semc.formats.hierarchies.sheet import Sheet, refuse_doubtful_start
-from semc.formats.hierarchies.splitting import path_separator
-from semc.formats.notes import counted
+from semc.formats.hierarchies.paths import hierarchy_of_paths, refuse_chained_pairs
+from semc.formats.hierarchies.sheet import Sheet
 from semc.formats.tables.delimited import Row, is_number
 from semc.options import Options
-
-from semc.formats.hierarchies.paths import hierarchy_of_paths, refuse_chained_pairs
 
 
 def headed_levels(sheet: Sheet) -> list[int]:
@@ -131,5 +125,3 @@ def _refuse_shared_children(paths: list[Row], file: str) -> None:
                 f"{steps[1]!r} is under both {other!r} and {steps[0]!r}: "
                 "pass --layout edges if that is one class, or --layout levels if it is two"
             )
-
-

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from semc.errors import InputError, Place
 from semc.formats.hierarchies import headings
-from semc.formats.hierarchies.parent_cells import ParentCells, is_blank
+from semc.formats.hierarchies.parent_cells import NO_ID, ParentCells, is_blank
 from semc.formats.hierarchies.sheet import Sheet
 from semc.formats.tables.delimited import is_number
 from semc.options import Options
@@ -87,7 +87,9 @@ def _best_pair(sheet: Sheet, children: list[int], parents: list[int]) -> _Pair:
         best += [pair for pair in pairs if pair.rank == _COUNTERPART < surest]
     else:  # a flat hierarchy, whose parents have no rows
         best = [pair for pair in pairs if pair.rank == surest]
-        paired = [p for p in best if headings.are_counterparts(sheet.heading(p.child), sheet.heading(p.parent))]
+        paired = [
+            p for p in best if headings.are_counterparts(sheet.heading(p.child), sheet.heading(p.parent))
+        ]
         alike = [p for p in best if _is_numeric(sheet, p.child) == _is_numeric(sheet, p.parent)]
         best = paired[:1] or alike or best
     if len(best) > 1 and not _give_one_hierarchy(sheet, best):
@@ -109,6 +111,7 @@ def _rank(sheet: Sheet, child: int, parent: int) -> int:
 def _share_found(sheet: Sheet, child: int, parent: int) -> float:
     cells = ParentCells(sheet.columns[child], sheet.columns[parent])
     parents = {name for cell in set(sheet.columns[parent]) for name in cells.names(cell)}
+    parents -= NO_ID - cells.children
     return len(parents & cells.children) / len(parents) if parents else 0.0
 
 

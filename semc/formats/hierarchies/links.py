@@ -4,12 +4,11 @@ from semc.errors import Place
 from semc.formats.hierarchies import headings
 from semc.formats.hierarchies.classes import Hierarchy
 from semc.formats.hierarchies.link_columns import link_columns
-from semc.formats.hierarchies.parent_cells import BLANK_WORDS, ParentCells
+from semc.formats.hierarchies.parent_cells import BLANK_WORDS, NO_ID, ParentCells
 from semc.formats.hierarchies.sheet import Sheet
 from semc.formats.notes import counted
 from semc.options import Options
 
-_NO_ID = ("0", "-1")  # what databases write for "no parent"
 
 
 def read_links(sheet: Sheet, options: Options) -> Hierarchy:
@@ -50,7 +49,7 @@ def _parents(sheet: Sheet, child_column: int, column: int, hierarchy: Hierarchy)
             )
     # In a table of ids, as opposed to a list of links, every class has its row.
     if rowless and headings.names_a_class(sheet.heading(child_column)):
-        if len(rowless) == 1 and rowless[0] in _NO_ID:
+        if len(rowless) == 1 and rowless[0] in NO_ID:
             hierarchy.note(f"took the parent {rowless[0]}, which has no row, to mean no parent")
             meanings = {cell: [] if names == rowless else names for cell, names in meanings.items()}
         elif len(rowless) < len(named):

@@ -105,7 +105,7 @@ def _live_terms(stanzas: list[_Stanza], file: str) -> list[tuple[str, _Stanza]]:
 def _relation_ids(stanzas: list[_Stanza], spellings: set[str]) -> set[str]:
     """The spellings, and the ids of the file's [Typedef]s that are that relation or a narrower one."""
     found = set(spellings)
-    narrower = defaultdict(list)
+    narrower: defaultdict[str, list[str]] = defaultdict(list)
     for typedef in (stanza for stanza in stanzas if stanza.kind == "typedef"):
         ids = [tag.word.lower() for name in ("id", "alt_id") for tag in typedef.tags[name]]
         for name in ("name", "xref", "is_a"):

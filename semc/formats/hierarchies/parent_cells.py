@@ -6,6 +6,7 @@ from collections import Counter
 _BLANKS = frozenset({"", "-", "N/A", "n/a", "#N/A", "\\N", "<NA>"})
 # These mean "none" too, but each can be a name: North America, a kind of bread.
 BLANK_WORDS = frozenset({"NULL", "null", "NA", "NaN", "nan", "None"})
+NO_ID = frozenset({"0", "-1"})  # what databases write for "no parent"
 _INTEGER = re.compile(r"(-?)0*(\d{1,30}?)(?:[.,]0+)?")
 _FLOAT_ID = re.compile(r"(-?\d+)[.,]0+")
 _LIST_SEPARATOR = re.compile(r"[|;,]")
@@ -38,7 +39,7 @@ class ParentCells:
 
 
 def _ids_by_value(children: list[str], parents: list[str]) -> dict[str, str]:
-    """pandas writes the id `07` as `7.0` in a column with gaps. Section `1.0` of chapter `1` is another matter."""
+    """pandas writes the id `07` as `7.0` in a column with gaps. But section `1.0` is not chapter `1`."""
     values = {child: value for child in set(children) if (value := _integer(child))}
     for child, parent in zip(children, parents, strict=True):
         if child in values and not _FLOAT_ID.fullmatch(parent) and values[child] == _integer(parent):

@@ -2,18 +2,15 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
 
 from semc import limits
 from semc.errors import Place
 from semc.formats.hierarchies import headings
 from semc.formats.hierarchies.classes import Hierarchy
-from semc.formats.hierarchies.link_columns import further_parents
-from semc.formats.hierarchies.parent_cells import BLANK_WORDS, is_blank
 from semc.formats.hierarchies.sheet import Sheet, refuse_doubtful_start
 from semc.formats.hierarchies.splitting import path_separator
 from semc.formats.notes import counted
-from semc.formats.tables.delimited import Row, is_number
+from semc.formats.tables.delimited import Row
 from semc.options import Options
 
 _LEADING_ID = re.compile(r"\d+(?:\s+-|[,:])\s+")  # as in `3237 - Animals > Live Animals`
@@ -78,7 +75,9 @@ def refuse_chained_pairs(paths: list[Row], file: str, layout: str) -> None:
     tops = {steps[0] for _, steps in paths}
     for line, steps in paths:
         if len(steps) == 2 and steps[1] in tops:
-            links = "--layout edges" + (" with --separator and --parent-column 1" if layout == "paths" else "")
+            links = "--layout edges" + (
+                " with --separator and --parent-column 1" if layout == "paths" else ""
+            )
             raise Place(file, line).error(
                 f"{steps[1]!r} is both at the top and under {steps[0]!r}: "
                 f"pass {links} if that is one class, or --layout {layout} if it is two"
@@ -88,7 +87,7 @@ def refuse_chained_pairs(paths: list[Row], file: str, layout: str) -> None:
 def hierarchy_of_paths(paths: list[Row], joint: str, hierarchy: Hierarchy) -> Hierarchy:
     """Each place in the tree is a class. It has its own name, or its whole path where that would not do."""
     places: dict[tuple[int, str], int] = {}  # (parent, name) -> class
-    lines = []
+    lines: list[int] = []
     for line, steps in paths:
         parent = _TOP
         for step in steps:

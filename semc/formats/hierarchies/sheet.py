@@ -91,7 +91,7 @@ def refuse_doubtful_start(rows: Sequence[tuple[int, Sequence[str]]], file: str) 
         return
     line, cells = rows[0]
     raise Place(file, line).error(
-        f"{', '.join(repr(cell[:60]) for cell in cells[:6] if cell)} occurs in no other row, so this may be a "
+        f"{', '.join(repr(cell[:60]) for cell in cells[:6] if cell)} occurs in no other row, so may be a "
         "header: pass --header if it is, or --no-header if it holds classes; start a title with '# '"
     )
 
@@ -132,8 +132,12 @@ def _has_headings(cells: list[str], width: int) -> bool:
     known = sum(map(headings.is_known, cells))
     if width == 1:
         return any(headings.is_path(cell) or headings.subdivisions(cell) == 0 for cell in cells)
-    is_telling = any(headings.mentions_parent(c) or headings.is_child(c) or headings.is_path(c) for c in cells)
-    return known > 1 or (is_telling and _filled(cells) > 1) or (is_telling and len(cells) > 1 and not cells[0])
+    is_telling = any(
+        headings.mentions_parent(c) or headings.is_child(c) or headings.is_path(c) for c in cells
+    )
+    return (
+        known > 1 or (is_telling and _filled(cells) > 1) or (is_telling and len(cells) > 1 and not cells[0])
+    )
 
 
 def _stands_out(rows: list[Row], uses: Counter[str]) -> bool:

@@ -66,4 +66,6 @@ def _note_loners(hierarchy: Hierarchy) -> None:
     linked = {member for edge in hierarchy.edges for member in edge}
     loners = [name for name, member in hierarchy.classes.items() if member not in linked]
     if loners and linked:
-        hierarchy.note(f"found {counted(len(loners), 'class', 'classes')} with no link, such as {loners[-1]!r}")
+        hierarchy.note(
+            f"found {counted(len(loners), 'class', 'classes')} with no link, such as {loners[-1]!r}"
+        )

@@ -70,7 +70,9 @@ class Directives:
             raise _maxsat_error(Place(self.file, self.header_line))
         if self._weight_list and self.header and self._weight_list[1] != 2 * self.header.variables:
             place, found = self._weight_list
-            raise place.error(f"expected two weights for each of {self.header.variables} variables, and found {found}")
+            raise place.error(
+                f"expected two weights for each of {self.header.variables} variables, and found {found}"
+            )
 
     def _read_header(self, place: Place) -> None:
         match = _HEADER.fullmatch(place.text)
@@ -110,7 +112,7 @@ class Directives:
         self.weights.add(literal, weight, place, is_bare=is_bare)
 
     def _read_weight_list(self, words: list[str], place: Place) -> None:
-        """miniC2D's line gives the weights of 1, -1, 2, -2 and so on. With any other word, it is a comment."""
+        """miniC2D's line gives the weights of 1, -1, 2, -2 and so on. With words, it is a comment."""
         weights = [weight for weight in map(parse_weight, words) if weight is not None]
         if not weights or len(weights) < len(words):
             return

@@ -15,7 +15,9 @@ def column_names(
     """For the variables with these numbers, of which the first are shown and the rest hidden."""
     file = directives.file
     named = _commented_names(directives.numbered_comments, len(numbers), numbers[:shown])
-    named |= {number: name for number, name in directives.declared_names.items() if 0 < number <= len(numbers)}
+    named |= {
+        number: name for number, name in directives.declared_names.items() if 0 < number <= len(numbers)
+    }
     if clashes := _drop_clashes(named, len(numbers)):
         listed = ", ".join(map(repr, clashes[:3])) + ", ..." * (len(clashes) > 3)
         notes.append(f"{file}: named by number the variables that share a name: {listed}")
@@ -74,8 +76,7 @@ def _names_for_the_unnamed(
     new = [name for name in given if name not in own]
     if missing := own - listed:
         raise place.error(
-            "the file names its variables, so --variables orders them, and it leaves out "
-            f"{min(missing)!r}"
+            f"the file names its variables, so --variables orders them, and it leaves out {min(missing)!r}"
         )
     unnamed = [number for number in numbers if number not in named]
     if set(new) == {f"x{number}" for number in unnamed}:

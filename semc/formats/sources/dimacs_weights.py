@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from semc.errors import Place
 
-_EXACT = Context(prec=60, Emin=MIN_EMIN, Emax=MAX_EMAX)  # so that 1 - w keeps its digits, and no w is 0 or inf
+_EXACT = Context(
+    prec=60, Emin=MIN_EMIN, Emax=MAX_EMAX
+)  # so that 1 - w keeps its digits, and no w is 0 or inf
 _ONE = Decimal(1)
 _UNWEIGHTED = -1  # in Cachet's form: both values weigh 1
 
@@ -68,7 +70,9 @@ class LiteralWeights:
             pair = [_as_float(value), _as_float(opposite)]
             table[rows[abs(literal)]] = pair if literal > 0 else pair[::-1]
             if math.isnan(pair[0]):
-                faults.setdefault("a weight is beyond float64 (1e-308 to 1e308), so the weights cannot be used", line)
+                faults.setdefault(
+                    "a weight is beyond float64 (1e-308 to 1e308), so the weights cannot be used", line
+                )
             elif value < 0:
                 faults.setdefault("a weight is negative, so the weights cannot be used", line)
         notes += [Place(self.file, line).describe(fault) for fault, line in faults.items()]

@@ -6,7 +6,6 @@ from pathlib import Path
 from semc import limits
 from semc.circuit.circuit import AND, FALSE, OR, TRUE, Draft, literal_node
 from semc.errors import Place
-from semc.formats.export.nnf import c2d_text as c2d_text
 from semc.formats.sources.header_count import count_notes
 from semc.formats.sources.imported import circuit_theory, fault, leaf
 from semc.formats.sources.numbered import guessed_count_notes, variable_names
@@ -89,7 +88,9 @@ def _read_d4(lines: NumberedWords, file: str, options: Options) -> Source:
     return Source(circuit_theory(draft, names), notes=notes, imported=draft)
 
 
-def _d4_graph(lines: NumberedWords, file: str) -> tuple[dict[int, str], dict[int, list[tuple[int, list[int]]]]]:
+def _d4_graph(
+    lines: NumberedWords, file: str
+) -> tuple[dict[int, str], dict[int, list[tuple[int, list[int]]]]]:
     """Each node's letter, and its arcs as (child, literals)."""
     kinds: dict[int, str] = {}
     listed = []

@@ -31,7 +31,9 @@ def read_sdd(text: str, path: Path, options: Options) -> Source:
     notes = _count_notes(stored.text, "vtree", str(vtree_path), options)
     notes += _count_notes(text, "sdd", str(path), options)
     includes = {vtree_path.name: stored.sha256}
-    return Source(circuit_theory(draft, variables), includes=includes, notes=notes, imported=draft, vtree=vtree)
+    return Source(
+        circuit_theory(draft, variables), includes=includes, notes=notes, imported=draft, vtree=vtree
+    )
 
 
 def _sibling_vtree(path: Path) -> Path:

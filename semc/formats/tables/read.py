@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from semc.formats.notes import log_notes
 from semc.errors import Place
 from semc.formats.names import suffix
 from semc.formats.stored import reading, through_codec
@@ -101,10 +102,11 @@ def read_arff(path: Path) -> Examples:
     from semc.formats.hierarchies.arff import read_arff_data
 
     data = read_arff_data(path)
+    log_notes(data.notes)
     if not len(data.features):
         raise Place(str(path)).error("the file has no rows after @DATA")
     features = _checked_features(data.features, data.feature_names, str(path))
-    return Examples(str(path), data.feature_names, features, data.classes, data.labels.astype(np.int8))
+    return Examples(str(path), data.feature_names, features, data.classes, data.labels)
 
 
 def without_identifiers(examples: Examples, kept: Sequence[str] = ()) -> Examples:
