@@ -33,6 +33,7 @@ def links(source):
         ("id,parent_id / 1, / 2,1.0 / 3,1.0 / 4,2.0", {("2", "1"), ("3", "1"), ("4", "2")}),
         (",id,parent_id,depth / 0,1,,0 / 1,2,1.0,1 / 2,3,2.0,2", CHAIN),
         ("id,parent_id,name,parent_name / 1,0,a, / 2,1,b,a / 3,2,c,b", CHAIN),
+        ("id,parent / 1, / 2,1E+00 / 3,2E+00", CHAIN),
         ("id,parent / 01, / 02,1.0", {("02", "01")}),
         ("child,parent / 1.0,1 / 1.1,1", {("1.0", "1"), ("1.1", "1")}),
         ("1,,Sport / 2,1,Racing / 3,2,Rally", CHAIN),
@@ -95,6 +96,7 @@ def test_two_readings_are_refused_with_the_option_that_settles_them(
     ("text", "options", "message"),
     [
         ("Unique ID,Parent,Name / 1,,A / 2,2,B", {}, "line 3: '2' is its own parent"),
+        ("id,parent / 1, / 2,1 / 3,#REF!", {}, "line 4, column 2: the ids are numbers"),
         ("child,parent / USA,NA / France,EU", {}, "'NA' may be a class"),
         ("child,relation,parent / a,is_a,b / c,has_part,b", {}, "several relations"),
         ("child,parent / a,b", {"child_column": "chld"}, "did you mean 'child'"),

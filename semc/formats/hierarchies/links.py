@@ -7,8 +7,8 @@ from semc.formats.hierarchies.link_columns import link_columns
 from semc.formats.hierarchies.parent_cells import BLANK_WORDS, NO_ID, ParentCells
 from semc.formats.hierarchies.sheet import Sheet
 from semc.formats.notes import counted
+from semc.formats.tables.delimited import is_number
 from semc.options import Options
-
 
 
 def read_links(sheet: Sheet, options: Options) -> Hierarchy:
@@ -49,6 +49,12 @@ def _parents(sheet: Sheet, child_column: int, column: int, hierarchy: Hierarchy)
             )
     # In a table of ids, as opposed to a list of links, every class has its row.
     if rowless and headings.names_a_class(sheet.heading(child_column)):
+        stray = next((name for name in rowless if not is_number(name) or name.isalpha()), None)
+        if stray and len(rowless) < len(named) and all(map(str.isdecimal, cells.children)):
+            line = sheet.lines[written.index(stray)]
+            raise Place(sheet.file, line, column + 1).error(
+                f"the ids are numbers, and {stray!r} is none of them"
+            )
         if len(rowless) == 1 and rowless[0] in NO_ID:
             hierarchy.note(f"took the parent {rowless[0]}, which has no row, to mean no parent")
             meanings = {cell: [] if names == rowless else names for cell, names in meanings.items()}

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
+from decimal import Decimal
 
 _BLANKS = frozenset({"", "-", "N/A", "n/a", "#N/A", "\\N", "<NA>"})
 # These mean "none" too, but each can be a name: North America, a kind of bread.
 BLANK_WORDS = frozenset({"NULL", "null", "NA", "NaN", "nan", "None"})
 NO_ID = frozenset({"0", "-1"})  # what databases write for "no parent"
-_INTEGER = re.compile(r"(-?)0*(\d{1,30}?)(?:[.,]0+)?")
+_NUMBER = re.compile(r"-?\d{1,20}(?:[.,]\d{1,20})?(?:[eE]\+?\d{1,2})?")
 _FLOAT_ID = re.compile(r"(-?\d+)[.,]0+")
 _LIST_SEPARATOR = re.compile(r"[|;,]")
 
@@ -50,8 +51,10 @@ def _ids_by_value(children: list[str], parents: list[str]) -> dict[str, str]:
 
 def _integer(cell: str) -> str:
     """The whole number that the cell spells, in its shortest form, or nothing."""
-    match = _INTEGER.fullmatch(cell) if len(cell) < 40 else None
-    return match[1] + match[2] if match else ""
+    if not _NUMBER.fullmatch(cell):
+        return ""
+    value = Decimal(cell.replace(",", "."))
+    return str(int(value)) if value == int(value) else ""
 
 
 def _is_padded(cell: str) -> bool:

@@ -13,7 +13,7 @@ from semc.formats.notes import counted
 from semc.formats.tables.delimited import Row
 from semc.options import Options
 
-_LEADING_ID = re.compile(r"\d+(?:\s+-|[,:])\s+")  # as in `3237 - Animals > Live Animals`
+_LEADING_ID = re.compile(r"\d+(?:\s+[-–—]|[,:])\s+")  # as in `3237 - Animals > Live Animals`
 _TOP = -1
 
 

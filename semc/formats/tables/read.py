@@ -8,9 +8,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from semc.formats.notes import log_notes
 from semc.errors import Place
 from semc.formats.names import suffix
+from semc.formats.notes import log_notes
 from semc.formats.stored import reading, through_codec
 from semc.formats.tables.arrays import array_batches, npy_array, npz_array
 from semc.formats.tables.columns import (
