@@ -128,7 +128,9 @@ def _give_one_hierarchy(sheet: Sheet, pairs: list[_Pair]) -> bool:
         children, parents = sheet.columns[pair.child], sheet.columns[pair.parent]
         cells, numbers = ParentCells(children, parents), dict[str, int]()
         rows = ([child, *cells.names(cell)] for child, cell in zip(children, parents, strict=True))
-        shapes.add(tuple(tuple(numbers.setdefault(name, len(numbers)) for name in row) for row in rows))
+        no_parent = NO_ID - cells.children
+        named = ([name for name in row if name not in no_parent] for row in rows)
+        shapes.add(tuple(tuple(numbers.setdefault(name, len(numbers)) for name in row) for row in named))
     return len(shapes) == 1
 
 
