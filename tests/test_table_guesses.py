@@ -110,6 +110,7 @@ def test_a_row_of_missing_values_keeps_its_place(write):
     assert run_json("apply", MODEL, rows, "--skip-empty-rows")["states"] == states[::2]
     labels = write("labels.csv", "logic,ml,nesy / 1,0,0 / ,, / 1,1,0")
     assert run_json("audit", "r.semc", labels, status=1)["violating_rows"] == [3]
+    assert "no label: 1, from row 2" in run("audit", "r.semc", labels, status=1).stderr
 
 
 @pytest.mark.parametrize("width", [1, 2, 3])

@@ -1,5 +1,6 @@
 """Reading a table, one row an example, for every command: text, `.npy`, `.npz`, ARFF, or `-`."""
 
+import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -60,7 +61,21 @@ def read_labels(
         batches = array_batches(npz_array(path, "labels"), columns, f"{path}, 'labels'")
     else:
         batches = _batches(path, columns, options)
-    return np.concatenate(list(map(as_states, batches)))
+    states = np.concatenate(list(map(as_states, batches)))
+    if is_text(path):
+        note_unlabelled(states, str(path))
+    return states
+
+
+def note_unlabelled(states: np.ndarray, file: str) -> None:
+    """A spreadsheet's empty rows look the same, and add to the count of rows."""
+    if len(unlabelled := np.flatnonzero((states == UNKNOWN_STATE).all(axis=1))):
+        logging.getLogger("semc").warning(
+            "%s: rows with no label: %d, from row %d; each counts as a row",
+            file,
+            len(unlabelled),
+            unlabelled[0] + 1,
+        )
 
 
 def read_examples(

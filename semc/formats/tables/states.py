@@ -8,7 +8,7 @@ from semc.errors import InputError
 from semc.formats.tables.columns import END, LABEL, Column, Content, flat_columns, state_columns
 from semc.formats.tables.csv import CsvReader
 from semc.formats.tables.options import UNSTATED, TableOptions
-from semc.formats.tables.read import UNKNOWN_STATE, as_states, is_text, opened, read_labels
+from semc.formats.tables.read import UNKNOWN_STATE, as_states, is_text, note_unlabelled, opened, read_labels
 from semc.logic.signature import Declaration, Signature
 
 
@@ -24,6 +24,7 @@ def read_states(
         with opened(path) as (stream, file):
             reader = CsvReader(stream, file, _wanted(signature, content), options)
             found = np.concatenate(list(map(as_states, reader)))
+        note_unlabelled(found, file)
         places = [signature.columns[column.name] for column in flat_columns(reader.layout.columns)]
     else:
         found = read_labels(path, signature.outputs, options, signature, content)
