@@ -19,7 +19,13 @@ import semc
 from semc import limits
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("tour", "language", "formats", "commands", "python"))]
+PAGES = [
+    "README.md",
+    *(
+        f"docs/{name}.md"
+        for name in ("tour", "language", "values", "sequences", "formats", "commands", "python")
+    ),
+]
 
 
 def need_frameworks(code):

@@ -179,3 +179,18 @@ def test_long_chains_and_the_deepest_nesting_allowed_need_no_deep_stack():
 )
 def test_the_small_examples_have_their_model_counts(name, count):
     assert len(models(read_source(EXAMPLES / name, Options()).theory)) == count
+
+
+def test_a_hierarchy_takes_its_reading_options_as_keywords(tmp_path):
+    (tmp_path / "links.csv").write_text("dog,animal\ncat,animal\n")
+
+    def count(keywords):
+        return len(
+            models(read(tmp_path, "b.yaml", f'constraints: hierarchy("links.csv", {keywords})').theory)
+        )
+
+    assert count("header=false, child_column=1, parent_column=2") == 5
+    with pytest.raises(InputError, match=r"line 1, column 14.*heder"):
+        count("heder=false")
+    with pytest.raises(InputError, match="a quoted file name, then options"):
+        count("header=1 + 1")

@@ -60,6 +60,6 @@ class Artifact:
         require(circuit.is_well_formed(), "gates")
         require(circuit.variables == self.signature.compiled and self.signature.outputs, "columns")
         require(((marks >= 0) & (marks < (circuit.nodes, self.signature.score_weights))).all(), "marks")
-        require(len(np.unique(marks[:, 0])) == len(marks), "marks")
+        require(np.bincount(marks[:, 0]).max(initial=0) <= 1, "marks")
         if vtree is not None:
             require(vtree.is_well_formed() and vtree.variables == circuit.variables, "vtree's joins")

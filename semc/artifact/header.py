@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from semc.container import Container
@@ -35,7 +35,7 @@ class Header:
 
 def plain_options(options: Options) -> dict[str, Any]:
     """The options as they read back from a header."""
-    return json.loads(json.dumps(asdict(options)))
+    return json.loads(json.dumps(options.recorded()))
 
 
 def read_header(data: bytes, file: str) -> Header:
