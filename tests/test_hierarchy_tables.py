@@ -45,6 +45,7 @@ def links(source):
         ("0,1 / Dog,Animal / Cat,Animal", FLAT),
         ("source,target,weight / Dog,Animal,1 / Cat,Animal,1", FLAT),
         ("Dog is_a Animal / Cat is_a Animal", FLAT),
+        ("parent child / Animal Dog / Plant Oak", {("Dog", "Animal"), ("Oak", "Plant")}),
         ("Dog  Animal / Cat Animal", FLAT),
         ("node,parents / a, / b, / c,a|b", {("c", "a"), ("c", "b")}),
         ("child,parent1,parent2 / c,a,b", {("c", "a"), ("c", "b")}),
@@ -97,6 +98,7 @@ def test_two_readings_are_refused_with_the_option_that_settles_them(
     [
         ("Unique ID,Parent,Name / 1,,A / 2,2,B", {}, "line 3: '2' is its own parent"),
         ("id,parent / 1, / 2,1 / 3,#REF!", {}, "line 4, column 2: the ids are numbers"),
+        ("beast,kind / Dog,Animal", {}, "--header"),
         ("child,parent / USA,NA / France,EU", {}, "'NA' may be a class"),
         ("child,relation,parent / a,is_a,b / c,has_part,b", {}, "several relations"),
         ("child,parent / a,b", {"child_column": "chld"}, "did you mean 'child'"),
@@ -128,3 +130,9 @@ def test_a_random_tree_reads_alike_in_every_layout(tmp_path, seed):
     ]
     for lines in layouts:
         assert links(table(tmp_path, " / ".join(lines))) == set(pairs)
+
+
+def test_a_column_after_the_levels_is_noted_and_can_be_made_one(tmp_path):
+    text = "category,subcategory,item / Animals,Pets,Dogs / Animals,Pets,Cats / Animals,Birds,"
+    assert "--layout levels --child-column 3" in table(tmp_path, text).notes[0]
+    assert links(table(tmp_path, text, layout="levels", child_column=3)) == ANIMALS

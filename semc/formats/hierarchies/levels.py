@@ -71,6 +71,10 @@ def read_levels(sheet: Sheet, options: Options) -> Hierarchy:
         _refuse_shared_children(paths, sheet.file)
     read_as = f"levels from {sheet.describe(columns[0])} down to {sheet.describe(columns[-1])}"
     hierarchy = Hierarchy(sheet.file, read_as)
+    later = [column for column in sheet.used() if column > max(columns)]
+    if later and options.child_column is None:
+        advice = f"if it is a level, pass --layout levels --child-column {later[0] + 1}"
+        hierarchy.note(f"left out {sheet.describe(later[0])}; {advice}")
     if words := sorted(fillers & BLANK_WORDS):
         hierarchy.note(f"took {words[0]!r} at the end of a row to mean no class")
     return hierarchy_of_paths(paths, " > ", hierarchy)

@@ -84,7 +84,8 @@ def refuse_doubtful_start(rows: Sequence[tuple[int, Sequence[str]]], file: str) 
     names = [set(cells) - {""} for _, cells in rows]
     uses = Counter(name for row in names for name in row)
     is_apart = [all(uses[name] == 1 for name in row) for row in names]
-    if not is_apart[0] or 2 * sum(is_apart[1:]) >= len(rows) - 1:
+    is_usual = len(rows) == 1 or 2 * sum(is_apart[1:]) > len(rows)
+    if not is_apart[0] or is_usual:
         return
     shapes = {_shape(name) for row in names[1:SAMPLE_ROWS] for name in row}
     if all(_DIGITS.search(name) and _shape(name) in shapes for name in names[0]):

@@ -57,7 +57,11 @@ def _cell_separator(lines: list[str], options: Options) -> str:
         return separator if has_cells else "\t"
     if 2 * sum(separator in line for line in content) > len(content):
         return separator
-    if options.layout != "paths" and _are_spaced_links(content):
+    first = content[0].split() if content else []
+    has_spaced_header = (
+        len(first) > 1 and all(map(headings.is_known, first)) and any(map(headings.is_parent, first))
+    )
+    if options.layout != "paths" and (has_spaced_header or _are_spaced_links(content)):
         return " "
     if path_separator(content):
         return "\t"
