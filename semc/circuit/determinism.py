@@ -3,10 +3,10 @@
 import numpy as np
 
 from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Ints, signed_literal
+from semc.circuit.first_true import unsettled_sums
 from semc.jit import Loop, lean_helper
 
 _NO, _YES, _BOTH, _EITHER = 0, 1, 2, 3
-_NEVER = 2**31 - 1
 _GUARD_DEPTH = 6
 _SAT_CONFLICTS = 200_000
 
@@ -19,7 +19,7 @@ def is_deterministic(circuit: Circuit) -> bool | None:
     budget = 5_000_000 + 50 * len(circuit.gates)
     positions = circuit.positions()
     quick = 20 * len(circuit.gates)  # enough for most circuits, and little enough to interpret
-    unsettled = _unordered_sums(2 * len(circuit.gates))(circuit.gates, positions)
+    unsettled = unsettled_sums(circuit)
     if not unsettled.any():
         return True
     doubtful, exhausted = _doubtful_sums(4 * len(circuit.gates))(circuit.gates, positions, unsettled, quick)
@@ -47,38 +47,6 @@ def _sides_exclude(circuit: Circuit, sums: Ints) -> bool | None:
             if overlap is not False:
                 return None if overlap is None else False
     return True
-
-
-@Loop
-def _unordered_sums(gates: Ints, positions: Ints) -> np.ndarray:
-    """The sums that are not settled by where each side has its first true variable.
-
-    That settles a choice among the n values of a variable in n steps, where comparing pairs takes n².
-    """
-    leaves = len(positions)
-    # In each model of a node, all is false from `first` up to `earliest`, and something is true from
-    # `first` through `latest`. For the constants, and a `latest` of _NEVER, that claims nothing.
-    claims = np.full((leaves + len(gates), 3), _NEVER, np.int32)
-    for column in range(2):
-        claims[2:leaves, column] = positions[2:]
-    claims[2:leaves:2, 2] = positions[2::2]
-    claims[3:leaves:2, 1] += 1
-    unsettled = np.zeros(len(gates), np.bool_)
-    for gate in range(len(gates)):
-        a, b = gates[gate, 1], gates[gate, 2]
-        if claims[b, 0] < claims[a, 0]:
-            a, b = b, a
-        first, earliest, latest = claims[a, 0], claims[a, 1], claims[a, 2]
-        b_first, b_earliest, b_latest = claims[b, 0], claims[b, 1], claims[b, 2]
-        if gates[gate, 0] == AND:
-            earliest = max(earliest, b_earliest) if b_first <= earliest else earliest
-            latest = min(latest, b_latest)
-        else:
-            unsettled[gate] = not (b_latest < earliest or (first == b_first and latest < b_earliest))
-            earliest = min(earliest, b_earliest) if first == b_first else first
-            latest = max(latest, b_latest)
-        claims[leaves + gate, 0], claims[leaves + gate, 1], claims[leaves + gate, 2] = first, earliest, latest
-    return unsettled
 
 
 @Loop

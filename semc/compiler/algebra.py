@@ -68,8 +68,11 @@ def build_formula(algebra: Algebra[N], formula: Formula, position: Sequence[int]
 
 
 def build_group(algebra: Algebra[N], group: list[int], position: Sequence[int]) -> N:
-    """At most one of the literals is true."""
-    return build_formula(algebra, Linear(map(Leaf, group), Bounds((1,) * len(group), 0, 1)), position)
+    return build_formula(algebra, at_most_one(group), position)
+
+
+def at_most_one(literals: list[int]) -> Formula:
+    return Linear(map(Leaf, literals), Bounds((1,) * len(literals), 0, 1))
 
 
 def _connect(algebra: Algebra[N], gate: Formula, nodes: list[N]) -> N:

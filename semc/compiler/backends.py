@@ -15,7 +15,7 @@ from semc.compiler.problem import problem_of
 from semc.compiler.scores import formulas_counted, with_marked_literals
 from semc.compiler.shannon import compile_shannon
 from semc.compiler.structure import Structure
-from semc.compiler.sweep import compile_sweep
+from semc.compiler.sweep import compile_sweep, compile_wide, has_wide_rule
 from semc.errors import InputError, LimitError
 from semc.forks import cached_property
 from semc.logic.theory import Theory
@@ -24,6 +24,7 @@ from semc.options import Backend
 NO_PYSDD = "PySDD cannot be imported"
 Report = Callable[[str, str], None]  # the stage, and a detail
 
+_FEW_VARIABLES = 12  # too few to gain much from splitting into independent parts
 _NARROW_EDGES = 16  # per column: no other circuit can be much cheaper than a sweep with this few
 _MOST_RIVAL_INDICATORS = 300  # per attempt to beat a sweep, which needs none
 
@@ -50,12 +51,13 @@ def compile_theory(theory: Theory, backend: Backend, report: Report, sdd_fault: 
     orders = [alignment.order(), alignment.variables]
     if not alignment.has_chains and formulas_counted(theory) <= _MOST_RIVAL_INDICATORS:
         orders.insert(0, by_column.order_of(alignment.variables))
-    swept = _by_sweep(theory, orders, alignment.has_chains, report)
+    suits_sweep = alignment.has_chains or len(alignment.variables) <= _FEW_VARIABLES
+    swept = _by_sweep(theory, orders, suits_sweep, report)
     if swept is None:
         return by_column.compiled(backend)
     if swept.circuit.root == FALSE or formulas_counted(theory) > _MOST_RIVAL_INDICATORS:
         return swept
-    if backend != "best" and (alignment.has_chains or _is_narrow(swept)):
+    if backend != "best" and (suits_sweep or _is_narrow(swept)):
         return swept
     rivals = [by_column.by_sdd(backend)] if backend != "shannon" else []
     if backend != "auto" and not alignment.has_chains:
@@ -120,6 +122,10 @@ class _ByColumn:
             draft.root = FALSE
             name = "sdd" if backend == "sdd" else "shannon"
             return self._finished(tidy(draft), None, name, "propagation found a conflict")
+        if backend != "sdd" and has_wide_rule(self._structure.problem):
+            self._report("shannon", "one diagram")
+            if (wide := compile_wide(self._structure)) is not None:
+                return self._finished(tidy(wide), None, "shannon", "a rule too wide for PySDD or a search")
         if backend == "shannon":
             return self.by_shannon("requested")
         if (by_sdd := self.by_sdd(backend)) is not None:

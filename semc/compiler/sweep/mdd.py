@@ -92,6 +92,14 @@ class Mdd(Algebra[int]):
         """Where each value of a level leads from a node, which may skip that level."""
         return self.children[node] if self.level_of[node] == level else (node,) * self.levels[level].values
 
+    def below(self, root: int) -> list[int]:
+        """The nodes that a root reaches, children first, without false and true."""
+        reached = {root}
+        for node in range(root, self.true, -1):
+            if node in reached:
+                reached.update(self.children[node])
+        return sorted(reached - {self.false, self.true})
+
     def spelt_out(self, node: int) -> int:
         """The node itself, or the one that a literal stands for."""
         if node >= 0:

@@ -7,12 +7,8 @@ from semc.compiler.sweep.mdd import Mdd
 
 def projected(mdd: Mdd, root: int, hidden: Container[int]) -> int:
     """The diagram that holds where some values at the hidden levels make this one hold."""
-    reached = {root}
-    for node in range(root, mdd.true, -1):
-        if node in reached:
-            reached.update(mdd.children[node])
     became = {mdd.false: mdd.false, mdd.true: mdd.true}
-    for node in sorted(reached - became.keys()):
+    for node in mdd.below(root):
         level, children = mdd.level_of[node], tuple(became[child] for child in mdd.children[node])
         if level in hidden:
             options = sorted(set(children))
