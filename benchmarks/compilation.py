@@ -14,6 +14,8 @@ from semc.build.request import sdd_texts
 from semc.options import Backend
 
 _WORTH_TIMING = 0.5  # seconds that a peer must take for a file to count
+_AT_MOST_TWO = 'at_most(2, t == "B-K0" for t in tag)'
+_USUALLY_ONE = """{rule: 'any(t == "B-K0" for t in tag)', cost: 2.0}"""
 
 
 def run(setting: Setting) -> list[Table]:
@@ -128,10 +130,18 @@ def structured(setting: Setting) -> list[Table]:
     rng = np.random.default_rng(setting.seed)
     sources = {
         "exactly one of 10,000": _yaml("x[10000]", "exactly_one(x)"),
+        "exactly one of 100,000": _yaml("x[100000]", "exactly_one(x)"),
         "exactly 50 of 1,000": _yaml("x[1000]", "exactly(50, x)"),
         "12×12 permutation": _yaml("x[12, 12]", "permutation(x)"),
         "14×14 permutation": _yaml("x[14, 14]", "permutation(x)"),
         "corner paths, 10×10 grid": _yaml("x[180]", "path(city, x, [0, 99])\ngraphs:\n  city: grid(10, 10)"),
+        "addition, 100 digits": _addition(100),
+        "addition, 1,000 digits": _addition(1000),
+        "512 BIO tags of 13, with transitions": _tagging(13, "bio(tag)"),
+        "the same, with at most two of a kind": _tagging(13, "bio(tag)", _AT_MOST_TWO),
+        "the same, with a soft rule": _tagging(13, "bio(tag)", _USUALLY_ONE),
+        "512 free tags of 13, with transitions": _tagging(13),
+        "512 BIO tags of 45, with transitions": _tagging(45, "bio(tag)"),
         "tree of 50,000 classes": Path("tree.csv"),
         "exactly one of 1,000, as clauses": constraints.write_cnf(
             Path("pairs.cnf"), 1000, constraints.exactly_one([*range(1, 1001)])
@@ -149,7 +159,28 @@ def structured(setting: Setting) -> list[Table]:
     return [table]
 
 
+def _addition(digits: int) -> Path:
+    return _written(
+        f"variables:\n  - a[{digits}]: 0..9\n  - b[{digits}]: 0..9\nderived:\n  - s[{digits + 1}]: 0..9\n"
+        "constraints:\n  - number(a) + number(b) == number(s)\n"
+    )
+
+
+def _tagging(tags: int, *rules: str) -> Path:
+    names = ["O", *(f"{prefix}-K{kind}" for kind in range(tags // 2) for prefix in "BI")]
+    listed = "".join(f"  rule{number}: {rule}\n" for number, rule in enumerate(rules))
+    return _written(
+        f"variables:\n  - tag[..512]: [{', '.join(names)}]\n"
+        + (f"constraints:\n{listed}" if rules else "")
+        + "scores:\n  step: transitions(tag)\n  start: first(tag)\n  stop: last(tag)\n"
+    )
+
+
 def _yaml(variables: str, rule: str) -> Path:
+    return _written(f"variables:\n  - {variables}\nconstraints:\n  - {rule}\n")
+
+
+def _written(text: str) -> Path:
     path = Path(f"rule{len(list(Path().glob('rule*.yaml')))}.yaml")
-    path.write_text(f"variables:\n  - {variables}\nconstraints:\n  - {rule}\n")
+    path.write_text(text)
     return path

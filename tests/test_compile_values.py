@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from valued import theory_with
 
+import semc
 from semc.circuit.certify import certify
-from semc.circuit.circuit import AND
+from semc.circuit.circuit import AND, OR, Circuit
+from semc.circuit.first_true import unsettled_sums
 from semc.compiler import backends
 from semc.compiler.alignment import whole_variables
 from semc.compiler.backends import compile_theory
@@ -188,3 +190,26 @@ def test_a_tree_of_values_is_left_to_a_back_end_that_branches():
     links = [f"x[{child}] != x[{(child - 1) // 2}]" for child in range(1, 127)]
     result = compiled(theory_with("x[127]: 0..3", *links))
     assert model_count(result.circuit) == 4 * 3**126 and result.circuit.edges < 127 * 200
+
+
+@pytest.mark.parametrize("backend", ["auto", "sdd"])
+def test_a_derived_variable_that_is_not_determined_is_refused(backend):
+    theory = theory_with("a: 0..5", "s % 3 == a % 3", more="derived:\n  - s: 0..5")
+    with pytest.raises(semc.InputError, match="do not determine the derived variable s"):
+        semc.compile(theory, backend=backend)
+
+
+def test_a_sum_that_its_first_true_variables_settle_is_deterministic():
+    rng, settled = np.random.default_rng(0), 0
+    states = np.indices([2] * 4).reshape(4, -1) == 1
+    leaves = [states[0] & False, states[0] | True, *(side for true in states for side in (true, ~true))]
+    for _ in range(300 * ROUNDS):
+        gates = np.array([(rng.integers(2), *rng.integers(node, size=2)) for node in range(10, 50)], np.int32)
+        unsettled = unsettled_sums(Circuit(gates, 49, rng.permutation(4).astype(np.int32)))
+        truth = leaves.copy()
+        for (kind, left, right), is_open in zip(gates.tolist(), unsettled, strict=True):
+            truth.append(truth[left] & truth[right] if kind == AND else truth[left] | truth[right])
+            if kind == OR and not is_open:
+                assert not (truth[left] & truth[right]).any()
+                settled += 1
+    assert settled > 50

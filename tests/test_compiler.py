@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import semc
 from semc import jit, semiring
+from semc.api import theory_from
 from semc.circuit.certify import certify
 from semc.circuit.circuit import AND, Draft
 from semc.circuit.smooth import smooth, without_smoothing
@@ -19,6 +20,7 @@ from semc.compiler import sdd
 from semc.compiler.backends import compile_theory
 from semc.compiler.elimination import eliminate, graph_of
 from semc.compiler.groups import find_groups
+from semc.compiler.sweep import wide
 from semc.logic.signature import Signature
 from semc.logic.theory import Clauses, Theory
 
@@ -199,3 +201,20 @@ def test_a_leading_gate_that_reduces_to_a_literal_is_conjoined_once():
     draft.root = draft.gate(AND, [draft.gate(AND, [2]), 4, 6])
     circuit = smooth(tidy(draft))
     assert set(certify(circuit)) == {"proved"} and circuit_models(circuit) == [(1, 1, 1)]
+
+
+@given(oracle.theories() | oracle.cnf_theories(hidden=True))
+def test_one_diagram_for_a_wide_rule_keeps_the_models(theory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(wide, "_WIDE", -1)
+        result = in_process(theory, "auto")
+    assert "too wide" in result.reason or "conflict" in result.reason
+    assert circuit_models(result.circuit) == oracle.models(theory)
+    assert set(certify(result.circuit)) == {"proved"}
+
+
+def test_one_diagram_for_a_wide_rule_is_as_small_as_the_sdd(monkeypatch):
+    theory = theory_from(semc.exactly_one(semc.array("x", 200)))
+    monkeypatch.setattr(wide, "_WIDE", 100)
+    by_diagram, by_sdd = in_process(theory, "auto"), in_process(theory, "sdd")
+    assert by_diagram.backend == "shannon" and by_diagram.circuit.edges <= by_sdd.circuit.edges

@@ -43,6 +43,11 @@ def build(
 
         report("finding the conflict", "")
         raise UnsatisfiableError(f"{name}: {describe_conflict(theory)}")
+    if theory.signature.derived and not compiled.is_determined:
+        from semc.proof.derived import require_determined
+
+        report("checking the derived variables", "")
+        require_determined(theory, name)
 
     sizes = circuit.variables, circuit.nodes, circuit.edges, circuit.root
     header = Header(backend, reason, plain_options(options), source.sha256, source.includes, *sizes)

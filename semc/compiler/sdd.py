@@ -16,7 +16,8 @@ from semc.compiler.orders import MOST_SWEPT_STATES
 from semc.compiler.problem import Problem, literals_of
 from semc.compiler.structure import Structure
 from semc.compiler.vtrees import Candidate, candidates, forest_vtree, linear_vtree, restricted
-from semc.formats.sources.sdd import parse_sdd, vtree_text
+from semc.formats.export.vtree import vtree_text
+from semc.formats.sources.sdd import parse_sdd
 
 # Work is counted in SDD elements made.
 _BASE_WORK = 50_000
