@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from commands import run, run_json
-from valued import every_state, theory_with
+from valued import columns_of, every_state, theory_with
 
 import semc
 from semc.circuit.circuit import AND
@@ -71,12 +71,34 @@ def test_verify_refutes_just_the_changes_of_marks_that_change_a_count(backend):
     assert verdicts == {"proved", "refuted"} and spotted
 
 
+def test_a_compile_notices_a_missing_mark_late_in_a_sequence():
+    alpha = semc.compile(theory_with("t[..40]: [x, y]", "true", more="scores:\n  stop: last(t)"))
+    spot_check(alpha.circuit, alpha.theory, "a.yaml")
+    longest = columns_of(alpha.theory.signature, [{"t": ("x",) * 40}])
+    for index in range(len(alpha.circuit.marks)):
+        circuit = replace(alpha.circuit, marks=np.delete(alpha.circuit.marks, index, axis=0))
+        if not marks_by_definition(circuit, longest[0], 2).any():
+            break
+    with pytest.raises(CertificateError, match="on the score stop"):
+        spot_check(circuit, alpha.theory, "a.yaml")
+
+
 def test_a_compile_notices_a_wrong_circuit_behind_hidden_variables():
     def theory(bound):
         return theory_with("x: 0..5", f"x == {bound} * h", more="hidden:\n  - h: 0..2")
 
     with pytest.raises(CertificateError, match="disagree on a state"):
         spot_check(semc.compile(theory(2)).circuit, theory(1), "a.yaml")
+
+
+@pytest.mark.parametrize(("count", "witness"), [(semc.at_least, "red&blue"), (semc.at_most, None)])
+def test_verify_refutes_a_circuit_that_does_not_give_one_value(count, witness):
+    circuit, theory = (
+        semc.compile(count(1, semc.array("x", 2))).circuit,
+        theory_with("c: [red, blue]", "true"),
+    )
+    found = verify_circuit(lambda *progress: None, circuit, theory, theory)
+    assert (found["equivalent"], found["witness"]) == ("refuted", {"c": witness})
 
 
 def test_verify_and_diff_speak_in_values(write, tmp_path):

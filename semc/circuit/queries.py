@@ -27,15 +27,18 @@ def accepts(circuit: Circuit, states: Bools) -> Bools:
 
 
 def some_models(circuit: Circuit, rng: np.random.Generator, avoided: Bools) -> Bools:
-    """64 models of a satisfiable circuit, from a coin toss at each sum. They are not uniform.
+    """64 models of a circuit whose nodes can all hold, from a coin toss at each sum. They are not uniform.
 
     Each has the columns in its row of `avoided` false, if any model does.
     """
-    anything = np.ones_like(avoided)
-    can_avoid = _lanes(_possible(circuit, ~avoided, anything)[[circuit.root]], len(avoided))
-    may_be_true = ~(avoided & can_avoid)
+    may_be_true = anything = np.ones_like(avoided)
+    possible = np.full(circuit.nodes, -1, np.int64)
+    if avoided.any():
+        can_avoid = _lanes(_possible(circuit, ~avoided, anything)[[circuit.root]], len(avoided))
+        may_be_true = ~(avoided & can_avoid)
+        possible = _possible(circuit, may_be_true, anything)
     coins = rng.integers(-(2**63), 2**63, circuit.nodes)
-    visits = _proof_trees(circuit, _possible(circuit, may_be_true, anything), coins)
+    visits = _proof_trees(circuit, possible, coins)
     true, false = visits[2 : circuit.leaves : 2], visits[3 : circuit.leaves : 2]
     return _lanes(true | (~false & coins[2 : circuit.leaves : 2]), len(avoided)) & may_be_true
 

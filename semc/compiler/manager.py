@@ -17,7 +17,8 @@ from semc.circuit.circuit import signed_literal
 from semc.circuit.vtree import Vtree
 from semc.compiler.algebra import Algebra, OverBudgetError
 from semc.errors import InputError, NoStackError
-from semc.formats.sources.sdd import parse_vtree, vtree_text
+from semc.formats.export.vtree import vtree_text
+from semc.formats.sources.sdd import parse_vtree
 
 T = TypeVar("T")
 SddNode = Any

@@ -46,7 +46,7 @@ def verify_circuit(report: Report, circuit: Circuit, stored: Theory, source: The
     ours, theirs = Side(stored, own_view, core), Side(source, source_view)
 
     report("proving that the circuit implies the source", findings)
-    if (witness := malformed_model(core, stored)) is not None:
+    if (witness := malformed_model(circuit, is_certified, stored)) is not None:
         return findings | _refutation("circuit", stored.signature, witness)
     if (witness := only_in_circuit(ours, findings["decomposable"] == "proved", theirs, space)) is not None:
         return findings | _refutation("circuit", space, witness)

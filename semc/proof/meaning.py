@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from semc.circuit.circuit import Circuit
+from semc.circuit.circuit import AND, Circuit, literal_node
 from semc.circuit.queries import implies_clauses, model_breaking
 from semc.logic.signature import Signature
 from semc.logic.theory import Clauses, Theory
@@ -138,17 +138,32 @@ def only_in_circuit(side: Side, decomposable: bool, source: Side, space: Signatu
     return only_in(side, source, space)
 
 
-def malformed_model(circuit: Circuit, theory: Theory) -> State | None:
+def malformed_model(circuit: Circuit, is_certified: bool, theory: Theory) -> State | None:
     """A model of the circuit that breaks a domain rule, or whose indicators are wrong."""
     signature = theory.signature
     shown = replace(theory, signature=replace(signature, hidden=(), hidden_declarations={}), rules=())
-    if not shown.hard_rules:
+    formulas = [rule.formula for rule in shown.hard_rules]
+    if is_certified and signature.groups and _has_one_of_each(circuit, signature.groups):
+        formulas = formulas[len(signature.groups) :]
+    if not formulas:
         return None
     solver = Solver()
     symbols = solver.named(shown.columns)
     solver.require([[circuit_symbol(solver, circuit, list(symbols.values()), holds=True)]])
-    rules = formula_symbols(solver, [rule.formula for rule in shown.hard_rules], symbols)
-    return counterexample(solver, rules, symbols)
+    return counterexample(solver, formula_symbols(solver, formulas, symbols), symbols)
+
+
+def _has_one_of_each(circuit: Circuit, groups: list[tuple[int, ...]]) -> bool:
+    """Every model has a true column in each group, and no more true ones in all than there are groups."""
+    most_true = [0] * circuit.leaves
+    for group in groups:
+        for column in group:
+            most_true[literal_node(column + 1)] += 1
+    for kind, left, right in circuit.gates.tolist():
+        a, b = most_true[left], most_true[right]
+        most_true.append(a + b if kind == AND else max(a, b))
+    some_value = Clauses.of([[column + 1 for column in group] for group in groups])
+    return most_true[circuit.root] <= len(groups) and bool(implies_clauses(circuit, some_value).all())
 
 
 def _renumbered(clauses: Clauses, columns: Iterable[int]) -> Clauses:
