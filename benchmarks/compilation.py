@@ -79,7 +79,7 @@ def _against_d4(setting: Setting, sources: list[Path]) -> Table:
         if peer and peer["seconds"] > _WORTH_TIMING:
             alpha, whole, seconds = _compiled(source, "shannon")
             assert alpha.model_count == Decimal(peer["count"])
-            edges = alpha.distribution.engine.program.edges
+            edges = alpha.distribution.engine().program().edges
             table.add(
                 source.stem,
                 peer["seconds"],

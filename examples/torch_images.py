@@ -55,7 +55,9 @@ def main(folder, labels, weight, steps, minutes, validate, seed, device) -> None
     torch.set_flush_denormal(True)  # Adam's state for dead units decays into them, and they are slow
     images, classes = (part.to(device) for part in read_split(folder, "train"))
     kept = len(images) * 5 // 6
-    scored_images, scored_classes = (images[kept:], classes[kept:]) if validate else read_split(folder, "t10k")
+    scored_images, scored_classes = (
+        (images[kept:], classes[kept:]) if validate else read_split(folder, "t10k")
+    )
     shuffled = torch.randperm(kept, device=device)
     labelled = torch.cat([shuffled[classes[shuffled] == digit][: labels // 10] for digit in range(10)])
     targets = nn.functional.one_hot(classes, 10).float()

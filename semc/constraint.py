@@ -5,46 +5,64 @@ from __future__ import annotations
 import math
 import operator
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from semc import limits, semiring
 from semc.artifact.file import Artifact
-from semc.engine.tasks import Task
+from semc.engine import queries
 from semc.errors import InputError
 from semc.files import write_atomically
+from semc.forks import cached_property, no_fork
 from semc.logic.theory import Theory
-from semc.query.arrays import (
-    UNKNOWN,
-    as_rows,
-    check_labels_shape,
-    check_states,
-    check_width,
-    floats,
-    in_blocks,
-)
+from semc.query.arrays import UNKNOWN, is_state
+from semc.query.batch import Batch, in_blocks
 from semc.query.distribution import Distribution
-from semc.query.evidence import Given, evidence_of, span_of
-from semc.query.softmax import Groups
+from semc.query.forms import Context, Form, Forms
+from semc.query.libraries import NUMPY
+from semc.query.states import Given, StateReader
 from semc.query.top_k import top_k
 
+Floats = NDArray[np.floating]
+Numbers = NDArray[np.number]  # zeros and ones if flat, and otherwise integers
+ByName = Mapping[str, ArrayLike]
+States = TypeVar("States")
 
-class TopK(NamedTuple):
-    states: np.ndarray  # (..., K, variables), best first
-    log_prob: np.ndarray  # (..., K), conditioned; -inf where a row has fewer than K possible models
+
+class Conditions(TypedDict, total=False):
+    given: Given  # fixed values: by name, or as whole states
+    scores: ByName | None  # weights and costs, for every row or for each
+    lengths: ArrayLike | ByName | None  # of sequences
+    mask: ArrayLike | ByName | None  # or whether each of their positions is kept
+
+
+class Arrays(Conditions, total=False):
+    """Exactly one of these: flat, in a declaration's own shape, or as a DataFrame."""
+
+    probs: ArrayLike | None
+    logits: ArrayLike | None
+
+
+class NamedArrays(Conditions, total=False):
+    probs: ByName | None
+    logits: ByName | None
+
+
+class TopK(NamedTuple, Generic[States]):
+    states: States  # with an axis of K after the leading ones, best first
+    log_prob: Floats  # (..., K), conditioned; -inf where a row has fewer than K possible models
 
 
 class Constraint:
-    """A certified circuit over named Boolean outputs. Get one from `semc.compile` or `semc.load`.
+    """A certified circuit over named outputs. Get one from `semc.compile` or `semc.load`.
 
-    Queries take `probs=` or `logits=` of shape (..., variables), and keep float32 as float32. `given=`
-    fixes variables: it maps a variable or array name to 0, 1 or -1 (unknown), once or for each row.
+    Queries take `probs=` or `logits=`, keep float32 as float32, and answer in the form that went in.
+    `given=` fixes variables by name, once or for each row, with -1 for unknown.
 
     >>> import semc
     >>> a, b = semc.variables("a b")
@@ -52,16 +70,14 @@ class Constraint:
     0.75
     """
 
-    def __init__(self, artifact: Artifact, softmax: Sequence[Sequence[int]] = ()) -> None:
-        self.artifact, self.circuit, self.names = artifact, artifact.circuit, Theory(artifact.signature)
-        self.variables = list(artifact.signature.outputs)
-        self._softmax = softmax
-        self.distribution = Distribution(
-            self.circuit, Groups(softmax, len(self.variables)) if softmax else None
-        )
+    def __init__(self, artifact: Artifact) -> None:
+        self.artifact, self.circuit, self.signature = artifact, artifact.circuit, artifact.signature
+        self.variables = list(self.signature.outputs)
+        self.forms = Forms(self.signature)
+        self.distribution = Distribution(self.circuit, self.forms.columns)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self.artifact.data, self.artifact.name, self._softmax)
+        return _restored, (self.artifact.data, self.artifact.name)
 
     def __deepcopy__(self, memo: object) -> Constraint:
         return self  # it never changes
@@ -70,6 +86,12 @@ class Constraint:
         return (
             f"<Constraint: {len(self.variables):,} variables, {self.circuit.edges:,} edges, {self.backend}>"
         )
+
+    def _repr_html_(self) -> str:
+        with no_fork():
+            from semc.logic.notebook import theory_html
+        sizes = {"variables": len(self.variables), "edges": self.circuit.edges}
+        return theory_html(self.theory, {**sizes, "backend": self.backend})
 
     @property
     def backend(self) -> str:
@@ -80,6 +102,11 @@ class Constraint:
         """The source formula."""
         return self.artifact.theory
 
+    @property
+    def scores(self) -> dict[str, Floats]:
+        """The source's weight of each score, and its cost of each soft rule."""
+        return {name: np.array(default) for name, default in self.forms.default_scores.items()}
+
     @cached_property
     def model_count(self) -> int:
         return semiring.evaluate(self.circuit, semiring.COUNTING)
@@ -87,121 +114,153 @@ class Constraint:
     def save(self, path: str | os.PathLike[str]) -> None:
         write_atomically(Path(path), self.artifact.data)
 
-    def wmc(
-        self, *, probs: ArrayLike | None = None, logits: ArrayLike | None = None, given: Given = None
-    ) -> Any:
+    @overload
+    def wmc(self, **inputs: Unpack[Arrays]) -> Floats: ...
+    @overload
+    def wmc(self, **inputs: Unpack[NamedArrays]) -> Floats: ...
+    def wmc(self, **inputs: Any) -> Any:
         """The probability that the constraint holds."""
-        return np.exp(-self.loss(probs=probs, logits=logits, given=given))
+        with np.errstate(over="ignore"):  # scores can make it exceed 1
+            return np.exp(-self.loss(**inputs))
 
-    def loss(
-        self, *, probs: ArrayLike | None = None, logits: ArrayLike | None = None, given: Given = None
-    ) -> Any:
+    @overload
+    def loss(self, **inputs: Unpack[Arrays]) -> Floats: ...
+    @overload
+    def loss(self, **inputs: Unpack[NamedArrays]) -> Floats: ...
+    def loss(self, **inputs: Any) -> Any:
         """The semantic loss, -log WMC, in nats."""
-        x, evidence, batch = self._rows(probs, logits, given)
-        if logits is None:
-            return _shaped(self.distribution.loss_by_probs(x, evidence, Task.LOSS)[0], batch)
-        return _shaped(self.distribution.loss(x, evidence, gradient=False)[0], batch)
+        batch, form, are_probs = self._read(**inputs)
+        query = queries.LOSS_OF_PROBS if are_probs else queries.LOSS
+        return self.forms.per_row(form, self.distribution.run(query, batch)[0])
 
+    @overload
     def loss_and_grad(
-        self,
-        *,
-        probs: ArrayLike | None = None,
-        logits: ArrayLike | None = None,
-        given: Given = None,
-        of: Literal["loss", "wmc"] = "loss",
-    ) -> tuple[Any, np.ndarray]:
+        self, *, of: Literal["loss", "wmc"] = ..., **inputs: Unpack[Arrays]
+    ) -> tuple[Floats, Floats]: ...
+    @overload
+    def loss_and_grad(
+        self, *, of: Literal["loss", "wmc"] = ..., **inputs: Unpack[NamedArrays]
+    ) -> tuple[Floats, dict[str, Floats]]: ...
+    def loss_and_grad(self, *, of: Literal["loss", "wmc"] = "loss", **inputs: Any) -> tuple[Any, Any]:
         """The loss, and the gradient of the loss or of the WMC with respect to the input given."""
         if of != "loss" and of != "wmc":
             raise InputError(f"of must be 'loss' or 'wmc', not {of!r}")
-        x, evidence, batch = self._rows(probs, logits, given)
-        if logits is None:
-            loss, grad = self.distribution.loss_by_probs(
-                x, evidence, Task.GRADIENT if of == "loss" else Task.WMC_GRADIENT
-            )
-        else:
-            loss, grad = self.distribution.loss(x, evidence, gradient=True)
-            if of == "wmc":
-                grad = 0 - np.exp(-loss)[:, None] * grad
-        return (loss, grad) if len(batch) == 1 else (_shaped(loss, batch), _shaped(grad, batch))
+        batch, form, are_probs = self._read(**inputs)
+        by_probs = queries.GRADIENT_BY_PROBS if of == "loss" else queries.WMC_GRADIENT_BY_PROBS
+        loss, gradient = self.distribution.run(by_probs if are_probs else queries.GRADIENT, batch)
+        if of == "wmc" and not are_probs:
+            gradient = 0 - np.exp(-loss)[:, None] * gradient
+        return self.forms.per_row(form, loss), self.forms.gradient(form, gradient)
 
-    def marginals(
-        self, *, probs: ArrayLike | None = None, logits: ArrayLike | None = None, given: Given = None
-    ) -> Any:
-        """Each variable's probability under the conditioned distribution."""
-        z, batch = self._logits(probs, logits, given)
-        return _shaped(self.distribution.conditioned(Task.MARGINALS, z)[1], batch)
+    @overload
+    def marginals(self, **inputs: Unpack[Arrays]) -> Floats: ...
+    @overload
+    def marginals(self, **inputs: Unpack[NamedArrays]) -> dict[str, Floats]: ...
+    def marginals(self, **inputs: Any) -> Any:
+        """Each value's probability under the conditioned distribution."""
+        batch, form = self._logits(**inputs)
+        flows = self.distribution.conditioned(queries.MARGINALS, batch)[1]
+        return self.forms.marginals(form, flows[:, self.forms.score_weights :])
 
-    def entropy(
-        self, *, probs: ArrayLike | None = None, logits: ArrayLike | None = None, given: Given = None
-    ) -> Any:
+    @overload
+    def expected_counts(self, **inputs: Unpack[Arrays]) -> dict[str, Floats]: ...
+    @overload
+    def expected_counts(self, **inputs: Unpack[NamedArrays]) -> dict[str, Floats]: ...
+    def expected_counts(self, **inputs: Any) -> Any:
+        """For each weight, how many of its formulas hold on average; for a soft rule, how often it breaks.
+
+        It is the loss's gradient by a cost, and minus its gradient by a weight.
+        """
+        batch, form = self._logits(**inputs)
+        return self.forms.by_score(form, self.distribution.conditioned(queries.MARGINALS, batch)[1])
+
+    @overload
+    def entropy(self, **inputs: Unpack[Arrays]) -> Floats: ...
+    @overload
+    def entropy(self, **inputs: Unpack[NamedArrays]) -> Floats: ...
+    def entropy(self, **inputs: Any) -> Any:
         """Of the conditioned distribution, in nats."""
-        z, batch = self._logits(probs, logits, given)
-        return _shaped(self.distribution.conditioned(Task.ENTROPY, z)[0], batch)
+        batch, form = self._logits(**inputs)
+        return self.forms.per_row(form, self.distribution.conditioned(queries.ENTROPY, batch)[0])
 
-    def mode(
-        self, *, probs: ArrayLike | None = None, logits: ArrayLike | None = None, given: Given = None
-    ) -> Any:
-        """The most probable model, as zeros and ones."""
-        z, batch = self._logits(probs, logits, given)
-        return _shaped(self.distribution.conditioned(Task.BEST, z)[1], batch)
+    @overload
+    def mode(self, **inputs: Unpack[Arrays]) -> Numbers: ...
+    @overload
+    def mode(self, **inputs: Unpack[NamedArrays]) -> dict[str, Numbers]: ...
+    def mode(self, **inputs: Any) -> Any:
+        """The most probable model."""
+        batch, form = self._logits(**inputs)
+        return self.forms.states(NUMPY, form, self.distribution.conditioned(queries.BEST, batch)[1])
 
-    def top_k(
-        self, k: int, *, probs: ArrayLike | None = None, logits: ArrayLike | None = None, given: Given = None
-    ) -> TopK:
+    @overload
+    def top_k(self, k: int, **inputs: Unpack[Arrays]) -> TopK[Numbers]: ...
+    @overload
+    def top_k(self, k: int, **inputs: Unpack[NamedArrays]) -> TopK[dict[str, Numbers]]: ...
+    def top_k(self, k: int, **inputs: Any) -> TopK[Any]:
         """The k most probable models, or as many as any row has."""
-        z, batch = self._logits(probs, logits, given)
-        k = _count(k, "k", z)
-        states, log_prob = in_blocks(partial(top_k, self.distribution, k), k * z.shape[1], z)
-        found = int((log_prob > -math.inf).sum(axis=1).max()) if len(z) else k
-        return TopK(_shaped(states[:, :found], batch), _shaped(log_prob[:, :found], batch))
+        batch, form = self._logits(**inputs)
+        k, rows = _count(k, "k", batch), len(batch.inputs)
+        states, log_prob = in_blocks(partial(top_k, self.distribution, k), batch, k * batch.inputs.shape[1])
+        found = int((log_prob > -math.inf).sum(axis=1).max()) if rows else k
+        states = states[:, :found].reshape(rows * found, states.shape[2])
+        return TopK(
+            self.forms.states(NUMPY, form, states, (found,)), log_prob[:, :found].reshape(*form.batch, found)
+        )
 
+    @overload
     def sample(
-        self,
-        n: int = 1,
-        *,
-        probs: ArrayLike | None = None,
-        logits: ArrayLike | None = None,
-        given: Given = None,
-        seed: int | np.random.Generator | None = None,
-    ) -> np.ndarray:
-        """(..., n, variables) independent draws from the conditioned distribution."""
-        z, batch = self._logits(probs, logits, given)
-        n, key = _count(n, "n", z), int(np.random.default_rng(seed).integers(2**63))
-        return self.distribution.conditioned(Task.SAMPLE, z, n, key)[1].reshape(
-            *batch, n, len(self.variables)
+        self, n: int = ..., *, seed: int | np.random.Generator | None = ..., **inputs: Unpack[Arrays]
+    ) -> Numbers: ...
+    @overload
+    def sample(
+        self, n: int = ..., *, seed: int | np.random.Generator | None = ..., **inputs: Unpack[NamedArrays]
+    ) -> dict[str, Numbers]: ...
+    def sample(self, n: int = 1, *, seed: int | np.random.Generator | None = None, **inputs: Any) -> Any:
+        """Independent draws from the conditioned distribution, along an axis of n after the leading ones."""
+        batch, form = self._logits(**inputs)
+        with no_fork():  # NumPy imports its generators on first use
+            n, key = _count(n, "n", batch), int(np.random.default_rng(seed).integers(2**63))
+        return self.forms.states(
+            NUMPY, form, self.distribution.conditioned(queries.SAMPLE, batch, n, key)[1], (n,)
         )
 
-    def log_prob(
-        self,
-        states: ArrayLike,
-        *,
-        probs: ArrayLike | None = None,
-        logits: ArrayLike | None = None,
-        given: Given = None,
-    ) -> Any:
+    @overload
+    def log_prob(self, states: ArrayLike | ByName, **inputs: Unpack[Arrays]) -> Floats: ...
+    @overload
+    def log_prob(self, states: ArrayLike | ByName, **inputs: Unpack[NamedArrays]) -> Floats: ...
+    def log_prob(self, states: ArrayLike | ByName, **inputs: Any) -> Any:
         """Under the conditioned distribution: -inf for a state that is no model. A -1 is summed out."""
-        z, batch = self._logits(probs, logits, given)
-        labels = floats(states, "states").astype(z.dtype, copy=False)
-        if not batch and labels.ndim > 1:
-            check_width(labels.shape, len(self.variables), "states")
-            return self.distribution.log_prob(z, as_rows(labels)[None]).reshape(labels.shape[:-1])
-        check_labels_shape(labels.shape, (*batch, len(self.variables)), len(self.variables))
-        return _shaped(self.distribution.log_prob(z, as_rows(labels)[:, None])[:, 0], batch)
-
-    def satisfied(self, states: ArrayLike, *, given: Given = None) -> Any:
-        """Whether each state obeys the constraint and what is given. A -1 may take either value."""
-        x, evidence, batch = self._rows(states, None, given, "states")
-        check_states(x, "states")
-        agrees: Any = True
-        if evidence is not None:
-            check_states(evidence, "given values")
-            agrees = (x + evidence != 1).all(axis=1)
-            x = np.where(x == UNKNOWN, evidence, x)
-        is_partial = (x == UNKNOWN).any()
-        task, probs = (Task.LOSS, np.where(x == UNKNOWN, 0.5, x)) if is_partial else (Task.HOLDS, x)
-        return _shaped(
-            (self.distribution.engine.run(task, probs, logits=False)[0] < math.inf) & agrees, batch
+        batch, form = self._logits(**inputs)
+        self.distribution.conditioned(queries.LOSS, batch)
+        if not form.batch:  # one row of inputs serves any number of states
+            form = form._replace(batch=self.forms.form_of_states(states).batch, frame=None)
+            batch = batch.map(lambda row: np.repeat(row, math.prod(form.batch), axis=0))
+        labels = StateReader(self.forms, form, NUMPY, batch.inputs).labels(states)
+        return self.forms.per_row(
+            form, 0 - self.distribution.run(queries.LABEL_COST, batch._replace(labels=labels))[0]
         )
+
+    def satisfied(
+        self,
+        states: ArrayLike | ByName,
+        *,
+        given: Given = None,
+        lengths: ArrayLike | ByName | None = None,
+        mask: ArrayLike | ByName | None = None,
+    ) -> NDArray[np.bool_]:
+        """Whether each state obeys the constraint and what is given. A -1 may take any value, or none."""
+        form = self.forms.form_of_states(states)
+        nothing = np.empty((math.prod(form.batch), 0), np.float32)
+        reader = StateReader(self.forms, form, NUMPY, nothing)
+        known = reader.labels(states, "states")
+        fixed = reader.given(given, reader.ends(lengths, mask, default=UNKNOWN))
+        agrees: Any = True
+        if fixed is not None:
+            fixed = np.pad(fixed, [(0, 0), (known.shape[1] - fixed.shape[1], 0)], constant_values=UNKNOWN)
+            agrees = ~((known + fixed == 1) & (known * fixed == 0)).any(axis=1)
+            known = np.where((known < 0) & is_state(known) | ~is_state(fixed), fixed, known)
+        shortfall = self.distribution.run(queries.HOLDS, Batch(nothing, known, spans=form.spans))[0]
+        return self.forms.per_row(form, (shortfall < math.inf) & agrees)
 
     def with_softmax(self, *groups: str | Iterable[str]) -> Constraint:
         """This constraint for a network whose outputs in each group go through one softmax.
@@ -209,67 +268,40 @@ class Constraint:
         A group is a list of variable names, or an array's name, which makes one group along its last
         axis. Unless the constraint already makes exactly one of a group true, that is compiled in.
         """
-        columns = [*self._softmax, *(found for group in groups for found in self._columns_of(group))]
-        if not all(columns) or len({c for group in columns for c in group}) < sum(map(len, columns)):
-            raise InputError("softmax groups must not be empty, and must not share a variable")
-        members = np.zeros((len(columns), len(self.variables)))
-        for row, group in enumerate(columns):
-            members[row, list(group)] = 1
-        extremes = self.distribution.engine.run(Task.BEST, np.concatenate([members, -members]))[1]
-        if ((extremes * np.tile(members, (2, 1))).sum(axis=1) == 1).all():
-            return Constraint(self.artifact, columns)
+        with no_fork():
+            from semc.softmax import with_groups
 
-        from semc.build.request import build_theory
-        from semc.logic.builders import exactly_one
-        from semc.logic.formula import Variable
-        from semc.logic.theory import Rule
+        return Constraint(with_groups(self.artifact, self.distribution, self.forms.ports, groups))
 
-        rules = [exactly_one(Variable(self.variables[c]) for c in group) for group in columns]
-        theory = replace(
-            self.theory, rules=(*self.theory.rules, *(Rule("softmax group", rule) for rule in rules))
-        )
-        return Constraint(Artifact(build_theory(theory).data, self.artifact.name), columns)
-
-    def _columns_of(self, group: str | Iterable[str]) -> list[list[int]]:
-        spans = [span_of(self.names, name) for name in ([group] if isinstance(group, str) else group)]
-        columns = [start + offset for start, shape in spans for offset in range(math.prod(shape))]
-        if not isinstance(group, str):
-            return [columns]
-        if not spans[0][1]:
-            raise InputError(f"{group!r} is one variable: a softmax group is an array, or a list of names")
-        return np.reshape(columns, (-1, spans[0][1][-1])).tolist()
-
-    def _rows(
-        self, probs: ArrayLike | None, logits: ArrayLike | None, given: Given, what: str = "probs"
-    ) -> tuple[np.ndarray, Any, tuple[int, ...]]:
+    def _read(
+        self,
+        *,
+        probs: Any = None,
+        logits: Any = None,
+        given: Given = None,
+        scores: ByName | None = None,
+        lengths: Any = None,
+        mask: Any = None,
+    ) -> tuple[Batch, Form, bool]:
+        """The batch, its form, and whether it holds probabilities."""
         if (probs is None) == (logits is None):
             raise InputError("pass exactly one of probs= and logits=")
-        x, what = (floats(logits, "logits"), "logits") if logits is not None else (floats(probs, what), what)  # type: ignore[arg-type]
-        check_width(x.shape, len(self.variables), what)
-        batch = x.shape[:-1]
-        evidence = (
-            None if given is None else as_rows(evidence_of(np, self.names, given, batch, dtype=x.dtype))
-        )
-        return as_rows(x), evidence, batch
+        values, what = (logits, "logits") if probs is None else (probs, "probs")
+        return *self.forms.read(NUMPY, values, what, Context(given, scores, lengths, mask)), logits is None
 
-    def _logits(
-        self, probs: ArrayLike | None, logits: ArrayLike | None, given: Given
-    ) -> tuple[np.ndarray, tuple[int, ...]]:
-        x, evidence, batch = self._rows(probs, logits, given)
-        z = x if probs is None else self.distribution.logits_of(x, evidence)
-        return self.distribution.independent(z, evidence), batch
+    def _logits(self, **inputs: Any) -> tuple[Batch, Form]:
+        batch, form, are_probs = self._read(**inputs)
+        return self.distribution.logits_of(batch) if are_probs else batch, form
 
 
-def _restored(data: bytes, name: str, softmax: Sequence[Sequence[int]]) -> Constraint:
-    return Constraint(Artifact(data, name), softmax)
+def _restored(data: bytes, name: str, softmax: Sequence[Sequence[int]] = ()) -> Constraint:
+    """Pickles name this function. Those of format 1 keep their softmax groups beside the artifact."""
+    artifact = Artifact(data, name)
+    return Constraint(Artifact(artifact.data_with_softmax(softmax), name) if softmax else artifact)
 
 
-def _shaped(per_row: np.ndarray, batch: tuple[int, ...]) -> Any:
-    return per_row.reshape(batch + per_row.shape[1:]) if batch else per_row[0]
-
-
-def _count(count: int, name: str, z: np.ndarray) -> int:
+def _count(count: int, name: str, batch: Batch) -> int:
     if operator.index(count) < 1:
         raise InputError(f"{name} must be at least 1, not {count}")
-    limits.RESULT_VALUES.check(int(count) * z.size)
+    limits.RESULT_VALUES.check(int(count) * batch.inputs.size)
     return int(count)

@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -112,19 +112,3 @@ def read_bytes(path: Path) -> bytes:
 
 def sha256_of(path: Path) -> str:
     return hashlib.sha256(read_bytes(path)).hexdigest()
-
-
-@cache
-def code_fingerprint(folder: str = "") -> str:
-    """A digest of semc's own code, so that an upgrade from git is never served what older code made."""
-    root = Path(__file__).parent / folder
-    files = sorted(os.path.join(base, name) for base, _, names in os.walk(root) for name in names)
-    code = (Path(file).read_bytes() for file in files if file.endswith((".py", ".lark")))
-    return hashlib.sha256(b"".join(code)).hexdigest()
-
-
-def cache_home() -> Path:
-    """The folder of everything that semc can rebuild: compiled constraints and machine code."""
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("SEMC_CACHE_DIR") or user_cache_path("semc"))

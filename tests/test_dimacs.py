@@ -196,7 +196,7 @@ def test_the_user_says_whether_a_set_is_a_projection():
 @given(cnf_theories())
 def test_an_independent_set_is_accepted_exactly_when_it_determines_the_rest(theory):
     body = "".join(f" / {' '.join(map(str, clause))} 0" for clause in theory.clauses)
-    count, states = len(theory.variables), models(theory)
+    count, states = len(theory.signature.outputs), models(theory)
     listed = " ".join(map(str, range(1, count)))
     text = f"c ind {listed} 0 / p cnf {count} {len(theory.clauses)}{body}"
     if len({state[:-1] for state in states}) == len(states):
@@ -233,5 +233,5 @@ def test_an_unusable_weight_is_noted_and_does_not_block_the_compile(weight, stor
 
 def test_a_clash_costs_only_the_names_that_clash():
     source = cnf("c 1 WIFI / c 2 NET / c 3 or / c 4 or / c 5 x3 / p cnf 5 1 / -1 2 0")
-    assert source.theory.variables == ("WIFI", "NET", "x3", "x4", "x5")
+    assert source.theory.signature.outputs == ("WIFI", "NET", "x3", "x4", "x5")
     assert "'or', 'x3'" in source.notes[0]

@@ -13,12 +13,12 @@ from enumeration import CONSTRAINTS, cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from semc.engine.tasks import Task
 
 import semc
 from semc.circuit.certify import certify
 from semc.engine.engine import Engine
 from semc.engine.gpu.shallow import in_bands, shallow_program
-from semc.engine.tasks import Task
 from semc.learn.edges import EdgeLayer
 from semc.learn.losses import Marginals, SemanticLoss
 from semc.learn.mixture import ConditionedLayer, MixtureLayer

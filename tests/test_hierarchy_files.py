@@ -113,8 +113,8 @@ def test_a_conditional_obo_link_is_left_out_and_noted_as_is_an_idle_option(tmp_p
 def test_arff_edges_with_no_root_are_told_by_the_rows_or_the_user(tmp_path):
     head = "@attribute x numeric\n@attribute class hierarchical A/B,B/C\n@data\n"
     for source in (read(tmp_path, "a.arff", head + "1,C\n"), read(tmp_path, "a.arff", head, layout="edges")):
-        assert (source.theory.variables, len(models(source.theory))) == (("A", "B", "C"), 4)
-    assert len(read(tmp_path, "a.arff", head + "1,B/C\n").theory.variables) == 4
+        assert (source.theory.signature.outputs, len(models(source.theory))) == (("A", "B", "C"), 4)
+    assert len(read(tmp_path, "a.arff", head + "1,B/C\n").theory.signature.outputs) == 4
     with pytest.raises(InputError, match="--layout edges"):
         read(tmp_path, "a.arff", head)
 

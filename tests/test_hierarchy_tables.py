@@ -17,7 +17,7 @@ def table(folder, text, name="a.csv", **options):
 
 
 def links(source):
-    names = source.theory.variables
+    names = source.theory.signature.outputs
     found = {(names[-child - 1], names[parent - 1]) for child, parent in source.theory.clauses}
     assert set(names) == {name for link in found for name in link}
     return found

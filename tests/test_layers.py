@@ -1,4 +1,5 @@
 import enumeration as brute
+import flat
 import numpy as np
 import oracle
 import pytest
@@ -9,28 +10,42 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import semc
 from semc.api import theory_from
-from semc.learn.edges import EdgeLayer
+from semc.learn.edges import edge_layer
 from semc.learn.fuzzy import LOGICS, FuzzyPenalty
-from semc.learn.hierarchy import MaxLayer
-from semc.learn.mixture import ConditionedLayer, MixtureLayer
+from semc.learn.hierarchy import max_layer
+from semc.learn.losses import conditioned_layer
+from semc.learn.mixture import mixture_layer
 
-LAYERS = [ConditionedLayer, lambda alpha: MixtureLayer(alpha, 3), EdgeLayer]
+
+def mixture_of_three(alpha):
+    return mixture_layer(alpha, 3)
+
+
+LAYERS = [conditioned_layer, mixture_of_three, edge_layer]
+
+
+def width(layer):
+    return layer.forms.width if layer.width is None else layer.width
+
+
+def lifted(layer, x):
+    return np.take_along_axis(x, flat.decode(layer.sources, x).astype(int), axis=1)
 
 
 def probabilities(layer, x, states, evidence=None):
     """Of each state, under one row of outputs."""
     tiled = None if evidence is None else np.tile(evidence, (len(states), 1))
-    return np.exp(-layer.loss(np.tile(x, (len(states), 1)), states, tiled)[0])
+    return np.exp(-flat.loss(layer.loss, np.tile(x, (len(states), 1)), states, tiled)[0])
 
 
 @given(cases(), st.sampled_from(LAYERS))
 def test_each_layer_is_a_distribution_over_the_models(case, make):
     alpha, models, rng = case
     layer = make(alpha)
-    x = 2 * rng.normal(size=layer.loss.width)
+    x = 2 * rng.normal(size=width(layer))
     probs = probabilities(layer, x, models)
     assert probs.sum() == pytest.approx(1)
-    assert_allclose(layer.marginals(x[None])[1], [probs @ models], atol=1e-12)
+    assert_allclose(flat.decode(layer.marginals, x[None]), [probs @ models], atol=1e-12)
     for state in rng.integers(0, 2, (4, len(alpha.variables))).astype(float):
         if not (state == models).all(axis=1).any():
             with pytest.raises(semc.InputError, match="row 1: the label breaks"):
@@ -41,11 +56,9 @@ def test_each_layer_is_a_distribution_over_the_models(case, make):
     assert_allclose(probabilities(layer, x, partial), agree @ probs, atol=1e-12)
     left = models[agree[0]]
     given_first = probabilities(layer, x, left, partial[0])
-    best = (layer.predict(x[None], None, partial[:1])[1] == left).all(axis=1)
+    best = (flat.decode(layer.predict, x[None], partial[:1]) == left).all(axis=1)
     assert given_first.sum() == pytest.approx(1) and best.sum() == 1
-    if not isinstance(
-        layer, MixtureLayer
-    ):  # whose components each have the evidence set, and are not reweighed
+    if make is not mixture_of_three:  # whose components each have the evidence set, and are not reweighed
         assert_allclose(given_first, probs[agree[0]] / (probs @ agree[0]), atol=1e-12)
         assert given_first[best.argmax()] == pytest.approx(given_first.max())
 
@@ -56,10 +69,10 @@ def test_layer_gradients_match_differences(case, make, partial):
     layer, whole = make(alpha), models[rng.integers(len(models), size=3)]
     labels = np.where(rng.random(whole.shape) < 0.4 * partial, -1, whole)
     evidence = np.where(rng.random(whole.shape) < 0.8, -1, whole) if partial else None
-    x = rng.normal(size=(3, layer.loss.width))
+    x = rng.normal(size=(3, width(layer)))
     if x.size:
-        expected = brute.differences(lambda at: layer.loss(at, labels, evidence)[0], x)
-        assert_allclose(layer.loss(x, labels, evidence)[1], expected, atol=1e-7)
+        expected = brute.differences(lambda at: flat.loss(layer.loss, at, labels, evidence)[0], x)
+        assert_allclose(flat.loss(layer.loss, x, labels, evidence)[1], expected, atol=1e-7)
 
 
 @given(cases())
@@ -67,7 +80,7 @@ def test_the_mixture_is_its_prior_times_the_constraint(case):
     alpha, models, rng = case
     logits, mixing = rng.normal(size=(2, len(alpha.variables))), rng.normal(size=2)
     weights = np.exp(mixing) @ np.exp(brute.log_weights(models, logits))
-    found = probabilities(MixtureLayer(alpha, 2), np.append(logits, mixing), models)
+    found = probabilities(mixture_layer(alpha, 2), np.append(logits, mixing), models)
     assert_allclose(found, weights / weights.sum(), atol=1e-12)
 
 
@@ -77,9 +90,9 @@ def test_only_the_probabilistic_layers_fit_a_correlation():
     labels = np.array([np.roll(np.eye(3), shift, axis=1).ravel() for shift in range(3)])
 
     def fitted(layer):
-        x = np.random.default_rng(0).normal(size=layer.loss.width)
+        x = np.random.default_rng(0).normal(size=width(layer))
         for _ in range(600):
-            value, gradient = layer.loss(np.tile(x, (3, 1)), labels)
+            value, gradient = flat.loss(layer.loss, np.tile(x, (3, 1)), labels)
             x -= gradient.mean(axis=0)
         return value.mean()
 
@@ -105,7 +118,7 @@ def hierarchies(draw):
 @given(hierarchies(), st.integers(0, 99))
 def test_the_max_layer_and_its_loss_follow_their_definitions(hierarchy, seed):
     theory, below = hierarchy
-    layer, labels = MaxLayer(theory), brute.models_of(theory)
+    layer, labels = max_layer(theory), brute.models_of(theory)
     z = np.random.default_rng(seed).normal(size=labels.shape)
 
     def loss(x):
@@ -113,21 +126,21 @@ def test_the_max_layer_and_its_loss_follow_their_definitions(hierarchy, seed):
         scores = np.where(counted, x[:, None], -np.inf).max(axis=-1)
         return np.logaddexp(0, np.where(labels == 1, -scores, scores)).sum(axis=1)
 
-    assert_array_equal(layer.scores(z), np.where(below, z[:, None], -np.inf).max(axis=-1))
-    assert {tuple(row) for row in layer.predict(z)[1]} <= {tuple(row) for row in labels}
+    assert_array_equal(lifted(layer, z), np.where(below, z[:, None], -np.inf).max(axis=-1))
+    assert {tuple(row) for row in flat.decode(layer.predict, z)} <= {tuple(row) for row in labels}
     evidence = np.where(z[::-1] > 0, labels, -1)
-    predicted = layer.predict(z, None, evidence)[1]
+    predicted = flat.decode(layer.predict, z, evidence)
     assert ((predicted == evidence) | (evidence == -1)).all()
     assert {tuple(row) for row in predicted} <= {tuple(row) for row in labels}
-    assert_allclose(layer.loss(z, labels)[0], loss(z))
-    assert_allclose(layer.loss(z, labels)[1], brute.differences(loss, z, 1e-7), atol=1e-6)
+    assert_allclose(flat.loss(layer.loss, z, labels)[0], loss(z))
+    assert_allclose(flat.loss(layer.loss, z, labels)[1], brute.differences(loss, z, 1e-7), atol=1e-6)
 
 
 def test_the_max_layer_lifts_a_parent_and_refuses_other_constraints():
-    layer = MaxLayer(theory_from(CONSTRAINTS / "alpha2.yaml"))
-    assert layer.scores(np.array([0.2, 0.5, 0.9])).tolist() == [0.9, 0.5, 0.9]
+    layer = max_layer(theory_from(CONSTRAINTS / "alpha2.yaml"))
+    assert lifted(layer, np.array([[0.2, 0.5, 0.9]])).tolist() == [[0.9, 0.5, 0.9]]
     with pytest.raises(semc.InputError, match="row 0: the label has a class without"):
-        layer.loss(np.zeros((1, 3)), np.array([[0.0, 0, 1]]))
+        flat.loss(layer.loss, np.zeros((1, 3)), np.array([[0.0, 0, 1]]))
     a, b = semc.variables("a b")
     for source in (
         CONSTRAINTS / "alpha.cnf",
@@ -135,7 +148,7 @@ def test_the_max_layer_lifts_a_parent_and_refuses_other_constraints():
         [semc.implies(a, b), semc.implies(b, a)],
     ):
         with pytest.raises(semc.InputError, match="needs a hierarchy"):
-            MaxLayer(theory_from(source))
+            max_layer(theory_from(source))
 
 
 @given(st.one_of(oracle.theories(), oracle.cnf_theories()), st.sampled_from(LOGICS), st.integers(0, 99))
@@ -145,7 +158,9 @@ def test_fuzzy_penalties_are_zero_on_models_alone_and_have_the_right_gradient(th
     assert_array_equal(penalty.by_probs(states)[0] == 0, (states[:, None] == models).all(axis=-1).any(axis=1))
     if logic == "product":  # the others have kinks wherever a formula mentions a variable twice
         z = rng.normal(size=states[:2].shape)
-        assert_allclose(penalty(z)[1], brute.differences(lambda x: penalty(x)[0], z), atol=1e-7)
+        assert_allclose(
+            flat.loss(penalty, z)[1], brute.differences(lambda x: flat.loss(penalty, x)[0], z), atol=1e-7
+        )
 
 
 @pytest.mark.parametrize(
@@ -175,21 +190,24 @@ def test_fuzzy_penalties_depend_on_spelling_and_the_semantic_loss_does_not(logic
 def test_a_large_batch_gives_the_rows_own_results_and_names_a_late_bad_row():
     alpha = semc.compile(CONSTRAINTS / "sudoku.yaml")
     z = np.random.default_rng(0).normal(size=(5000, 64))
-    loss, labels = ConditionedLayer(alpha).loss, alpha.mode(logits=-z)
-    assert_array_equal(loss(z, labels)[1][-3:], loss(z[-3:], labels[-3:])[1])
+    loss, labels = conditioned_layer(alpha).loss, alpha.mode(logits=-z)
+    assert_array_equal(flat.loss(loss, z, labels)[1][-3:], flat.loss(loss, z[-3:], labels[-3:])[1])
     assert_array_equal(alpha.top_k(2, logits=z).states[-3:], alpha.top_k(2, logits=z[-3:]).states)
     labels[4321] = 0
     with pytest.raises(semc.InputError, match="row 4321: the label breaks"):
-        loss(z, labels)
+        flat.loss(loss, z, labels)
 
 
 def test_a_fuzzy_penalty_takes_a_softmax_group_as_one():
     alpha = semc.compile(CONSTRAINTS / "alpha3.yaml")
     penalty, z = (
-        FuzzyPenalty(alpha.with_softmax(alpha.variables)),
+        FuzzyPenalty(alpha.with_softmax(alpha.variables).theory),
         np.random.default_rng(0).normal(size=(4, 3)),
     )
     assert_allclose(
-        penalty(z)[0], FuzzyPenalty(alpha).by_probs(np.exp(z) / np.exp(z).sum(1, keepdims=True))[0]
+        flat.loss(penalty, z)[0],
+        FuzzyPenalty(alpha.theory).by_probs(np.exp(z) / np.exp(z).sum(1, keepdims=True))[0],
     )
-    assert_allclose(penalty(z)[1], brute.differences(lambda x: penalty(x)[0], z), atol=1e-8)
+    assert_allclose(
+        flat.loss(penalty, z)[1], brute.differences(lambda x: flat.loss(penalty, x)[0], z), atol=1e-8
+    )

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import semc
 from semc import limits
+from semc.api import theory_from
 from semc.compiler.diagrams import diagram_of
 from semc.compiler.machines.frontier import distinct_rows
 from semc.learn.fuzzy import FuzzyPenalty
@@ -65,7 +66,7 @@ def test_a_path_diagram_in_any_order_agrees_with_a_walk(data):
 def test_a_path_past_the_node_limit_is_refused_in_the_callers_process(monkeypatch):
     monkeypatch.setattr(limits, "DIAGRAM_NODES", limits.DIAGRAM_NODES._replace(most=20_000))
     with pytest.raises(semc.LimitError, match="more than 20,000 decision nodes"):
-        FuzzyPenalty(semc.path(semc.grid(20, 20), semc.array("e", 760), [0, 399]))
+        FuzzyPenalty(theory_from(semc.path(semc.grid(20, 20), semc.array("e", 760), [0, 399])))
 
 
 @pytest.mark.parametrize("width", [0, 1, 8, 19])

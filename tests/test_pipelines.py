@@ -267,14 +267,13 @@ def test_no_valid_checksum_lets_an_index_leave_its_array():
         except semc.InputError:
             refused += 1
             continue
-        for engine in (alpha.distribution.engine, alpha.distribution.smooth_engine):
-            program = engine.program
+        for program in map(alpha.distribution.engine().program, (False, True)):
             used = np.concatenate(
                 [program.outputs, program.operands.ravel(), program.derivatives.ravel(), [program.root]]
             )
             assert used.min() >= 0 and used.max() < program.slots
             assert (np.diff(program.starts) > 0).all() and program.starts[-1] == len(program.operands)
             assert (
-                program.outputs[: program.forward] == alpha.circuit.leaves + np.arange(program.forward)
+                program.outputs[: program.forward] == program.leaves.count + np.arange(program.forward)
             ).all()
     assert 50 < refused < 250

@@ -1,6 +1,7 @@
 import itertools
 
 import enumeration as brute
+import flat
 import numpy as np
 import pytest
 from enumeration import CONSTRAINTS, cases
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import semc
 from semc.learn.losses import Entropy, Marginals, SemanticLoss
+from semc.query.batch import Batch
 
 SCALES = st.sampled_from([1, 1, 30, 1000])
 
@@ -64,10 +66,13 @@ def test_entropy_gradient_and_curvatures_match_differences(case, scale):
     z = draw_logits(case) + scale * (rng.random(len(alpha.variables)) < 0.3)
     direction = rng.normal(size=z.shape)
     expected = brute.differences(lambda x: brute.entropy(brute.conditioned(models, x)), z)
-    assert_allclose(Entropy(alpha)(z)[1], expected, atol=1e-6)
-    for operation in (SemanticLoss(alpha), Marginals(alpha)):
-        along = (operation(z + 1e-5 * direction)[1] - operation(z - 1e-5 * direction)[1]) / 2e-5
-        assert_allclose(operation.curvature(z, direction)[1], along, atol=1e-6)
+    assert_allclose(flat.loss(Entropy(alpha.distribution), z)[1], expected, atol=1e-6)
+    for kind, result in (
+        (SemanticLoss, lambda x: alpha.loss_and_grad(logits=x)[1]),
+        (Marginals, lambda x: alpha.marginals(logits=x)),
+    ):
+        along = (result(z + 1e-5 * direction) - result(z - 1e-5 * direction)) / 2e-5
+        assert_allclose(kind(alpha.distribution).curvature(Batch(z), direction), along, atol=1e-6)
 
 
 @given(cases(), SCALES, st.integers(1, 12))
@@ -147,11 +152,15 @@ def test_softmax_groups_match_a_categorical_prior(case):
     probs = weights(z) / weights(z).sum(axis=1, keepdims=True)
     assert_allclose(grouped.marginals(logits=z), probs @ models, atol=1e-12)
     assert_allclose(
-        Entropy(grouped)(z)[1], brute.differences(lambda x: grouped.entropy(logits=x), z), atol=1e-7
+        flat.loss(Entropy(grouped.distribution), z)[1],
+        brute.differences(lambda x: grouped.entropy(logits=x), z),
+        atol=1e-7,
     )
-    operation, direction = SemanticLoss(grouped), rng.normal(size=z.shape)
-    along = (operation(z + 1e-5 * direction)[1] - operation(z - 1e-5 * direction)[1]) / 2e-5
-    assert_allclose(operation.curvature(z, direction)[1], along, atol=1e-7)
+    operation, direction = SemanticLoss(grouped.distribution), rng.normal(size=z.shape)
+    along = (
+        flat.loss(operation, z + 1e-5 * direction)[1] - flat.loss(operation, z - 1e-5 * direction)[1]
+    ) / 2e-5
+    assert_allclose(operation.curvature(Batch(z), direction), along, atol=1e-7)
 
     p = np.column_stack(
         [

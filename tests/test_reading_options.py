@@ -12,7 +12,7 @@ TEXTS = SOURCES | {"a.yaml": "variables: [logic, ml, nesy]\nconstraints: [logic 
 
 
 def named_models(theory):
-    return {frozenset(zip(theory.variables, state, strict=True)) for state in models(theory)}
+    return {frozenset(zip(theory.signature.outputs, state, strict=True)) for state in models(theory)}
 
 
 @pytest.mark.parametrize("name", TEXTS)

@@ -25,5 +25,5 @@ def test_inequalities_over_real_outputs_are_refused(tmp_path):
 
 def test_rules_may_name_their_labels_and_an_ordering_gives_the_count(tmp_path):
     source = read(tmp_path, "a.txt", "ordering y_3 y_1 y_2 y_0\ny_0 :- y_1\nnot y_2 :- y_0, not y_1\n")
-    assert (source.theory.variables, source.notes) == (("y_0", "y_1", "y_2", "y_3"), ())
+    assert (source.theory.signature.outputs, source.notes) == (("y_0", "y_1", "y_2", "y_3"), ())
     assert list(source.theory.clauses) == [[1, -2], [-3, -1, 2]]

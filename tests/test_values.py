@@ -196,7 +196,7 @@ def test_large_independent_parts_add_up_at_every_scale(backend):
     x, lone = semc.array("x", 3, 300), semc.array("lone", 2)
     rules = [semc.exactly_one(x[0]), semc.exactly_one(x[1]), semc.at_most_one(x[2]), lone[0] | lone[1]]
     alpha, alone = semc.compile(rules, backend=backend), [semc.compile(r, variables=[x, lone]) for r in rules]
-    assert backend == "sdd" or len(alpha.distribution.engine.program.scales) >= 2
+    assert backend == "sdd" or len(alpha.distribution.engine().program().scales) >= 2
     z = np.random.default_rng(0).normal(size=(6, 902)) + np.array([[-6], [0], [1], [2], [50], [0]])
     z[-1, :300] = -np.inf
     loss, gradient = alpha.loss_and_grad(logits=z)

@@ -8,31 +8,14 @@ import numpy as np
 from semc.cli.batches import Answer, Lines, Presentation
 from semc.cli.output import listed
 from semc.constraint import Constraint
-from semc.errors import InputError
-from semc.query.arrays import UNKNOWN
-from semc.query.evidence import Given, evidence_of
 
-__all__ = ["LOSSES", "Answer", "losses", "per_variable", "states", "stored_weights"]
+__all__ = ["LOSSES", "Answer", "losses", "per_variable", "states"]
 _LOSS_KEYS = ("wmc", "log_wmc", "loss")
 
 
 def losses(loss: np.ndarray, ceiling: float = math.inf) -> Answer:
     with np.errstate(over="ignore"):  # a file's weights need not be probabilities
         return {"wmc": np.exp(-loss), "log_wmc": 0 - loss, "loss": np.minimum(loss, ceiling)}
-
-
-def stored_weights(alpha: Constraint, given: Given) -> tuple[list[np.ndarray], float]:
-    """The source's weights as one row of logits, and the log of the factor that normalising took out."""
-    weights = alpha.artifact.signature.file_weights
-    assert weights is not None
-    if not (weights >= 0).all():
-        raise InputError(
-            f"{alpha.artifact.name}: the source has a negative weight, so its count has no logarithm"
-        )
-    free = evidence_of(np, alpha.names, given or {}, ()) == UNKNOWN
-    with np.errstate(divide="ignore"):
-        true, false = np.log(np.where(weights.any(axis=1, keepdims=True), weights, 1)).T
-        return [(true - false)[None]], float(np.log(weights[free].sum(axis=1)).sum())
 
 
 LOSSES = Presentation(

@@ -56,15 +56,15 @@ def evaluate(clamp: float | None, **options: Any) -> None:
     """
     from semc.cli import answers
     from semc.cli.batches import Query
+    from semc.file_weights import loss_of_file_weights
 
     query = Query(**options)
-    batches, log_scale = None, 0.0
-    if not query.has_input and query.alpha.artifact.signature.file_weights is not None:
-        query.keyword, (batches, log_scale) = "logits", answers.stored_weights(query.alpha, query.given)
     ceiling = -math.log(clamp) if clamp else math.inf
-    query.answer(
-        lambda **x: answers.losses(query.alpha.loss(**x) - log_scale, ceiling), answers.LOSSES, batches
-    )
+    if query.has_input or query.alpha.signature.file_weights is None:
+        query.answer(lambda **x: answers.losses(query.alpha.loss(**x), ceiling), answers.LOSSES)
+    else:
+        loss = loss_of_file_weights(query.alpha, query.given)
+        query.answer(lambda **_: answers.losses(loss, ceiling), answers.LOSSES, [loss[:, None]])
 
 
 @click.command("grad", short_help="The gradient of the loss or of the WMC.")

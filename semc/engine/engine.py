@@ -2,77 +2,87 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from semc.circuit.circuit import Circuit
 from semc.engine.program import Program, lower
-from semc.engine.tasks import Task
+from semc.engine.queries import Input, Query
+from semc.engine.rescaling import with_rescaling
+from semc.engine.weighted import Weighted
 from semc.errors import RowError
+from semc.forks import cached_property, no_fork
 
 if TYPE_CHECKING:
     from semc.engine.cpu.runner import Runner
     from semc.engine.gpu.runner import GpuRunner
 
-Array = Any  # a NumPy array or a CUDA tensor
-
-
-class Engine:
-    def __init__(self, circuit: Circuit) -> None:
-        self.circuit = circuit
-
-    def __reduce__(self) -> tuple[type, tuple[Circuit]]:
-        return Engine, (self.circuit,)
-
-    @cached_property
-    def program(self) -> Program:
-        return lower(self.circuit)
-
-    @cached_property
-    def _cpu(self) -> Runner:
-        from semc.engine.cpu.runner import Runner
-
-        return Runner(self.program)
-
-    @cached_property
-    def _gpu(self) -> GpuRunner:
-        from semc.engine.gpu.runner import GpuRunner
-        from semc.engine.gpu.shallow import shallow_program
-
-        return GpuRunner(shallow_program(self.circuit, self.program))
-
-    def run(
-        self, task: Task, x: Array, logits: bool = True, second: Array = None, repeat: int = 1, seed: int = 0
-    ) -> tuple[Array, Array]:
-        """A value per row of `x`, and a result per row and variable. Invalid input on a GPU gives NaN."""
-        if not isinstance(x, np.ndarray):
-            return self._gpu.run(task, x, second)
-        # The kernel reads raw memory, so what it is given is checked here and nowhere else.
-        x = np.ascontiguousarray(x)
-        if x.dtype not in _FLOATS or x.shape[1:] != self.circuit.order.shape:
-            raise TypeError(f"the engine cannot take {x.dtype} of shape {x.shape}")
-        if second is not None:
-            second = np.ascontiguousarray(np.broadcast_to(second, x.shape), x.dtype)
-        values, results, invalid = self._cpu.run(task, x, logits, second, repeat, seed)
-        if invalid:
-            check_input(x, logits)
-            raise RowError(int(np.isnan(values).argmax()) // repeat, "the result is not a number")
-        return values, results
-
+Array = Any  # a NumPy array or a tensor, in code that serves both
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
-def check_input(x: np.ndarray, logits: bool) -> None:
-    invalid = np.isnan(x) if logits else ~((x >= 0) & (x <= 1))
-    if invalid.any():
-        row, column = map(int, np.argwhere(invalid)[0])
-        value = x[row, column]
-        cause = (
-            "is NaN"
-            if np.isnan(value)
-            else f"holds {value:g}, which is not a probability; if these are logits, pass logits="
-        )
-        raise RowError(row, f"column {column} {cause}")
+class Engine:
+    def __init__(self, source: Weighted) -> None:
+        self.source, self.leaves = source, source.leaves
+        self._programs: dict[bool, Program] = {}
+        self._runners: dict[Query, Runner] = {}
+
+    def program(self, every_leaf: bool = False) -> Program:
+        """What the CPU runs."""
+        if every_leaf not in self._programs:
+            self._programs[every_leaf] = lower(self._rescaled, every_leaf)
+        return self._programs[every_leaf]
+
+    def run(
+        self,
+        query: Query,
+        inputs: Array,
+        given: Array = None,
+        second: Array = None,
+        repeat: int = 1,
+        seed: int = 0,
+    ) -> tuple[Array, Array]:
+        """A value and some results for each row. `leaves` numbers the columns of the matrices.
+
+        `given` holds the last columns of a state, as many as it likes, and always the ends of sequences.
+        `second` holds labels or a direction. Invalid input raises, except on a GPU, where it gives NaN.
+        """
+        if not isinstance(inputs, np.ndarray):
+            return self._gpu.run(query, inputs, given, second)
+        # The kernel reads raw memory, so what it is given is checked here and nowhere else.
+        inputs, leaves = np.ascontiguousarray(inputs), self.leaves
+        width = 0 if query.input is Input.NOTHING else leaves.inputs
+        if inputs.dtype not in _FLOATS or inputs.shape[1:] != (width,):
+            raise TypeError(f"the engine cannot take {inputs.dtype} of shape {inputs.shape}")
+        if given is not None:
+            given = _like(inputs, given, min(given.shape[-1], leaves.state_columns))
+        if query.has_second_input:
+            second = _like(inputs, second, query.second_width(leaves))
+        runner = self._runners.get(query) or self._runner(query)
+        values, results, invalid = runner.run(inputs, given, second, repeat, seed)
+        if invalid:
+            raise RowError(int(np.argwhere(np.isnan(values))[0, 0]) // repeat, "the result is not a number")
+        return values, results
+
+    @cached_property
+    def _rescaled(self) -> Weighted:
+        return self.source._replace(circuit=with_rescaling(*self.source))
+
+    def _runner(self, query: Query) -> Runner:
+        with no_fork():
+            from semc.engine.cpu.runner import Runner
+
+            return self._runners.setdefault(query, Runner(self.program(query.needs_every_leaf), query))
+
+    @cached_property
+    def _gpu(self) -> GpuRunner:
+        from semc.engine.gpu.runner import GpuRunner
+
+        return GpuRunner(self.source)
+
+
+def _like(inputs: np.ndarray, matrix: np.ndarray, width: int) -> np.ndarray:
+    if matrix.shape != (len(inputs), width):
+        raise TypeError(f"the engine needs shape {(len(inputs), width)}, and got {matrix.shape}")
+    return np.ascontiguousarray(matrix, inputs.dtype)

@@ -1,36 +1,37 @@
 """Lowering: a circuit and its derivative, as one straight list of sums of products.
 
 The derivative of a sum of products is again a sum of products, so the backward pass is written out
-here, once, and a kernel needs a single instruction: `slot[out] = Σ slot[a] * slot[b]`.
+here, once, and a kernel needs a single instruction: `slot[out] = Σ slot[a] * slot[b]`. A leaf's weight
+times its derivative, divided by the total, is its *flow*: the share of the total that passes through it.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Ints
+from semc.circuit.circuit import AND, FALSE, TRUE, Circuit, Ints
+from semc.engine.leaves import FIRST_LEAF, Leaves
+from semc.engine.weighted import SCALE, Weighted, equal_values, without_free_variables
 from semc.jit import Loop
 
 WIDEST_SUM = 8
-_SCALED_VARIABLES = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """Slots start as the circuit's leaves: 0, 1, then each variable's weights for true and false."""
+    """Slots start as 0, 1 and the leaves' weights. Those of a sigmoid must sum to 1."""
 
-    variables: int
+    leaves: Leaves
     slots: int
     outputs: Ints  # per instruction: the slot that it writes
     starts: Ints  # instruction i sums the products of operands[starts[i]:starts[i + 1]]
     operands: Ints  # (terms, 2)
     levels: Ints  # where each run of mutually independent instructions starts, then the end
-    forward_levels: int  # these compute the value, each into a slot of its own; the rest, the derivatives
-    root: int  # the slot of the value
-    derivatives: Ints  # (variables, 2): the slots of its derivatives by each weight
-    log_models: float  # if the circuit is smooth as it stands, so that weights need not sum to 1; else NaN
-    scales: Ints  # (parts, 2): the slots of a large independent part and of its scale; see `_with_scales`
-    first_scaled: int  # no earlier instruction reads a scale, and none from here on computes a part
+    forward_levels: int  # these compute the total, each into a slot of its own; the rest, the derivatives
+    root: int  # the slot of the total
+    derivatives: Ints  # per leaf: the slot of the total's derivative by its weight
+    scales: Ints  # the instructions, in order, whose result is to be replaced by 1 or by about its inverse
 
     @property
     def forward(self) -> int:
@@ -42,130 +43,141 @@ class Program:
         return int((self.operands[: self.starts[self.forward]] > TRUE).sum())
 
 
-def lower(circuit: Circuit) -> Program:
-    """Values are numbered as the circuit's nodes, then their derivatives in reverse, then partial sums."""
-    size, log_count = _census(2 * len(circuit.gates))(circuit.gates, circuit.leaves)
-    log_models = log_count[circuit.root] if size[circuit.root] == circuit.variables else np.nan
-    own_nodes = circuit.nodes
-    circuit, scales = _with_scales(circuit, size)
-    nodes, leaves = circuit.nodes, circuit.leaves
-    forward = _forward_terms(circuit)
+class _Terms(NamedTuple):
+    """Rows (result, factor, factor), in an order of evaluation."""
+
+    forward: Ints
+    backward: Ints
+    root: int
+    derivatives: Ints
+    scales: Ints
+    values: int  # numbered as the circuit's nodes, then their derivatives in reverse, then partial sums
+
+
+def lower(source: Weighted, every_leaf: bool = False) -> Program:
+    """Unless `every_leaf`, flows leave out the derived variables, and the models in which one is free.
+
+    A gradient needs neither: a free variable's flows are its own weights, and cancel.
+    """
+    circuit, leaves = source
+    terms = _terms(circuit if every_leaf else without_free_variables(circuit, leaves), leaves, every_leaf)
+    level = np.zeros(terms.values, np.int32)
+    forward_levels = int(_assign_levels(len(terms.forward))(terms.forward, level, 0))
+    _assign_levels(len(terms.backward))(terms.backward, level, forward_levels)
+    results, starts, operands = _scheduled(np.concatenate([terms.forward, terms.backward]), level)
+    levels = np.searchsorted(level[results], np.arange(1, level.max() + 2)).astype(np.int32)
+
+    slot = np.full(terms.values, FALSE, np.int32)  # a derivative that nothing computes is 0
+    slot[: leaves.count] = np.arange(leaves.count)
+    last_use = np.full(terms.values, -1, np.int32)
+    np.maximum.at(last_use, operands.ravel(), np.repeat(level[results] - 1, 2 * np.diff(starts)))
+    last_use[: leaves.count] = last_use[terms.root] = last_use[terms.derivatives] = -1
+    slots = _assign_slots(2 * len(operands))(
+        results, starts, operands, levels, forward_levels, last_use, slot, leaves.count
+    )
+    return Program(
+        leaves=leaves,
+        slots=int(slots),
+        outputs=slot[results],
+        starts=starts,
+        operands=slot[operands],
+        levels=levels,
+        forward_levels=forward_levels,
+        root=int(slot[terms.root]),
+        derivatives=slot[terms.derivatives],
+        scales=np.flatnonzero(np.isin(results, terms.scales)).astype(np.int32),
+    )
+
+
+def _terms(circuit: Circuit, leaves: Leaves, every_leaf: bool) -> _Terms:
+    nodes = circuit.nodes
+    is_scale = np.append(np.zeros(circuit.leaves, np.bool_), circuit.gates[:, 0] == SCALE)
+    same = np.arange(2 * nodes, dtype=np.int32)
+    if every_leaf:  # smoothing is not computed, but derivatives pass through it
+        same[:nodes] = equal_values(circuit, leaves)
+    is_computed = same[:nodes] == np.arange(nodes)
+    forward = _forward_terms(circuit, never_inlined=is_scale | ~is_computed)
+
+    needs_derivative = ~is_scale
+    needs_derivative[:FIRST_LEAF] = False
+    if not every_leaf:
+        needs_derivative[leaves.first_derived_pair : leaves.first_member] = False
+        needs_derivative[leaves.first_derived_member : leaves.first_score] = False
     derivative = np.arange(2 * nodes - 1, nodes - 1, -1, dtype=np.int32)
     derivative[circuit.root] = TRUE
     backward = np.concatenate([forward[:, [1, 0, 2]], forward[:, [2, 0, 1]]])
-    backward = backward[(backward[:, 0] > TRUE) & (backward[:, 0] != circuit.root)]
+    backward = backward[needs_derivative[backward[:, 0]] & ~is_scale[backward[:, 1]]]
     backward[:, :2] = derivative[backward[:, :2]]
 
-    forward, values = _narrowed(forward, 2 * nodes)
+    backward = _drop_copies(len(backward))(_in_order(backward), same)
+    forward, values = _narrowed(_in_order(same[forward[is_computed[forward[:, 0]]]]), 2 * nodes)
     backward, values = _narrowed(backward, values)
-    level = np.zeros(values, np.int32)
-    unscaled = len(forward) - (nodes - own_nodes - len(scales))  # terms before any that reads a scale
-    scaled_level = _assign_levels(len(forward))(forward[:unscaled], level, 0)
-    forward_levels = _assign_levels(len(scales))(forward[unscaled:], level, scaled_level)
-    _assign_levels(len(backward))(backward, level, forward_levels)
+    return _Terms(
+        forward=forward,
+        backward=backward,
+        root=int(same[circuit.root]),
+        derivatives=same[derivative[: circuit.leaves]],
+        scales=np.flatnonzero(is_scale).astype(np.int32),
+        values=values,
+    )
 
-    # Within a level, instructions of one width run together, so that the CPU predicts the inner loop.
-    terms = np.concatenate([forward, backward])
+
+def _scheduled(terms: Ints, level: Ints) -> tuple[Ints, Ints, Ints]:
+    """Each instruction's result, where its operands start, and the operands.
+
+    Within a level, instructions of one width run together, so that the CPU predicts the inner loop.
+    """
     first_terms = np.flatnonzero(np.diff(terms[:, 0], prepend=-1))
     widths, results = np.diff(first_terms, append=len(terms)), terms[first_terms, 0]
     schedule = np.argsort(level[results].astype(np.int64) * (WIDEST_SUM + 1) + widths, kind="stable")
     results, widths, first_terms = results[schedule], widths[schedule], first_terms[schedule]
     starts = np.append(0, np.cumsum(widths)).astype(np.int32)
-    operands = terms[np.repeat(first_terms - starts[:-1], widths) + np.arange(len(terms)), 1:]
-    levels = np.searchsorted(level[results], np.arange(1, level.max() + 2)).astype(np.int32)
-
-    slot = np.full(values, FALSE, np.int32)  # a derivative that nothing computes is 0
-    slot[:leaves] = np.arange(leaves)
-    last_use = np.full(values, -1, np.int32)
-    np.maximum.at(last_use, operands.ravel(), np.repeat(level[results] - 1, 2 * widths))
-    last_use[:leaves] = last_use[circuit.root] = -1
-    slots = _assign_slots(2 * len(terms))(
-        results, starts, operands, levels, forward_levels, last_use, slot, leaves
-    )
-    derivatives = slot[derivative[2:leaves]].reshape(-1, 2)
-    root = int(slot[circuit.root])
-    return Program(
-        circuit.variables,
-        int(slots),
-        slot[results],
-        starts,
-        slot[operands],
-        levels,
-        int(forward_levels),
-        root,
-        derivatives,
-        log_models,
-        slot[scales],
-        int(levels[scaled_level]),
-    )
+    return results, starts, terms[np.repeat(first_terms - starts[:-1], widths) + np.arange(len(terms)), 1:]
 
 
-@Loop
-def _census(gates: Ints, leaves: int) -> tuple[Ints, np.ndarray]:
-    """Per node: how many variables it has, and the log of its models, or NaN unless it is smooth."""
-    size, log_count = np.ones(leaves + len(gates), np.int32), np.zeros(leaves + len(gates))
-    size[: TRUE + 1] = 0
-    for gate in range(len(gates)):
-        node, left, right = leaves + gate, gates[gate, 1], gates[gate, 2]
-        a, b = log_count[left], log_count[right]
-        if gates[gate, 0] == AND:
-            size[node], log_count[node] = min(size[left] + size[right], leaves), a + b
-        else:
-            size[node] = max(size[left], size[right])
-            log_count[node] = np.logaddexp(a, b) if size[left] == size[right] and a + b >= 0 else np.nan
-    return size, log_count
-
-
-def _with_scales(circuit: Circuit, size: Ints) -> tuple[Circuit, Ints]:
-    """Multiply each large independent part of the root by a gate of its own, whose value is 1.
-
-    Returns the circuit, and each part's node beside its scale's. The parts of a large constraint often
-    fit in a float when their product does not, and a kernel can then set a scale to its part's inverse.
-    """
-    parts, stack = [], [circuit.root] if size[circuit.root] <= circuit.variables else []
-    while stack:
-        node = stack.pop()
-        if size[node] >= _SCALED_VARIABLES and circuit.gates[node - circuit.leaves, 0] == AND:
-            stack += circuit.gates[node - circuit.leaves, 1:].tolist()
-        else:
-            parts.append(node)
-    large = [node for node in parts if size[node] >= _SCALED_VARIABLES]
-    if len(large) < 2:
-        return circuit, np.empty((0, 2), np.int32)
-    scales = np.column_stack([large, circuit.nodes + np.arange(len(large))])
-    added = [(AND, TRUE, TRUE)] * len(large) + [(AND, part, scale) for part, scale in scales.tolist()]
-    factors = [node for node in parts if size[node] < _SCALED_VARIABLES] + (
-        scales[:, 1] + len(large)
-    ).tolist()
-    for left, right in zip(*[iter(factors)] * 2, strict=False):  # grows as it goes, into a balanced tree
-        factors.append(circuit.nodes + len(added))
-        added.append((AND, left, right))
-    gates = np.concatenate([circuit.gates, np.array(added, np.int32)])
-    return Circuit(gates, factors[-1], circuit.order), scales.astype(np.int32)
-
-
-def _forward_terms(circuit: Circuit) -> Ints:
+def _forward_terms(circuit: Circuit, never_inlined: np.ndarray) -> Ints:
     """(result, factor, factor) rows. A gate that only one sum uses becomes part of that sum."""
     kinds, children = circuit.gates[:, 0], circuit.gates[:, 1:]
     own = np.arange(circuit.leaves, circuit.nodes, dtype=np.int32)
-    is_sum = kinds == OR
+    is_sum = kinds != AND
     owner = np.arange(circuit.nodes, dtype=np.int32)
     owner[children[is_sum]] = own[is_sum, None]
-    inlined = np.bincount(children.ravel(), minlength=circuit.nodes) == 1
-    inlined[: circuit.leaves] = inlined[circuit.root] = False
+    is_edge = np.column_stack([np.ones_like(is_sum), kinds != SCALE])
+    inlined = np.bincount(children[is_edge], minlength=circuit.nodes) == 1
+    inlined[: circuit.leaves] = inlined[circuit.root] = inlined[never_inlined] = False
     inlined &= owner != np.arange(circuit.nodes)
     owner[~inlined] = np.flatnonzero(~inlined)
     while not np.array_equal(jumped := owner[owner], owner):
         owner = jumped
     products = np.column_stack([owner[own], children])[kinds == AND]
-    addends = np.column_stack([np.repeat(owner[own[is_sum]], 2), children[is_sum].ravel()])
+    is_addend = is_edge & is_sum[:, None]
+    addends = np.column_stack([owner[own[np.nonzero(is_addend)[0]]], children[is_addend]])
     addends = addends[~inlined[addends[:, 1]]]
     return np.concatenate([products, np.insert(addends, 2, TRUE, axis=1)])
 
 
+def _in_order(terms: Ints) -> Ints:
+    return terms[np.argsort(terms[:, 0].astype(np.int64) << 32 | terms[:, 1], kind="stable")]
+
+
+@Loop
+def _drop_copies(terms: Ints, same: Ints) -> Ints:
+    """The terms that compute something new. A sum of one value times 1 is entered in `same` as that value."""
+    kept, count = np.empty_like(terms), 0
+    for term in range(len(terms)):
+        result, left, right = terms[term, 0], same[terms[term, 1]], same[terms[term, 2]]
+        is_first = term == 0 or terms[term - 1, 0] != result
+        is_last = term == len(terms) - 1 or terms[term + 1, 0] != result
+        if is_first and is_last and (left == TRUE or right == TRUE):
+            same[result] = left + right - TRUE
+        else:
+            kept[count, 0], kept[count, 1], kept[count, 2] = result, left, right
+            count += 1
+    return kept[:count]
+
+
 def _narrowed(terms: Ints, values: int) -> tuple[Ints, int]:
-    """The terms in an order of evaluation, with wide sums as trees of partial sums; and the value count."""
-    terms = terms[np.argsort(terms[:, 0].astype(np.int64) << 32 | terms[:, 1], kind="stable")]
+    """Ordered terms, with wide sums as trees of partial sums; and the new number of values."""
     done, due = [terms[:0]], [terms[:0, 0]]  # each finished term, and the result that it leads to
     while len(terms):
         first = np.flatnonzero(np.diff(terms[:, 0], prepend=-1))

@@ -1,16 +1,16 @@
 """Checking a gradient against central differences."""
 
+from typing import Any
+
 import numpy as np
 
 from semc.constraint import Constraint
-from semc.query.evidence import Given
+from semc.query.states import Given
 
 STEP, TOLERANCE = 1e-5, 1e-6
 
 
-def gradient_error(
-    alpha: Constraint, gradient: np.ndarray, of: str, given: Given, **inputs: np.ndarray
-) -> float:
+def gradient_error(alpha: Constraint, gradient: np.ndarray, of: str, given: Given, **inputs: Any) -> float:
     """The largest error, relative where a derivative is above 1. `inputs` is `probs=` or `logits=`.
 
     It is the WMC that is differenced. That is linear in each probability, so a step cut short at 0 or 1
@@ -25,7 +25,8 @@ def gradient_error(
     for column in range(x.shape[1]):
         ends = np.stack([x, x])
         ends[..., column] = np.clip(x[:, column] + [[STEP], [-STEP]], *bounds)
-        above, below = np.exp(scale - alpha.loss(**{keyword: ends}, given=given))
+        inputs[keyword] = ends
+        above, below = np.exp(scale - alpha.loss(**inputs, given=given))
         with np.errstate(invalid="ignore"):
             step = ends[0, :, column] - ends[1, :, column]
         slope = (above - below) / np.where(step > 0, step, 1) * (-1 if of == "loss" else 1)

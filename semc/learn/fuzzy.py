@@ -5,21 +5,18 @@ two-input conjunctions, over inputs that may be negated: reference `2n + 1` is t
 """
 
 from functools import reduce
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
-from semc.api import theory_from
 from semc.circuit.circuit import FALSE, TRUE, literal_node
 from semc.compiler.diagrams import diagram_of
 from semc.compiler.orders import best_linear_order
 from semc.compiler.problem import problem_of
 from semc.compiler.structure import Structure
-from semc.constraint import Constraint
-from semc.engine.engine import Array, check_input
 from semc.errors import InputError
 from semc.jit import Loop
-from semc.learn.operation import Operation
+from semc.learn.operation import Head, Loss
 from semc.logic.formula import (
     And,
     Formula,
@@ -36,7 +33,9 @@ from semc.logic.formula import (
 )
 from semc.logic.signature import Signature
 from semc.logic.theory import Rule, Theory
-from semc.query.arrays import fix_logits, log_softmax, sigmoid
+from semc.query.arrays import check_numbers, fix_logits, log_softmax, sigmoid
+from semc.query.batch import Batch, in_blocks
+from semc.query.forms import Forms
 
 Logic = Literal["product", "godel", "lukasiewicz"]
 LOGICS: tuple[str, ...] = get_args(Logic)
@@ -44,18 +43,20 @@ _PRODUCT, _GODEL = 0, 1
 _TILE = 32
 
 
-class FuzzyPenalty(Operation):
-    def __init__(self, source: Any, logic: Logic = "product") -> None:
-        """`source` is a constraint, whose softmax groups apply, or a theory, a file or a formula."""
-        theory = theory_from(source)
-        self._groups = source.distribution.groups if isinstance(source, Constraint) else None
+def fuzzy_penalty(theory: Theory, logic: Logic = "product") -> Head:
+    return Head(Forms(theory.signature), FuzzyPenalty(theory, logic))
+
+
+class FuzzyPenalty(Loss):
+    def __init__(self, theory: Theory, logic: Logic = "product") -> None:
+        signature = theory.signature
         if logic not in LOGICS:
             raise InputError(f"unknown logic {logic!r}: choose from {', '.join(LOGICS)}")
-        if theory.signature.hidden:
+        if signature.hidden or signature.derived or signature.sequences or signature.scores:
             raise InputError(
                 "a fuzzy penalty needs a value for every variable, and this constraint projects some away"
             )
-        super().__init__(theory)
+        self._groups = [np.array(group) for group in signature.groups]
         self._logic, spelling = LOGICS.index(logic), _Spelling(theory)
         parts = [part for rule in theory.rules for part in conjuncts(rule.formula)]
         roots = [spelling.any(list(map(literal_node, clause))) for clause in theory.clauses]
@@ -64,25 +65,25 @@ class FuzzyPenalty(Operation):
 
     def by_probs(self, probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The penalty of each row, and its gradient with respect to the probabilities."""
-        check_input(probs, logits=False)
-        steps = 3 * len(probs) * (len(self._gates) + self.width)
+        check_numbers(probs, are_probs=True)
+        steps = 3 * len(probs) * (len(self._gates) + probs.shape[1])
         return _penalty(steps)(np.ascontiguousarray(probs), self._gates, self._roots, self._logic)
 
-    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
-        z, groups = fix_logits(x, evidence), self._groups
+    def with_gradient(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        value, gradient = in_blocks(self._with_gradient, batch)
+        return value, gradient
+
+    def _with_gradient(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        z = fix_logits(batch.inputs, batch.given)
         probs = sigmoid(z)
-        if groups is not None:
-            check_input(z, logits=True)
-            shares = np.exp(log_softmax(groups.gather(z))[0])
-            probs = groups.scatter(shares, probs)
+        for group in self._groups:
+            probs[:, group] = np.exp(log_softmax(z[:, group])[0])
         value, by_probs = self.by_probs(probs)
         gradient = by_probs * probs * (1 - probs)
-        if groups is None:
-            return value, gradient
-        by_shares = groups.gather(by_probs, 0)
-        return value, groups.scatter(
-            shares * (by_shares - (shares * by_shares).sum(-1, keepdims=True)), gradient
-        )
+        for group in self._groups:
+            shares, by_shares = probs[:, group], by_probs[:, group]
+            gradient[:, group] = shares * (by_shares - (shares * by_shares).sum(-1, keepdims=True))
+        return value, gradient
 
 
 class _Spelling:

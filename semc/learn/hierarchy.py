@@ -2,41 +2,34 @@
 
 import math
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
 
 import numpy as np
 
-from semc.api import theory_from
-from semc.engine.engine import Array, check_input
 from semc.errors import InputError
 from semc.jit import Loop
-from semc.learn.operation import Layer, Operation
+from semc.learn.operation import Decoder, Head, Loss
 from semc.logic.formula import Formula, Implies, Not, Or, Variable, conjuncts
 from semc.logic.graphs import cycle_cause
 from semc.logic.text import show
 from semc.logic.theory import Theory
-from semc.query.arrays import UNKNOWN, check_states, cross_entropy, fix_logits, refuse, sigmoid
+from semc.query.arrays import check_numbers, check_states, cross_entropy, fix_logits, refuse, sigmoid
+from semc.query.batch import Batch, in_blocks
+from semc.query.forms import Forms
 
 
-class MaxLayer(Layer):
-    """`predict` thresholds at logit 0. `sources` gives, for each class, the column whose score it takes."""
-
-    def __init__(self, source: Any) -> None:
-        theory = theory_from(source)
-        edges = hierarchy_edges(theory)
-        self.loss, self.predict, self.sources = (
-            kind(theory, edges) for kind in (_MaxLoss, _Threshold, _Sources)
-        )
-
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        """Of logits or probabilities alike."""
-        return np.take_along_axis(x, self.sources(x)[1].astype(np.int64), axis=-1)
+def max_layer(theory: Theory) -> Head:
+    """It predicts by a threshold at logit 0."""
+    edges = hierarchy_edges(theory)
+    return Head(Forms(theory.signature), _MaxLoss(edges), _Threshold(edges), sources=_Sources(edges))
 
 
 def hierarchy_edges(theory: Theory) -> np.ndarray:
     """(child, parent) columns, each class's edges to its parents after those from its children."""
     if theory.signature.hidden:
         raise _not_a_hierarchy("it has projected variables")
+    signature = theory.signature
+    if signature.groups or signature.derived or signature.sequences or signature.scores:
+        raise _not_a_hierarchy("it has a softmax, a derived variable, a sequence, a score or a soft rule")
     children: dict[int, list[int]] = {}
     parts = [part for rule in theory.rules for part in conjuncts(rule.formula)]
     for index, clause in enumerate([*theory.clauses, *(_literals(theory, part) for part in parts)]):
@@ -44,7 +37,8 @@ def hierarchy_edges(theory: Theory) -> np.ndarray:
             at = index - len(theory.clauses)
             text = theory.clause_text(index) if at < 0 else show(parts[at])
             raise _not_a_hierarchy(f"`{text}` does not say that one class implies another")
-        children.setdefault(max(clause) - 1, []).append(-min(clause) - 1)
+        if sum(clause):  # `a -> a` only gives a column to a class that has no link
+            children.setdefault(max(clause) - 1, []).append(-min(clause) - 1)
     try:
         order = list(TopologicalSorter(children).static_order())
     except CycleError as error:
@@ -84,47 +78,59 @@ def _highest_below(scores: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return sources
 
 
-class _OnHierarchy(Operation):
-    def __init__(self, theory: Theory, edges: np.ndarray) -> None:
-        super().__init__(theory)
-        self.edges = edges
+class _OnHierarchy:
+    def __init__(self, edges: np.ndarray) -> None:
+        self._edges, self._reversed = edges, np.ascontiguousarray(edges[::-1, ::-1])
 
-    def fixed(self, x: np.ndarray, evidence: Array) -> np.ndarray:
-        """A class given as false rules out its descendants."""
-        if evidence is None:
-            return x
-        false = (evidence == 0).astype(x.dtype)
-        upwards = np.ascontiguousarray(self.edges[::-1, ::-1])
-        ruled_out = np.take_along_axis(false, _highest_below(x.size)(false, upwards), axis=1) == 1
-        refuse((ruled_out & (evidence == 1)).any(axis=1), "a class is given without its parent", None)
-        return fix_logits(x, np.where(ruled_out, 0, evidence))
+    def _ruled_out(self, states: np.ndarray, cause: str) -> np.ndarray:
+        """Which classes are false or have a false ancestor. None of them may be true."""
+        false = (states == 0).astype(states.dtype)
+        if (states < 0).any():
+            sources = _highest_below(len(states) * len(self._edges))(false, self._reversed)
+            ruled_out = np.take_along_axis(false, sources, axis=1) == 1
+            refuse((ruled_out & (states == 1)).any(axis=1), cause)
+            return ruled_out
+        refuse((false[:, self._edges[:, 1]] > false[:, self._edges[:, 0]]).any(axis=1), cause)
+        return states == 0
 
-    def highest(self, x: np.ndarray) -> np.ndarray:
-        check_input(x, logits=True)
-        return _highest_below(len(x) * len(self.edges))(np.ascontiguousarray(x), self.edges)
+    def _logits(self, batch: Batch) -> np.ndarray:
+        if batch.given is None:
+            return batch.inputs
+        check_states(batch.given, "given values")
+        ruled_out = self._ruled_out(batch.given, "a class is given without its parent")
+        return fix_logits(batch.inputs, np.where(ruled_out, 0, batch.given))
 
-
-class _Sources(_OnHierarchy):
-    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
-        return np.zeros(len(x), x.dtype), self.highest(x).astype(x.dtype)
-
-
-class _Threshold(_OnHierarchy):
-    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
-        z = self.fixed(x, evidence)
-        return np.zeros(len(x), x.dtype), (np.take_along_axis(z, self.highest(z), axis=1) > 0).astype(x.dtype)
+    def _highest(self, x: np.ndarray) -> np.ndarray:
+        check_numbers(x)
+        return _highest_below(len(x) * len(self._edges))(np.ascontiguousarray(x), self._edges)
 
 
-class _MaxLoss(_OnHierarchy):
+class _Sources(_OnHierarchy, Decoder):
+    def decode(self, batch: Batch) -> np.ndarray:
+        return self._highest(batch.inputs).astype(batch.inputs.dtype)
+
+
+class _Threshold(_OnHierarchy, Decoder):
+    def decode(self, batch: Batch) -> np.ndarray:
+        z = self._logits(batch)
+        return (np.take_along_axis(z, self._highest(z), axis=1) > 0).astype(z.dtype)
+
+
+class _MaxLoss(_OnHierarchy, Loss):
     """Cross-entropy in which a true class takes the maximum over its true descendants only."""
 
-    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
+    def with_gradient(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        value, gradient = in_blocks(self._with_gradient, batch)
+        return value, gradient
+
+    def _with_gradient(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        labels = batch.labels
         check_states(labels, "labels")
-        z, true = self.fixed(x, evidence), labels == 1
-        broken = (true[:, self.edges[:, 0]] & (labels == 0)[:, self.edges[:, 1]]).any(axis=1)
-        sources = np.where(true, self.highest(np.where(true, z, -math.inf)), self.highest(z))
+        self._ruled_out(labels, "the label has a class without one of its ancestors")
+        z, true = self._logits(batch), labels == 1
+        sources = np.where(true, self._highest(np.where(true, z, -math.inf)), self._highest(z))
         scores = np.take_along_axis(z, sources, axis=1)
-        value = refuse(broken, "the label has a class without its parent", cross_entropy(scores, labels))
-        by_score = np.where(labels == UNKNOWN, 0, sigmoid(scores) - labels)
+        by_score = np.where(labels < 0, 0, sigmoid(scores) - labels)
         cells = (sources + z.shape[1] * np.arange(len(z))[:, None]).ravel()
-        return value, np.bincount(cells, by_score.ravel(), z.size).reshape(z.shape).astype(z.dtype)
+        gradient = np.bincount(cells, by_score.ravel(), z.size).reshape(z.shape)
+        return cross_entropy(scores, labels), gradient.astype(z.dtype)

@@ -1,63 +1,73 @@
-"""The semantic loss, the conditioned entropy, and the conditioned marginals and best state."""
+"""The losses and results of the conditioned distribution, each of which is one query of the engine."""
 
 from semc.constraint import Constraint
+from semc.engine import queries
 from semc.engine.engine import Array
-from semc.engine.tasks import Task
-from semc.learn.operation import Operation
+from semc.learn.operation import Decoder, Head, Loss
+from semc.query.batch import Batch
+from semc.query.distribution import Distribution
 
 
-class OnDistribution(Operation):
-    def __init__(self, constraint: Constraint) -> None:
-        super().__init__(constraint.names)
-        self.distribution = constraint.distribution
+def semantic_loss(constraint: Constraint) -> Head:
+    return Head(constraint.forms, SemanticLoss(constraint.distribution))
 
 
-class Curvature(OnDistribution):
+def entropy_loss(constraint: Constraint) -> Head:
+    return Head(constraint.forms, Entropy(constraint.distribution))
+
+
+def conditioned_layer(constraint: Constraint) -> Head:
+    """One logit per column. The loss is the negative log-likelihood; the prediction is the best model."""
+    distribution = constraint.distribution
+    return Head(constraint.forms, LabelCost(distribution), BestState(distribution), Marginals(distribution))
+
+
+class OnDistribution:
+    def __init__(self, distribution: Distribution) -> None:
+        self.distribution = distribution
+
+
+class SemanticLoss(OnDistribution, Loss):
+    on_gpu = has_curvature = True
+
+    def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
+        return self.distribution.run(queries.GRADIENT, batch)
+
+    def value(self, batch: Batch) -> Array:
+        return self.distribution.run(queries.LOSS, batch)[0]
+
+    def curvature(self, batch: Batch, direction: Array) -> Array:
+        return self.distribution.run(queries.CURVATURE, batch, direction)[1]
+
+
+class Entropy(OnDistribution, Loss):
+    def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
+        return self.distribution.conditioned(queries.ENTROPY_GRADIENT, batch)
+
+    def value(self, batch: Batch) -> Array:
+        return self.distribution.conditioned(queries.ENTROPY, batch)[0]
+
+
+class LabelCost(OnDistribution, Loss):
     on_gpu = True
 
-    def __init__(self, constraint: Constraint, of_loss: bool) -> None:
-        super().__init__(constraint)
-        self.of_loss = of_loss
+    def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
+        return self.distribution.label_cost(queries.LABEL_GRADIENT, batch)
 
-    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
-        bend = self.distribution.curvature(x, evidence, labels, self.of_loss)
-        return bend[:, 0] * 0, bend
+    def value(self, batch: Batch) -> Array:
+        return self.distribution.label_cost(queries.LABEL_COST, batch)[0]
 
 
-class SemanticLoss(OnDistribution):
-    on_gpu = is_one_kernel = True
-
-    def __init__(self, constraint: Constraint) -> None:
-        super().__init__(constraint)
-        self.curvature = Curvature(constraint, of_loss=True)
-
-    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
-        return self.distribution.loss(x, evidence, gradient=True)
-
-    def values(self, x: Array, labels: Array, evidence: Array) -> Array:
-        return self.distribution.loss(x, evidence, gradient=False)[0]
+class BestState(OnDistribution, Decoder):
+    def decode(self, batch: Batch) -> Array:
+        return self.distribution.conditioned(queries.BEST, batch)[1]
 
 
-class _Conditioned(OnDistribution):
-    task: Task
-    is_one_kernel = True
+class Marginals(OnDistribution, Decoder):
+    on_gpu = has_curvature = has_scores = True
 
-    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
-        return self.distribution.conditioned(self.task, self.distribution.independent(x, evidence))
+    def decode(self, batch: Batch) -> Array:
+        return self.distribution.conditioned(queries.MARGINALS, batch)[1]
 
-
-class Entropy(_Conditioned):
-    task = Task.ENTROPY_GRADIENT
-
-
-class BestState(_Conditioned):
-    task = Task.BEST
-
-
-class Marginals(_Conditioned):
-    task = Task.MARGINALS
-    on_gpu = True
-
-    def __init__(self, constraint: Constraint) -> None:
-        super().__init__(constraint)
-        self.curvature = Curvature(constraint, of_loss=False)
+    def curvature(self, batch: Batch, direction: Array) -> Array:
+        return self.distribution.run(queries.COVARIANCE, batch, direction)[1]

@@ -1,123 +1,132 @@
-"""The conditioned layer, and its generalisation: a mixture of independent outputs times the constraint."""
+"""A mixture of independent outputs, times the constraint.
+
+Conditioned on the constraint, it is a mixture of conditioned layers, in which each component's share is
+its mixing weight times its WMC.
+"""
 
 import math
 
 import numpy as np
 
 from semc.constraint import Constraint
-from semc.engine.engine import Array, check_input
-from semc.engine.tasks import Task
-from semc.errors import InputError
-from semc.learn.losses import BestState, Marginals, OnDistribution
-from semc.learn.operation import Operation, ProbabilisticLayer, quietly
-from semc.query.arrays import check_states, cross_entropy, log_softmax, namespace, refuse, sigmoid
-from semc.query.distribution import NO_MASS
-
-BROKEN_LABEL = "the label breaks the constraint, or contradicts what is given"
-
-
-class ConditionedLayer(ProbabilisticLayer):
-    """One logit per variable. The loss is the negative log-likelihood; the prediction is the best model."""
-
-    def __init__(self, constraint: Constraint) -> None:
-        self.loss, self.predict = _ConditionedLoss(constraint), BestState(constraint)
-        self.marginals = Marginals(constraint)
+from semc.engine import queries
+from semc.engine.engine import Array
+from semc.engine.queries import Query
+from semc.errors import InputError, RowError
+from semc.learn.operation import Decoder, Head, Loss
+from semc.query.arrays import check_numbers, log_softmax, namespace, refuse
+from semc.query.batch import Batch, in_blocks
+from semc.query.distribution import BROKEN_LABEL, NO_MASS
 
 
-class _ConditionedLoss(OnDistribution):
-    on_gpu = True
-
-    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
-        z = self.distribution.independent(x, evidence)
-        loss, marginals = self.distribution.conditioned(Task.MARGINALS, z)
-        cost, labelled = self.distribution.label_cost(z, labels)
-        return refuse(
-            cost == math.inf, BROKEN_LABEL, namespace(z).clip(cost - loss, 0, None)
-        ), marginals - labelled
-
-
-class MixtureLayer(ProbabilisticLayer):
+def mixture_layer(constraint: Constraint, components: int) -> Head:
     """Outputs are each component's logits in turn, then one mixing logit per component."""
+    if components < 1:
+        raise InputError(f"a mixture needs at least 1 component, not {components}")
+    return Head(
+        constraint.forms,
+        loss=_Loss(constraint, components),
+        predict=_Decoder(constraint, components),
+        marginals=_Marginals(constraint, components),
+        width=components * (len(constraint.variables) + 1),
+    )
 
+
+class _OnMixture:
     def __init__(self, constraint: Constraint, components: int) -> None:
-        if components < 1:
-            raise InputError(f"a mixture needs at least 1 component, not {components}")
-        self.loss, self.predict = (
-            _MixtureLoss(constraint, components),
-            _MixtureDecoder(constraint, components, len(constraint.variables)),
-        )
-        self.marginals = _MixtureMarginals(constraint, components, len(constraint.variables))
+        self._distribution, self._components = constraint.distribution, components
+        self._scores, self._outputs = constraint.signature.score_weights, len(constraint.variables)
+
+    def _split(self, batch: Batch) -> tuple[Batch, Array]:
+        """A row for each component of each row, and the (rows, components) mixing logits."""
+        xp, (rows, _), count = namespace(batch.inputs), batch.inputs.shape, self._components
+        if xp is np:
+            check_numbers(batch.inputs[:, self._scores :])
+
+        def each(matrix: Array) -> Array:
+            copies = xp.broadcast_to(matrix[:, None], (rows, count, matrix.shape[1]))
+            return copies.reshape(rows * count, matrix.shape[1])
+
+        scores = batch._replace(inputs=batch.inputs[:, : self._scores]).map(each)
+        logits = batch.inputs[:, self._scores : -count].reshape(rows * count, self._outputs)
+        inputs = xp.concat([scores.inputs, logits], axis=1) if self._scores else logits
+        return scores._replace(inputs=inputs), batch.inputs[:, -count:]
+
+    def _run(self, query: Query, components: Batch) -> tuple[Array, Array]:
+        """With an axis for the components."""
+        try:
+            found = self._distribution.run(query, components)
+        except RowError as error:
+            raise RowError(error.row // self._components, error.cause) from None
+        rows = len(components.inputs) // self._components
+        value, results = (part.reshape(rows, self._components, *part.shape[1:]) for part in found)
+        return value, results
+
+    def _log_shares(self, mixing: Array, losses: Array) -> Array:
+        """From losses as pairs of floats, whose large parts cancel before anything small is added."""
+        xp, large, small = namespace(mixing), losses[..., 0], losses[..., 1]
+        mixing = log_softmax(xp.astype(mixing, losses.dtype))[0]
+        with np.errstate(invalid="ignore", over="ignore"):
+            is_possible = (large < math.inf) & (mixing > -math.inf)
+            least = xp.min(xp.where(is_possible, large, math.inf), axis=1, keepdims=True)
+            shares, total = log_softmax(xp.where(is_possible, (least - large + mixing) - small, -math.inf))
+            is_invalid = xp.any(xp.isnan(large) | xp.isnan(mixing), axis=1)  # only on a GPU
+        return refuse((total == -math.inf) | is_invalid, NO_MASS, shares)
 
 
-class _OnMixture(Operation):
-    def __init__(self, constraint: Constraint, components: int, result_width: int | None = None) -> None:
-        super().__init__(constraint.names, components * (len(constraint.variables) + 1), result_width)
-        self.distribution, self.components = constraint.distribution, components
-
-    def each(self, per_row: Array) -> Array:
-        """One copy of each row for each component."""
-        if per_row is None:
-            return None
-        rows, width = per_row.shape
-        return (
-            namespace(per_row)
-            .broadcast_to(per_row[:, None], (rows, self.components, width))
-            .reshape(-1, width)
-        )
-
-    def split(self, x: Array, evidence: Array) -> tuple[Array, Array]:
-        """(rows × components, variables) independent logits, and (rows, components) mixing logits."""
-        if isinstance(x, np.ndarray):
-            check_input(x, logits=True)
-        if evidence is not None:
-            check_states(evidence, "given values")
-        logits = x[:, : -self.components].reshape(-1, self.distribution.variables)
-        return self.distribution.independent(logits, self.each(evidence)), x[:, -self.components :]
-
-
-class _MixtureLoss(_OnMixture):
+class _Loss(_OnMixture, Loss):
     on_gpu = True
 
-    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
-        xp = namespace(x)
-        z, mixing = self.split(x, evidence)
-        check_states(labels, "labels")
-        loss, marginals = self.distribution.engine.run(Task.MARGINALS, z)
-        cost, labelled = self.distribution.label_cost(z, self.each(labels))
-        log_prior, log_total = log_softmax(mixing - loss.reshape(mixing.shape))
-        log_posterior, log_joint = log_softmax(mixing - cost.reshape(mixing.shape))
-        prior, posterior, probs = xp.exp(log_prior), xp.exp(log_posterior), sigmoid(z)
-        by_logits = posterior.reshape(-1, 1) * (probs - labelled) - prior.reshape(-1, 1) * (probs - marginals)
-        with quietly():
-            value = refuse(log_total == -math.inf, NO_MASS, xp.clip(log_total - log_joint, 0, None))
-        gradient = xp.concat(
-            [by_logits.reshape(len(x), self.width - self.components), prior - posterior], axis=1
-        )
-        return refuse(log_joint == -math.inf, BROKEN_LABEL, value), gradient
+    def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
+        value, gradient = in_blocks(self._with_gradient, batch)
+        return value, gradient
+
+    def _with_gradient(self, batch: Batch) -> tuple[Array, Array]:
+        xp, dtype, (components, mixing) = namespace(batch.inputs), batch.inputs.dtype, self._split(batch)
+        losses, by_loss = self._run(queries.COMPONENT_GRADIENT, components)
+        costs, by_cost = self._run(queries.LABEL_GRADIENT, components)
+        log_prior = self._log_shares(mixing, losses)
+        with np.errstate(over="ignore"):
+            log_posterior, log_likelihood = log_softmax(log_prior - costs)
+            value = xp.astype(xp.clip(-log_likelihood, 0, float(xp.finfo(dtype).max)), dtype)
+        posterior = xp.exp(log_posterior)
+        posterior, by_mixing = xp.astype(posterior, dtype), xp.astype(xp.exp(log_prior) - posterior, dtype)
+        by_cost *= posterior[..., None]
+        by_loss *= by_mixing[..., None]
+        by_cost -= by_loss
+        by_scores = xp.sum(by_cost[..., : self._scores], axis=1)
+        by_logits = by_cost[..., self._scores :].reshape(len(mixing), self._components * self._outputs)
+        gradient = xp.concat([by_scores, by_logits, by_mixing], axis=1)
+        return refuse(log_likelihood == -math.inf, BROKEN_LABEL, value), gradient
 
 
-class _MixtureMarginals(_OnMixture):
+class _Marginals(_OnMixture, Decoder):
     on_gpu = True
 
-    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
-        xp, (z, mixing) = namespace(x), self.split(x, evidence)
-        loss, marginals = self.distribution.engine.run(Task.MARGINALS, z)
-        log_shares, log_total = log_softmax(mixing - loss.reshape(mixing.shape))
-        weighted = xp.exp(log_shares)[..., None] * marginals.reshape(*mixing.shape, self.result_width)
-        return refuse(log_total == -math.inf, NO_MASS, log_total), xp.sum(weighted, axis=1)
+    def decode(self, batch: Batch) -> Array:
+        return in_blocks(self._decode, batch)[0]
+
+    def _decode(self, batch: Batch) -> tuple[Array]:
+        xp, (components, mixing) = namespace(batch.inputs), self._split(batch)
+        losses, flows = self._run(queries.COMPONENT_MARGINALS, components)
+        shares = xp.astype(xp.exp(self._log_shares(mixing, losses)), flows.dtype)
+        return (xp.sum(shares[..., None] * flows[..., self._scores :], axis=1),)
 
 
-class _MixtureDecoder(_OnMixture):
+class _Decoder(_OnMixture, Decoder):
     """The best model of a mixture is NP-hard to find. This takes the likeliest of the components' best."""
 
-    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
-        z, mixing = self.split(x, evidence)
-        shortfall, states = self.distribution.engine.run(Task.BEST, z)
-        shape = (*mixing.shape, self.distribution.variables)
-        z, states = z.reshape(shape), states.reshape(shape)
-        scores = [
-            log_softmax(mixing - cross_entropy(z, states[:, [own]]))[1] for own in range(self.components)
-        ]
-        possible = np.where(shortfall.reshape(mixing.shape) < math.inf, np.stack(scores, axis=1), -math.inf)
-        best = possible.max(axis=1)
-        return refuse(best == -math.inf, NO_MASS, best), states[np.arange(len(x)), possible.argmax(axis=1)]
+    def decode(self, batch: Batch) -> Array:
+        return in_blocks(self._decode, batch)[0]
+
+    def _decode(self, batch: Batch) -> tuple[Array]:
+        components, mixing = self._split(batch)
+        log_shares = self._log_shares(mixing, self._run(queries.COMPONENT_LOSS, components)[0])
+        states = self._run(queries.BEST, components)[1]
+        likelihoods = np.empty(mixing.shape)
+        for own in range(self._components):
+            labels = np.repeat(states[:, own], self._components, axis=0)
+            costs = self._run(queries.LABEL_COST, components._replace(labels=labels))[0]
+            with np.errstate(over="ignore"):
+                likelihoods[:, own] = log_softmax(log_shares - costs)[1]
+        return (states[np.arange(len(states)), likelihoods.argmax(axis=1)],)

@@ -1,63 +1,53 @@
-"""The one shape in which losses and layers are written, and which NumPy, torch and JAX wrap."""
+"""The shapes in which losses and layers are written once, and which NumPy, torch and JAX wrap."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any
-
-import numpy as np
+from dataclasses import dataclass
 
 from semc.engine.engine import Array
-from semc.logic.theory import Theory
-from semc.query.arrays import as_rows, in_blocks
+from semc.query.batch import Batch
+from semc.query.forms import Forms
 
 
-class Operation(ABC):
-    """Maps rows of network outputs, with labels and evidence, to a value and a result for each row.
-
-    For a loss, the result is the value's gradient. For a prediction, it is the prediction.
-    """
-
-    on_gpu = False  # whether `rows` takes CUDA tensors; if not, they go through the host
-    is_one_kernel = False  # if so, it needs no help to stay in cache
-    curvature: Operation | None = None  # the result's derivative along the direction passed as `labels`
-
-    def __init__(self, names: Theory, width: int | None = None, result_width: int | None = None) -> None:
-        self.names = names
-        self.width = len(names.variables) if width is None else width
-        self.result_width = self.width if result_width is None else result_width
+class Loss(ABC):
+    on_gpu = False  # whether it takes CUDA tensors; if not, they go through the host
+    has_curvature = False
 
     @abstractmethod
-    def rows(self, x: Array, labels: Array, evidence: Array) -> tuple[Array, Array]:
-        """On 2-D arrays of one float type. Labels and evidence may be None."""
+    def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
+        """Each row's loss, and its gradient by the row's inputs."""
 
-    def values(self, x: Array, labels: Array, evidence: Array) -> Array:
-        """The values alone, for when no gradient is needed."""
-        return self.rows(x, labels, evidence)[0]
+    def value(self, batch: Batch) -> Array:
+        return self.with_gradient(batch)[0]
 
-    def __call__(self, x: Array, labels: Array = None, evidence: Array = None) -> tuple[Array, Array]:
-        """As `rows`, with any leading dimensions."""
-        if x.ndim != 2:
-            value, result = self(*(None if part is None else as_rows(part) for part in (x, labels, evidence)))
-            return value.reshape(x.shape[:-1]), result.reshape(*x.shape[:-1], self.result_width)
-        if self.is_one_kernel:
-            return self.rows(x, labels, evidence)
-        return in_blocks(self.rows, self.width, x, labels, evidence)
+    def curvature(self, batch: Batch, direction: Array) -> Array:
+        """The Hessian of each row's loss, times a direction."""
+        raise NotImplementedError
 
 
-class Layer(ABC):
-    """An output layer: a loss for training, and predictions that obey the constraint."""
+class Decoder(ABC):
+    """Gives each row a result that is no loss: a state, or marginals."""
 
-    loss: Operation
-    predict: Operation
+    on_gpu = False
+    has_curvature = False
+    has_scores = False  # whether a result starts with a column for each score, before those of a state
+
+    @abstractmethod
+    def decode(self, batch: Batch) -> Array: ...
+
+    def curvature(self, batch: Batch, direction: Array) -> Array:
+        """The results' derivative along a direction as wide as they are. It is a symmetric map."""
+        raise NotImplementedError
 
 
-class ProbabilisticLayer(Layer):
-    """A layer that defines a distribution over the constraint's models."""
+@dataclass(frozen=True, eq=False)
+class Head:
+    """What a network's outputs go into: a loss alone, or an output layer, which also predicts."""
 
-    marginals: Operation
-
-
-def quietly() -> Any:
-    """Infinite logits are legal, and the cases that they make undefined are replaced afterwards."""
-    return np.errstate(invalid="ignore")
+    forms: Forms
+    loss: Loss
+    predict: Decoder | None = None  # states that obey the constraint
+    marginals: Decoder | None = None
+    sources: Decoder | None = None  # for each output, the one whose score it takes
+    width: int | None = None  # of the outputs, unless there is a logit for each column

@@ -131,14 +131,6 @@ class Theory:
     def columns(self) -> dict[str, int]:
         return self.signature.columns
 
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return self.signature.outputs
-
-    @property
-    def arrays(self) -> dict[str, tuple[int, tuple[int, ...]]]:
-        return {name: (found.start, found.shape) for name, found in self.signature.declarations.items()}
-
     def clause_text(self, index: int) -> str:
         names = self.signature.names
         literals = [("not " if x < 0 else "") + names[abs(x) - 1] for x in self.clauses[index]]

@@ -1,1 +1,1 @@
-"""The conditioned distribution and its queries, written against the array API."""
+"""The conditioned distribution, and the forms in which users' arrays go in and come out."""

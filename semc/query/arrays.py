@@ -1,132 +1,97 @@
 """Array helpers that work alike on NumPy arrays and CUDA tensors."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from semc.engine.engine import Array
-from semc.errors import InputError, RowError
+from semc.engine.states import IGNORED, UNKNOWN
+from semc.errors import RowError
+from semc.forks import once
 
-UNKNOWN = -1  # in labels and evidence
-_BLOCK_VALUES = 2**17
-_FEWEST_BLOCK_ROWS = 64  # enough tiles for the kernel and its threads
+__all__ = ["UNKNOWN"]
 
 
 def namespace(x: Array) -> Any:
-    if isinstance(x, np.ndarray):
-        return np
-    from array_api_compat import array_namespace
-
-    return array_namespace(x)
+    return np if isinstance(x, np.ndarray) else _array_api_compat().array_namespace(x)
 
 
-def floats(x: ArrayLike, what: str) -> np.ndarray:
-    """float32 stays float32, half precision becomes it, and everything else becomes float64."""
-    try:
-        array = np.asarray(x)
-        if array.dtype.kind not in "biuf":
-            raise TypeError(f"they are of type {array.dtype}")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must be an array of real numbers: {error}") from None
-    return array.astype(
-        np.float32 if array.dtype.kind == "f" and array.itemsize <= 4 else np.float64, copy=False
-    )
+@once
+def _array_api_compat() -> Any:
+    import array_api_compat
 
-
-def check_width(shape: tuple[int, ...], width: int, what: str) -> None:
-    if not shape or shape[-1] != width:
-        raise InputError(f"{what} have shape {tuple(shape)}, but their last axis must have length {width}")
-
-
-def check_labels_shape(labels: tuple[int, ...], outputs: tuple[int, ...], variables: int) -> None:
-    if tuple(labels) != (*outputs[:-1], variables):
-        expected = (*outputs[:-1], variables)
-        raise InputError(
-            f"labels have shape {tuple(labels)}, but outputs of shape {tuple(outputs)} need {expected}"
-        )
+    return array_api_compat
 
 
 def as_rows(x: Array) -> Array:
     return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
-def in_blocks(
-    function: Callable[..., tuple[Array, Array]], width: int, *arrays: Array
-) -> tuple[Array, Array]:
-    """Apply a function to a few NumPy rows at a time, so that its temporaries stay in cache."""
-    step, rows = max(_FEWEST_BLOCK_ROWS, _BLOCK_VALUES // max(1, width)), len(arrays[0])
-    if rows <= step or not isinstance(arrays[0], np.ndarray):
-        return function(*arrays)
-    outputs: list[np.ndarray] = []
-    for start in range(0, rows, step):
-        try:
-            parts = function(*(None if array is None else array[start : start + step] for array in arrays))
-        except RowError as error:
-            raise RowError(start + error.row, error.cause) from None
-        outputs = outputs or [np.empty((rows, *part.shape[1:]), part.dtype) for part in parts]
-        for output, part in zip(outputs, parts, strict=True):
-            output[start : start + step] = part
-    return outputs[0], outputs[1]
+def side_by_side(xp: Any, matrices: Sequence[Array]) -> Array:
+    return matrices[0] if len(matrices) == 1 else xp.concat(matrices, axis=-1)
 
 
-def refuse(bad: Array, cause: str, values: Array) -> Array:
+def refuse(bad: Array, cause: str, values: Array = None) -> Array:
     """Raise for the first bad row. On a GPU, where looking would stall the step, make its value NaN."""
     if not isinstance(bad, np.ndarray):
-        return namespace(bad).where(bad, math.nan, values)
+        return namespace(bad).where(bad.reshape(-1, *[1] * (values.ndim - 1)), math.nan, values)
     if bad.any():
         raise RowError(int(bad.argmax()), cause)
     return values
 
 
-def check_states(states: Array, what: str) -> None:
-    """On the host. On a GPU, `fix_logits` turns a bad state into NaN."""
-    if isinstance(states, np.ndarray):
-        refuse(~_is_state(states).all(axis=-1), f"{what} must be 0, 1, or -1 for unknown", None)
+def is_state(x: Array) -> Array:
+    return (x == 0) | (x == 1) | (x == UNKNOWN) | (x == IGNORED)
 
 
-def _is_state(x: Array) -> Array:
-    return (x == 0) | (x == 1) | (x == UNKNOWN)
+def check_states(states: np.ndarray, what: str) -> None:
+    refuse(~is_state(states).all(axis=-1), f"{what} must be 0, 1, or -1 for unknown")
 
 
-def fix_logits(logits: Array, states: Array) -> Array:
-    """Make the known states certain. A logit that is certain of the opposite is overruled."""
+def check_numbers(x: np.ndarray, are_probs: bool = False) -> None:
+    invalid = ~((x >= 0) & (x <= 1)) if are_probs else np.isnan(x)
+    if invalid.any():
+        row, column = map(int, np.argwhere(invalid)[0])
+        value = x[row, column]
+        advice = "which is not a probability; if these are logits, pass logits="
+        raise RowError(
+            row, f"column {column} {'is NaN' if np.isnan(value) else f'holds {value:g}, {advice}'}"
+        )
+
+
+def fix_logits(logits: np.ndarray, states: np.ndarray | None) -> np.ndarray:
+    """Make the known states of independent outputs certain, whatever their logits held."""
     if states is None:
         return logits
-    xp = namespace(logits)
-    certain = xp.where(states == 1, math.inf, xp.where(states == 0, -math.inf, logits))
     check_states(states, "given values")
-    return certain if xp is np else xp.where(_is_state(states), certain, math.nan)
+    return np.where(states == 1, math.inf, np.where(states == 0, -math.inf, logits))
 
 
-def softplus(x: Array) -> Array:
+def softplus(x: np.ndarray) -> np.ndarray:
     """To an absolute rounding error, which is all that a sum of them needs: log1p is not vectorised."""
-    xp = namespace(x)
-    result = xp.log(1 + xp.exp(-xp.abs(x)))
-    result += xp.clip(x, 0, None)
+    result = np.log(1 + np.exp(-np.abs(x)))
+    result += np.maximum(x, 0)
     return result
 
 
-def sigmoid(x: Array) -> Array:
-    xp = namespace(x)
+def sigmoid(x: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
-        return 1 / (1 + xp.exp(-x))
+        return 1 / (1 + np.exp(-x))
 
 
-def cross_entropy(logits: Array, labels: Array) -> Array:
-    """Summed over each row's known labels."""
-    xp = namespace(logits)
-    costs = softplus(logits * (1 - 2 * labels))
-    return xp.sum(xp.where(labels == UNKNOWN, 0, costs), axis=-1)
+def cross_entropy(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Of independent outputs, summed over each row's known labels."""
+    with np.errstate(over="ignore"):
+        return np.where(labels < 0, 0, softplus(np.where(labels == 1, -logits, logits))).sum(axis=-1)
 
 
 def log_softmax(x: Array) -> tuple[Array, Array]:
     """Along the last axis; and the log of the sum. Where every entry is -inf, so is every result."""
     xp = namespace(x)
     top = xp.max(x, axis=-1, keepdims=True)
-    shifted = xp.where(x == -math.inf, -math.inf, xp.where(x == top, 0, x - xp.where(xp.isinf(top), 0, top)))
-    shifted = xp.where((top == math.inf) & (x < top), -math.inf, shifted)
+    with np.errstate(invalid="ignore", over="ignore"):
+        shifted = xp.where((x == top) & (x > -math.inf), 0, x - xp.where(top == -math.inf, 0, top))
     log_sum = xp.log(xp.clip(xp.sum(xp.exp(shifted), axis=-1, keepdims=True), 1, None))
     return shifted - log_sum, (top + log_sum)[..., 0]

@@ -1,131 +1,98 @@
-"""The conditioned distribution: independent outputs, restricted to a constraint's models.
-
-Methods take (rows, variables) logits. Evidence has the same shape, and holds 0, 1 or -1 for not given.
-"""
+"""The conditioned distribution: weighted states, restricted to a constraint's models."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
 from semc.circuit.circuit import Circuit
-from semc.circuit.smooth import without_smoothing
-from semc.engine.engine import Array, Engine, check_input
-from semc.engine.tasks import Task
-from semc.query.arrays import (
-    UNKNOWN,
-    check_states,
-    cross_entropy,
-    fix_logits,
-    namespace,
-    refuse,
-    sigmoid,
-    softplus,
-)
-from semc.query.softmax import Groups
+from semc.engine import queries
+from semc.engine.engine import Array, Engine
+from semc.engine.queries import Input, Measure, Query, Readout
+from semc.errors import RowError
+from semc.forks import no_fork
+from semc.query.arrays import UNKNOWN, refuse
+from semc.query.batch import Batch, Spans
+from semc.query.columns import Columns, Run
+from semc.query.faults import explain
+from semc.query.packing import Packing
+from semc.query.weighing import Weighing, by_outputs
 
 NO_MASS = "no state that obeys the constraint has any probability, so nothing can be conditioned on it"
+BROKEN_LABEL = "the label breaks the constraint, or contradicts what is given"
 
 
 class Distribution:
-    def __init__(self, circuit: Circuit, groups: Groups | None = None) -> None:
-        self.circuit, self.groups, self.variables = circuit, groups, circuit.variables
+    def __init__(self, circuit: Circuit, columns: Columns, weighing: Weighing = by_outputs) -> None:
+        self.circuit, self.columns, self._weighing = circuit, columns, weighing
+        self.has_logits = weighing is by_outputs
+        self._engines: dict[Spans, Engine] = {}
 
-    @cached_property
-    def engine(self) -> Engine:
-        return Engine(without_smoothing(self.circuit))
+    def engine(self, spans: Spans = ()) -> Engine:
+        """For sequences of at most these lengths."""
+        if spans not in self._engines:
+            with no_fork():
+                self._engines.setdefault(spans, Engine(self._weighing(self.circuit, self.columns, spans)))
+        return self._engines[spans]
 
-    @cached_property
-    def smooth_engine(self) -> Engine:
-        """For the queries in which a free variable's two values do not sum away."""
-        return Engine(self.circuit)
+    def run(
+        self, query: Query, batch: Batch, direction: Array = None, repeat: int = 1, seed: int = 0
+    ) -> tuple[Array, Array]:
+        """Each row's value and results. The value is inf where there is no mass."""
+        inputs, given, labels, spans = batch
+        second = labels if query.measure is Measure.LABEL_COST else direction
+        try:
+            if spans:
+                return self._run_packed(query, batch, second, repeat, seed)
+            return self.engine().run(query, inputs, given, second, repeat, seed)
+        except RowError as error:
+            raise explain(error, query, batch, self.columns, self.has_logits) from None
 
-    def independent(self, logits: Array, evidence: Array = None) -> Array:
-        """Logits of independent outputs that give this distribution, conditioned on the constraint alone."""
-        fixed = fix_logits(logits, evidence)
-        if self.groups is None:
-            return fixed
-        if isinstance(fixed, np.ndarray):
-            check_input(fixed, logits=True)
-        return self.groups.normalise(fixed)
+    def conditioned(self, query: Query, batch: Batch, repeat: int = 1, seed: int = 0) -> tuple[Array, Array]:
+        """As `run`, but it refuses a row with nothing to condition on."""
+        value, results = self.run(query, batch, None, repeat, seed)
+        return refuse(value[::repeat] == math.inf, NO_MASS, value[::repeat]), results
 
-    def logits_of(self, probs: np.ndarray, evidence: Array) -> np.ndarray:
-        probs = probs if evidence is None else np.where(evidence == UNKNOWN, probs, 0.5)
-        check_input(probs, logits=False)
-        with np.errstate(divide="ignore"):
-            log_probs = np.log(probs)
-            logits = log_probs - np.log1p(-probs)
-        return logits if self.groups is None else self.groups.scatter(self.groups.gather(log_probs), logits)
+    def label_cost(self, query: Query, batch: Batch) -> tuple[Array, Array]:
+        """As `run`, but it refuses labels that have no probability."""
+        cost, gradient = self.run(query, batch)
+        is_broken = cost == math.inf
+        if isinstance(cost, np.ndarray) and is_broken.any():
+            self.conditioned(queries.LOSS, batch)
+        return refuse(is_broken, BROKEN_LABEL, cost), gradient
 
-    def loss(self, logits: Array, evidence: Array, gradient: bool) -> tuple[Array, Array]:
-        z = self.independent(logits, evidence)
-        loss, slope = self.engine.run(Task.GRADIENT if gradient else Task.LOSS, z)
-        if self.groups is None:
-            return loss, slope
-        xp = namespace(z)
-        members, has_mass = xp.clip(self.groups.gather(z), None, 0), loss < math.inf
-        loss = xp.clip(loss - xp.sum(softplus(members), axis=(1, 2)), 0, None)
-        if gradient:
-            shift = self.groups.scatter(xp.exp(members) - sigmoid(members), xp.zeros_like(z))
-            slope = xp.where(has_mass[:, None], slope + shift, 0)
-        return loss, slope
+    def logits_of(self, probs: Batch) -> Batch:
+        """The batch with logits in place of its outputs' probabilities."""
+        scores, signature = self.columns.signature.score_weights, self.columns.signature
+        p = probs.inputs[:, scores:]
+        if not ((p >= 0) & (p <= 1)).all():
+            self.run(queries.LOSS_OF_PROBS, probs)  # which raises, unless those are given or dropped
+        with np.errstate(divide="ignore", invalid="ignore"):
+            others = np.log1p(-p)
+            if signature.groups:
+                others[:, self.columns.is_member(probs.spans)] = 0
+            return probs._replace(inputs=np.hstack([probs.inputs[:, :scores], np.log(p) - others]))
 
-    def loss_by_probs(self, probs: np.ndarray, evidence: Array, task: Task) -> tuple[np.ndarray, np.ndarray]:
-        """The loss, and for a gradient task that gradient with respect to the probabilities."""
-        if evidence is not None:
-            check_states(evidence, "given values")
-            probs = np.where(evidence == UNKNOWN, probs, evidence)
-        if self.groups is None:
-            loss, slope = self.engine.run(task, probs, logits=False)
-            return loss, slope if evidence is None or task is Task.LOSS else np.where(
-                evidence == UNKNOWN, slope, 0
-            )
-        check_input(probs, logits=False)
-        # A member with probability s acts as an independent output with odds s.
-        odds = self.groups.gather(probs, 0)
-        chosen = self.groups.gather(evidence, UNKNOWN) == 1 if evidence is not None else odds < 0
-        ruled_out = chosen.any(axis=-1, keepdims=True) & ~chosen
-        odds = np.where(ruled_out, 0, odds)
-        total = odds.sum(axis=-1, keepdims=True)
-        total[total == 0] = 1
-        loss, slope = self.engine.run(
-            Task.GRADIENT, self.groups.scatter(odds / (1 + odds), probs), logits=False
-        )
-        loss = np.maximum(loss + (np.log(total[..., 0]) - np.log1p(odds).sum(axis=-1)).sum(axis=-1), 0)
-        by_odds = self.groups.gather(slope, 0) / (1 + odds) ** 2 - 1 / (1 + odds) + 1 / total
-        slope = self.groups.scatter(np.where(ruled_out, 0, by_odds), slope)
-        slope[loss == math.inf] = 0
-        if evidence is not None:
-            slope[evidence != UNKNOWN] = 0
-        return loss, slope if task is not Task.WMC_GRADIENT else -np.exp(-loss)[:, None] * slope
+    def _run_packed(
+        self, query: Query, batch: Batch, second: Array, repeat: int, seed: int
+    ) -> tuple[Array, Array]:
+        packing, state = Packing(self.columns, batch.spans, batch.given), self.columns.state
+        engine = self.engine(packing.spans)
+        before_state = Run(0, engine.leaves.first_state)
+        of_inputs = [before_state, *self.columns.outputs]
+        of_results = of_inputs if query.is_gradient else [before_state, *state]
 
-    def curvature(self, logits: Array, evidence: Array, direction: Array, of_loss: bool) -> Array:
-        """The derivative along a direction of the loss's gradient, or else of the marginals."""
-        z = self.independent(logits, evidence)
-        xp, (loss, bend) = namespace(z), self.engine.run(Task.CURVATURE, z, second=direction)
-        covariance = sigmoid(z) * sigmoid(-z) * direction - bend
-        if of_loss and self.groups is not None:
-            probs, along = xp.exp(xp.clip(self.groups.gather(z), None, 0)), self.groups.gather(direction, 0)
-            prior = probs * (along - xp.sum(probs * along, axis=-1, keepdims=True))
-            bend = self.groups.scatter(prior - self.groups.gather(covariance, 0), bend)
-        return xp.where((loss == math.inf)[:, None], 0, bend if of_loss else covariance)
-
-    def conditioned(self, task: Task, z: Array, repeat: int = 1, seed: int = 0) -> tuple[Array, Array]:
-        """Run a task on `independent` logits, refusing a row with nothing to condition on."""
-        value, result = self.engine.run(task, z, repeat=repeat, seed=seed)
-        return refuse(value[::repeat] == math.inf, NO_MASS, value[::repeat]), result
-
-    def label_cost(self, z: Array, labels: Array) -> tuple[Array, Array]:
-        """-log P(labels and constraint) under `independent` logits, and the marginals given the labels."""
-        if isinstance(z, np.ndarray) and ((labels == 0) | (labels == 1)).all():
-            loss, marginals = self.engine.run(Task.HOLDS, labels, logits=False)[0], labels
-        else:
-            check_states(labels, "labels")
-            loss, marginals = self.engine.run(Task.MARGINALS, fix_logits(z, labels))
-        return cross_entropy(z, labels) + loss, marginals
-
-    def log_prob(self, z: np.ndarray, states: np.ndarray) -> np.ndarray:
-        """Of (rows, count, variables) states, each whole or partial."""
-        rows, count, variables = states.shape
-        cost = self.label_cost(np.repeat(z, count, axis=0), states.reshape(-1, variables))[0]
-        return np.minimum(self.conditioned(Task.LOSS, z)[0][:, None] - cost.reshape(rows, count), 0)
+        inputs = batch.inputs
+        if query.input is not Input.NOTHING and self.has_logits:
+            inputs = packing.pack(inputs, of_inputs, 0 if query.input is Input.PROBS else -math.inf)
+        if query.measure is Measure.LABEL_COST:
+            second = packing.pack(second, state, UNKNOWN)
+        elif second is not None and (self.has_logits or not query.is_gradient):
+            second = packing.pack(second, of_results, 0)
+        given = packing.pack(batch.given, state, UNKNOWN)
+        value, results = engine.run(query, inputs, given, second, repeat, seed)
+        if query.readout is Readout.NOTHING or (query.is_gradient and not self.has_logits):
+            return value, results
+        if query.readout in (Readout.STATE, Readout.MARGINS):
+            of_results = state
+        fill = math.inf if query is queries.MARGINS else 0
+        return value, packing.unpack(results, of_results, fill, query.readout is Readout.STATE, repeat)

@@ -1,42 +1,61 @@
 """The K most probable models, exactly.
 
-The models found so far each own a cell: the models that agree with some fixed variables. A cell's
-runner-up differs from its best in some variable, and the margins tell which flip costs least. The next
-model is the best runner-up, and fixing that variable both ways splits its cell in two.
+The models found so far each own a cell: the models that agree with some fixed columns. A cell's
+runner-up differs from its best in some column, and the margins tell which change costs least. The next
+model is the best runner-up, and fixing that column both ways splits its cell in two.
 """
 
 import math
 
 import numpy as np
 
-from semc.engine.tasks import Task
+from semc.engine import queries
+from semc.query.arrays import UNKNOWN
+from semc.query.batch import Batch
 from semc.query.distribution import Distribution
 
 
-def top_k(distribution: Distribution, k: int, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(rows, k, variables) states, and their log-probabilities. A row with fewer repeats its best at -inf."""
-    rows = len(z)
-    each = np.arange(rows)
-    cells = np.repeat(z.astype(np.float64)[:, None], k, axis=1)  # logits, infinite where fixed
-    states = np.repeat(distribution.conditioned(Task.BEST, cells[:, 0])[1][:, None], k, axis=1)
+def top_k(distribution: Distribution, k: int, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, k, columns) states, and their log-probabilities. A row with fewer repeats its best at -inf."""
+    columns, (rows, _) = distribution.columns, batch.inputs.shape
+    each, outputs, dtype = np.arange(rows), columns.output_width(batch.spans), batch.inputs.dtype
+    best = distribution.conditioned(queries.BEST, batch)[1]
+    states = np.repeat(best[:, None], k, axis=1)
+    cells = np.full(states.shape, UNKNOWN, dtype)
+    if batch.given is not None:
+        cells[..., best.shape[1] - batch.given.shape[1] :] = batch.given[:, None]
+    is_member = columns.is_member(batch.spans) if columns.signature.groups else None
+
     shortfall = np.zeros((rows, k))  # of each model's log-probability, below the best
     runner_up, flip = np.full((rows, k), math.inf), np.zeros((rows, k), np.int64)
     split = np.zeros(rows, np.int64)
-    for found in range(1, k):
+    for found in range(1, k if outputs else 1):
         for cell in (split, np.full(rows, found - 1))[: min(found, 2)]:
-            margins = np.abs(distribution.smooth_engine.run(Task.MARGINS, cells[each, cell])[1])
+            margins = distribution.run(queries.MARGINS, batch._replace(given=cells[each, cell]))[1][
+                :, :outputs
+            ]
+            if is_member is not None:  # a variable changes when another of its values becomes true
+                margins[is_member & (states[each, cell, :outputs] == 1)] = math.inf
             flip[each, cell] = margins.argmin(axis=1)
-            runner_up[each, cell] = shortfall[each, cell] + margins.min(axis=1)
+            runner_up[each, cell] = _sum(shortfall[each, cell], margins[each, flip[each, cell]], dtype)
         split = runner_up[:, :found].argmin(axis=1)
         shortfall[:, found] = runner_up[each, split]
         alive = each[shortfall[:, found] < math.inf]
         if not len(alive):
             shortfall[:, found:] = math.inf
             break
-        parent, variable = split[alive], flip[alive, split[alive]]
-        kept = np.where(states[alive, parent, variable] == 1, math.inf, -math.inf)
+        parent, column = split[alive], flip[alive, split[alive]]
+        kept = states[alive, parent, column]
         cells[alive, found] = cells[alive, parent]
-        cells[alive, parent, variable], cells[alive, found, variable] = kept, -kept
-        states[:, found] = distribution.engine.run(Task.BEST, cells[:, found])[1]
-    states = states.astype(z.dtype)
-    return states, np.where(shortfall < math.inf, distribution.log_prob(z, states), -math.inf)
+        cells[alive, parent, column], cells[alive, found, column] = kept, 1 - kept
+        states[:, found] = distribution.run(queries.BEST, batch._replace(given=cells[:, found]))[1]
+    if not outputs:
+        shortfall[:, 1:] = math.inf
+    best_cost = distribution.run(queries.LABEL_COST, batch._replace(labels=best))[0]
+    return states, (0 - _sum(shortfall, best_cost[:, None], dtype)).astype(dtype)
+
+
+def _sum(a: np.ndarray, b: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """It is infinite only if one of them is."""
+    with np.errstate(over="ignore"):
+        return np.where((a < math.inf) & (b < math.inf), np.minimum(a + b, np.finfo(dtype).max), math.inf)

@@ -1,105 +1,176 @@
 """The modules. Each takes a `Constraint`, an artifact's path, a source file or a formula."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from semc.api import constraint_from
 from semc.errors import InputError
-from semc.learn import losses
-from semc.learn.fuzzy import FuzzyPenalty, Logic
-from semc.learn.hierarchy import MaxLayer
-from semc.learn.mixture import ConditionedLayer
-from semc.learn.operation import Operation, ProbabilisticLayer
-from semc.learn.spl import Form, spl_layer
-from semc.query.evidence import Given
-from semc.torch.autograd import Binding
+from semc.learn.fuzzy import Logic
+from semc.learn.heads import SplForm
+from semc.learn.steps import MARGINALS, SOURCES
+from semc.query.forms import Context
+from semc.query.states import Given
+from semc.torch.autograd import is_recording
+from semc.torch.binding import Binding, binding_for
+from semc.torch.calls import LossCall, Tensors, loss_of, result_of, states_of
+from semc.torch.library import ON_HOST, TORCH
+from semc.torch.scores import Scores
 
 Reduction = Literal["mean", "sum", "none"]
+Weights = Mapping[str, Tensor | float] | None
 
 
-class _Reducing(nn.Module):
-    def __init__(self, loss: Operation, reduction: Reduction) -> None:
+class _Module(nn.Module):
+    def __init__(self, binding: Binding, reduction: Reduction, learns_scores: bool = False) -> None:
         if reduction not in ("mean", "sum", "none"):
             raise InputError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
         super().__init__()
-        self.reduction, self._loss = reduction, Binding(loss)
+        self.reduction, self._binding = reduction, binding
+        self._has_scores = bool(binding.head.forms.default_scores)
+        if self._has_scores:
+            self.scores = Scores(binding.head.forms, learns_scores)
 
     def extra_repr(self) -> str:
-        return f"variables={len(self._loss.operation.names.variables)}, reduction={self.reduction!r}"
+        return f"variables={self._binding.head.forms.width}, reduction={self.reduction!r}"
+
+    def _context(
+        self, given: Given, scores: Weights = None, lengths: Any = None, mask: Any = None
+    ) -> Context:
+        if self._has_scores:
+            scores = {**dict(self.scores.items()), **(scores or {})}
+        return Context(given, scores, lengths, mask)
 
 
-class _Loss(_Reducing):
-    def forward(self, logits: Tensor, given: Given = None) -> Tensor:
-        """`logits` has shape (..., variables). `given` fixes variables, once or for each row."""
-        return self._loss.loss(logits, None, given, self.reduction)
+class _Loss(_Module):
+    def forward(
+        self,
+        logits: Tensors,
+        given: Given = None,
+        *,
+        scores: Weights = None,
+        lengths: Any = None,
+        mask: Any = None,
+    ) -> Tensor:
+        """`given` fixes variables, once or for each row. `scores` replace the source's weights and costs."""
+        return loss_of(
+            LossCall(self._binding, logits, None, self._context(given, scores, lengths, mask), self.reduction)
+        )
 
 
 class SemanticLoss(_Loss):
     """-log of the probability that the outputs obey the constraint."""
 
     def __init__(self, constraint: Any, reduction: Reduction = "mean") -> None:
-        super().__init__(losses.SemanticLoss(constraint_from(constraint)), reduction)
+        super().__init__(binding_for("semantic", constraint), reduction)
 
 
 class EntropyLoss(_Loss):
     """The entropy of the outputs, given that they obey the constraint."""
 
     def __init__(self, constraint: Any, reduction: Reduction = "mean") -> None:
-        super().__init__(losses.Entropy(constraint_from(constraint)), reduction)
+        super().__init__(binding_for("entropy", constraint), reduction)
 
 
 class FuzzyLoss(_Loss):
     """The sum, over the source's conjuncts, of one minus their fuzzy truth. Nothing is compiled."""
 
     def __init__(self, constraint: Any, logic: Logic = "product", reduction: Reduction = "mean") -> None:
-        super().__init__(FuzzyPenalty(constraint, logic), reduction)
+        super().__init__(binding_for("fuzzy", constraint, logic), reduction)
 
 
-class _Layer(_Reducing):
-    def __init__(self, layer: ProbabilisticLayer, reduction: Reduction) -> None:
-        super().__init__(layer.loss, reduction)
-        self._predict, self._marginals = Binding(layer.predict), Binding(layer.marginals)
+class _Layer(_Module):
+    """Its methods take `given`, `scores`, `lengths` and `mask`, as `forward` does."""
 
-    def forward(self, inputs: Tensor, labels: Tensor | None = None, given: Given = None) -> Tensor:
-        """With labels (0, 1, or -1 for unobserved), the training loss. Without, the prediction."""
+    def __init__(self, binding: Binding, reduction: Reduction) -> None:
+        super().__init__(binding, reduction, learns_scores=True)
+
+    def forward(
+        self,
+        inputs: Tensors,
+        labels: Any = None,
+        given: Given = None,
+        *,
+        scores: Weights = None,
+        lengths: Any = None,
+        mask: Any = None,
+    ) -> Any:
+        """With labels, in which -1 and -100 are unobserved, the training loss. Without, the prediction.
+
+        `scores` take the place of the layer's own parameters.
+        """
         if labels is None:
-            return self.predict(inputs, given)
-        return self._loss.loss(self._outputs(inputs), labels, given, self.reduction)
+            return self.predict(inputs, given, scores=scores, lengths=lengths, mask=mask)
+        context = self._context(given, scores, lengths, mask)
+        return loss_of(LossCall(self._binding, self._outputs(inputs), labels, context, self.reduction))
 
-    def predict(self, inputs: Tensor, given: Given = None) -> Tensor:
-        """Zeros and ones that obey the constraint."""
-        return self._predict.result(self._outputs(inputs), given)
+    def predict(self, inputs: Tensors, given: Given = None, **others: Any) -> Any:
+        """States that obey the constraint."""
+        return states_of(self._binding, self._outputs(inputs), self._context(given, **others))
 
-    def marginals(self, inputs: Tensor, given: Given = None) -> Tensor:
-        """Each variable's probability. Those of `ConstraintLayer` are differentiable."""
-        return self._marginals.result(self._outputs(inputs), given)
+    def marginals(self, inputs: Tensors, given: Given = None, **others: Any) -> Any:
+        """Each value's probability. Those of `ConstraintLayer` are differentiable."""
+        head = self._binding.head
+        flows, form = result_of(
+            self._binding, MARGINALS, self._outputs(inputs), self._context(given, **others)
+        )
+        return head.forms.marginals(form, flows[:, MARGINALS.first_state(head) :])
 
-    def _outputs(self, inputs: Tensor) -> Tensor:
+    def _outputs(self, inputs: Tensors) -> Tensors:
         return inputs
 
 
 class ConstraintLayer(_Layer):
-    """Independent logits, conditioned on the constraint. It predicts the most probable model."""
+    """Independent logits and any scores, conditioned on the constraint. It predicts the best model."""
 
     def __init__(self, constraint: Any, reduction: Reduction = "mean") -> None:
         self.constraint = constraint_from(constraint)
-        super().__init__(ConditionedLayer(self.constraint), reduction)
+        super().__init__(binding_for("conditioned", self.constraint), reduction)
+        self._entropy = binding_for("entropy", self.constraint)
 
-    def top_k(self, k: int, logits: Tensor, given: Given = None) -> tuple[Tensor, Tensor]:
-        """(..., k, variables) states, best first, and their log-probabilities."""
-        found = self.constraint.top_k(k, **self._marginals.on_host(logits, given))
-        return torch.tensor(found.states, device=logits.device), torch.tensor(
-            found.log_prob, device=logits.device
-        )
+    def expected_counts(self, logits: Tensors, given: Given = None, **others: Any) -> dict[str, Tensor]:
+        """For each score's weight, the mean number of its formulas that hold. They are differentiable."""
+        flows, form = result_of(self._binding, MARGINALS, logits, self._context(given, **others))
+        return self._binding.head.forms.by_score(form, flows)
 
-    def sample(self, n: int, logits: Tensor, given: Given = None, seed: int | None = None) -> Tensor:
-        """(..., n, variables) states. Without a seed, they follow `torch.manual_seed`."""
+    def entropy(self, logits: Tensors, given: Given = None, **others: Any) -> Tensor:
+        """Of each row, under the layer's own scores."""
+        return loss_of(LossCall(self._entropy, logits, None, self._context(given, **others), "none"))
+
+    def top_k(self, k: int, logits: Tensors, given: Given = None, **others: Any) -> tuple[Any, Tensor]:
+        """States along an axis of k after the leading ones, best first, and their log-probabilities."""
+        states, log_prob = self.constraint.top_k(k, **self._on_host(logits, given, others))
+        return _beside(states, logits), _beside(log_prob, logits)
+
+    def sample(
+        self, n: int, logits: Tensors, given: Given = None, seed: int | None = None, **others: Any
+    ) -> Any:
+        """States along an axis of n after the leading ones. With no seed, follows `torch.manual_seed`."""
         seed = int(torch.randint(2**62, ())) if seed is None else seed
-        states = self.constraint.sample(n, **self._marginals.on_host(logits, given), seed=seed)
-        return torch.from_numpy(states).to(logits.device)
+        return _beside(self.constraint.sample(n, **self._on_host(logits, given, others), seed=seed), logits)
+
+    def _on_host(self, logits: Tensors, given: Given, others: dict[str, Any]) -> dict[str, Any]:
+        """The keywords of a NumPy query."""
+        if is_recording() and torch.compiler.is_exporting():
+            raise RuntimeError("top_k and sample cannot be exported")
+        return _arrays({"logits": logits, **self._context(given, **others)._asdict()})
+
+
+def _arrays(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _arrays(inner) for key, inner in value.items()}
+    return ON_HOST.beside(value, None, "") if isinstance(value, Tensor) else value
+
+
+def _beside(result: np.ndarray | dict[str, np.ndarray], logits: Tensors) -> Any:
+    if isinstance(result, dict):
+        return {name: _beside(array, logits) for name, array in result.items()}
+    device = (logits if isinstance(logits, Tensor) else next(iter(logits.values()))).device
+    return torch.tensor(result, device=device)
 
 
 class SemanticProbabilisticLayer(_Layer):
@@ -113,20 +184,19 @@ class SemanticProbabilisticLayer(_Layer):
         self,
         constraint: Any,
         in_features: int,
-        form: Form = "mixture",
+        form: SplForm = "mixture",
         components: int = 4,
         reduction: Reduction = "mean",
     ) -> None:
         alpha = constraint_from(constraint)
-        layer = spl_layer(alpha, form, components)
-        super().__init__(layer, reduction)
-        self.gate = nn.Linear(in_features, layer.loss.width)
+        super().__init__(binding_for("spl", alpha, form, components), reduction)
+        self.gate = nn.Linear(in_features, self._binding.head.width or 0)
         if form == "edges":
             digest = hashlib.sha256(alpha.circuit.gates.tobytes()).digest()
             self.register_buffer("circuit", torch.tensor(list(digest), dtype=torch.uint8))
             self.register_load_state_dict_pre_hook(_require_same_circuit)
 
-    def _outputs(self, inputs: Tensor) -> Tensor:
+    def _outputs(self, inputs: Tensors) -> Tensor:
         return self.gate(inputs)
 
 
@@ -137,16 +207,17 @@ def _require_same_circuit(module: Any, state: dict[str, Tensor], prefix: str, *_
         )
 
 
-class HierarchyLayer(_Reducing):
+class HierarchyLayer(_Module):
     """Gives each class the highest score among it and its descendants, so no child outscores a parent."""
 
     def __init__(self, constraint: Any, reduction: Reduction = "mean") -> None:
-        layer = MaxLayer(constraint)
-        super().__init__(layer.loss, reduction)
-        self._sources = Binding(layer.sources)
+        super().__init__(binding_for("max", constraint), reduction)
 
-    def forward(self, scores: Tensor, labels: Tensor | None = None) -> Tensor:
+    def forward(self, scores: Tensors, labels: Any = None) -> Any:
         """Without labels, the lifted logits or probabilities. With labels, the training loss of logits."""
-        if labels is None:
-            return scores.gather(-1, self._sources.result(scores).long())
-        return self._loss.loss(scores, labels, None, self.reduction)
+        if labels is not None:
+            return loss_of(LossCall(self._binding, scores, labels, Context(), self.reduction))
+        forms = self._binding.head.forms
+        batch, form = forms.read(TORCH, scores, "the outputs", Context())
+        lifted = batch.inputs.gather(-1, result_of(self._binding, SOURCES, batch.inputs, Context())[0].long())
+        return forms.marginals(form, lifted.to(scores.dtype) if isinstance(scores, Tensor) else lifted)

@@ -93,6 +93,14 @@ class Value:
     def times_plus(self, factor: Value | float, addend: Value | float) -> Value:
         return self.intrinsic("fmuladd", factor, addend)
 
+    def fused(self, factor: Value | float, addend: Value | float) -> Value:
+        """As `times_plus`, but always rounded once, which is slow on a processor that cannot do so."""
+        return self.intrinsic("fma", factor, addend)
+
+    def any(self) -> Value:
+        """Whether a condition holds in some lane."""
+        return ~self.reinterpret(ir.IntType(self.type.count)).equals(0)
+
     def where(self, condition: Value, otherwise: Value | float) -> Value:
         return self.wrap(self.builder.select(condition.ir, self.ir, self.like(otherwise).ir))
 
@@ -194,6 +202,10 @@ class Function:
 
     def when(self, condition: Value) -> Any:
         return self.builder.if_then(condition.ir)
+
+    def either(self, condition: Value) -> Any:
+        """Gives two context managers: for when the condition holds, and for when it does not."""
+        return self.builder.if_else(condition.ir)
 
 
 class Variable:

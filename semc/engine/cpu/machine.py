@@ -1,92 +1,120 @@
-"""The part of a kernel that every task shares: a tile of rows, its slots, and the instruction loop."""
+"""The part of a kernel that every query shares: a tile of rows, its slots, and the instruction loop."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
 
-from semc.engine.cpu.emit import F32, F64, I8, I32, I64, POINTER, Array, Function, Value, size_of
-from semc.engine.cpu.numbers import Dual, MaxPlus, Number, Plain, Wide
+from semc.engine.cpu.emit import F32, F64, I8, I32, I64, Array, Function, Value, size_of
+from semc.engine.cpu.numbers import Dual, MaxPlus, Number, Real, Semiring
+from semc.engine.cpu.ranges import Vast, VastMaxPlus, Wide
+from semc.engine.leaves import FIRST_LEAF
 from semc.engine.program import Program
-from semc.engine.tasks import DIRECTIONAL, MAXIMISING, Task, Tier
+from semc.engine.queries import Algebra, Query, Tier
 
 _ALIGNMENT = 64
-_FIELDS = 9
+_STAGED_MATRICES = 3
 
 
 class Spec(NamedTuple):
     """Everything that a kernel is specialised on. The program is data, so one kernel serves every circuit."""
 
-    task: Task
+    query: Query
     tier: Tier
     single: bool  # whether inputs and outputs are float32
-    logits: bool
     lanes: int
-    relative: bool  # weights are scaled so that the larger is 1, which halves the range that they span
 
-    @property
-    def base(self) -> Plain:
-        return MaxPlus() if self.task in MAXIMISING else Wide() if self.tier is Tier.WIDE else Plain()
-
-    @property
-    def numbers(self) -> Plain:
-        return Dual(self.base) if self.task in DIRECTIONAL else self.base
+    def numbers(self, zeros: Value) -> Semiring:
+        exponent_bits = 128 if self.single else 1024  # of the largest logit
+        if self.query.algebra is Algebra.BEST:
+            return VastMaxPlus(zeros, exponent_bits) if self.tier is Tier.VAST else MaxPlus(zeros)
+        mantissas = (Dual if self.query.has_derivatives else Real)(zeros, degree=7 if self.single else 13)
+        if self.tier is Tier.VAST:
+            return Vast(mantissas, exponent_bits, tempered=self.query.algebra is Algebra.TEMPERED)
+        return Wide(mantissas) if self.tier is Tier.WIDE else mantissas
 
     @property
     def bytes_per_lane(self) -> int:
-        return self.numbers.parts * (4 if self.tier is Tier.SINGLE else 8)
+        placeholder = Function("sizing", []).constant(F64, 0.0)
+        return self.numbers(placeholder).parts * (4 if self.tier is Tier.SINGLE else 8)
 
     def scratch_bytes(self, program: Program) -> int:
-        staged = 2 * program.variables * self.lanes * 8
-        return _ALIGNMENT + program.slots * (self.lanes * self.bytes_per_lane + 8) + staged
+        staged = _STAGED_MATRICES * program.leaves.columns * self.lanes * 8
+        return 2 * _ALIGNMENT + program.slots * (self.lanes * self.bytes_per_lane + 8) + staged
+
+
+_SIZES: dict[str, Callable[[Program], int]] = {
+    "slots": lambda program: program.slots,
+    "root": lambda program: program.root,
+    "forward": lambda program: program.forward,
+    "instructions": lambda program: len(program.outputs),
+    "scales": lambda program: len(program.scales),
+    "leaves": lambda program: program.leaves.count,
+    "scores": lambda program: program.leaves.scores,
+    "inputs": lambda program: program.leaves.inputs,
+    "first_state": lambda program: program.leaves.first_state,
+    "columns": lambda program: program.leaves.columns,
+    "pairs": lambda program: len(program.leaves.pairs),
+    "sigmoids": lambda program: program.leaves.sigmoids,
+    "groups": lambda program: len(program.leaves.starts) - 1,
+    "softmaxes": lambda program: program.leaves.softmaxes,
+    "first_member": lambda program: program.leaves.first_member,
+    "first_score": lambda program: program.leaves.first_score,
+}
+_TABLES: dict[str, Callable[[Program], np.ndarray]] = {
+    "pairs": lambda program: program.leaves.pairs,
+    "members": lambda program: program.leaves.members,
+    "group_starts": lambda program: program.leaves.starts,
+    "scales": lambda program: program.scales,
+    "derivatives": lambda program: program.derivatives,
+    "outputs": lambda program: program.outputs,
+    "starts": lambda program: program.starts,
+    "operands": lambda program: program.operands.ravel(),
+}
 
 
 def packed(program: Program) -> np.ndarray:
-    """The program in one array, as `Machine` reads it."""
-    sizes = [program.variables, program.slots, program.root, math.ceil(np.nan_to_num(program.log_models))]
-    sizes += [
-        len(program.scales),
-        program.first_scaled,
-        program.forward,
-        len(program.outputs),
-        len(program.operands),
-    ]
-    parts = sizes, program.scales, program.derivatives, program.outputs, program.starts, program.operands
-    return np.concatenate(parts, axis=None, dtype=np.int32)
+    """The program in one array, as `Machine` reads it: the sizes, where each table starts, and the tables."""
+    sizes, tables = (
+        [size(program) for size in _SIZES.values()],
+        [table(program) for table in _TABLES.values()],
+    )
+    offsets = np.cumsum([len(sizes) + len(tables), *map(len, tables[:-1])])
+    return np.concatenate([sizes, offsets, *tables], dtype=np.int32)
 
 
-def data_of(array_object: Value, kind: ir.Type) -> Array:
-    """A NumPy array's memory. In NumPy's C API, the data pointer is the field after the object's head."""
-    return Array(Array(array_object, I8).at(object.__basicsize__, POINTER)[0], kind)
+class Group(NamedTuple):
+    """Where a variable's values lie among the members of all groups."""
+
+    start: Value
+    stop: Value
 
 
 class Machine:
-    def __init__(self, function: Function, spec: Spec, code: Value, scratch: Value) -> None:
-        self.function, self.spec, self.numbers = function, spec, spec.numbers
+    def __init__(self, function: Function, spec: Spec, code: Array, scratch: Array) -> None:
+        self.function, self.spec, self.query = function, spec, spec.query
         self.element = F32 if spec.single else F64
+        self.largest_element = float(np.finfo(np.float32 if spec.single else np.float64).max)
         self.real = F32 if spec.tier is Tier.SINGLE else F64
         self.zeros = function.constant(ir.VectorType(self.real, spec.lanes), 0.0)
+        self.always = self.zeros.equals(0.0)
+        self.numbers = spec.numbers(self.zeros)
 
-        words = data_of(code, I32)
-        sizes = [words[field].to(I64) for field in range(_FIELDS)]
-        self.variables, slots, self.root, self.log_models, self.parts = sizes[:5]
-        self.first_scaled, self.forward, self.instructions, self.terms = sizes[5:]
-        self.scales = words.at(_FIELDS)
-        self._derivatives = self.scales.at(2 * self.parts)
-        self.outputs = self._derivatives.at(2 * self.variables)
-        self._starts = self.outputs.at(self.instructions)
-        self._operands = self._starts.at(self.instructions + 1)
+        words = code.at(0, I32)
+        self.size = {name: words[index].to(I64) for index, name in enumerate(_SIZES)}
+        self._tables = {name: words.at(words[index]) for index, name in enumerate(_TABLES, len(_SIZES))}
 
-        memory = data_of(scratch, I8)
-        address = memory.address.wrap(function.builder.ptrtoint(memory.address.ir, I64))
-        aligned = memory.at((0 - address) & (_ALIGNMENT - 1)).address
+        address = scratch.address.wrap(function.builder.ptrtoint(scratch.address.ir, I64))
+        aligned = scratch.at(0, I8).at((0 - address) & (_ALIGNMENT - 1)).address
         self._slots = Array(aligned, self.zeros.type, min(_ALIGNMENT, size_of(self.zeros.type)))
-        # Per variable: the tile's column of each input. The first is overwritten with the result.
-        self.first = self._slots.at(slots * self.numbers.parts, ir.VectorType(self.element, spec.lanes))
-        self.second = self.first.at(self.variables)
-        self.visits = self.second.at(self.variables, I64)  # per slot: one bit per lane
+        # Per column: the tile's rows of each matrix. Results overwrite the inputs.
+        column = ir.VectorType(self.element, spec.lanes)
+        self.inputs = self.results = self._slots.at(self.size["slots"] * self.numbers.parts, column)
+        self.given = self.inputs.at(self.size["columns"])
+        self.second = self.given.at(self.size["columns"])
+        self.visits = self.second.at(self.size["columns"], I64)  # per slot: one bit per lane
 
     def __getitem__(self, slot: Value | int) -> Number:
         cell = self._slots.at(slot * self.numbers.parts)
@@ -97,61 +125,64 @@ class Machine:
         for part, value in enumerate(number):
             cell[part] = value
 
-    def derivatives(self, variable: Value) -> tuple[Number, Number]:
-        true, false = (self[self._derivatives[2 * variable + side].to(I64)] for side in (0, 1))
-        return true, false
+    def entry(self, table: str, index: Value) -> Value:
+        return self._tables[table][index].to(I64)
 
-    def run(self, start: Value | int, stop: Value) -> None:
-        with self.function.loop(start, stop) as instruction:
-            self[self.outputs[instruction].to(I64)] = self.numbers.settle(self.sum_up(instruction))
+    def derivative(self, leaf: Value) -> Number:
+        return self[self.entry("derivatives", leaf)]
+
+    @contextmanager
+    def pairs(self, start: Value | int, stop: Value) -> Iterator[tuple[Value, Value]]:
+        """A loop over their columns and their leaves for true. The leaf for false is the next."""
+        with self.function.loop(start, stop) as pair:
+            yield self.entry("pairs", pair), FIRST_LEAF + 2 * pair
+
+    @contextmanager
+    def groups(self, start: Value | int, stop: Value) -> Iterator[Group]:
+        with self.function.loop(start, stop) as group:
+            yield Group(self.entry("group_starts", group), self.entry("group_starts", group + 1))
+
+    def span(self, start: Value | int, stop: Value) -> Group:
+        """The members of a run of groups."""
+        return Group(self.entry("group_starts", stop.like(start)), self.entry("group_starts", stop))
+
+    @contextmanager
+    def members(self, group: Group) -> Iterator[tuple[Value, Value]]:
+        """A loop over their columns and their leaves."""
+        with self.function.loop(group.start, group.stop) as member:
+            yield self.entry("members", member), self.size["first_member"] + member
+
+    @contextmanager
+    def scores(self) -> Iterator[tuple[Value, Value]]:
+        """A loop over their columns and their leaves."""
+        with self.function.loop(0, self.size["scores"]) as column:
+            yield column, self.size["first_score"] + column
 
     def sum_up(
-        self, instruction: Value, each: Callable[[Number, Value, Value], None] | None = None
+        self,
+        instruction: Value,
+        floor: Number | None,
+        each: Callable[[Number, Value, Value], None] | None = None,
     ) -> Number:
-        """An instruction's result. `each` sees every running total, with the slots just multiplied."""
+        """An instruction's result, plus `floor`. `each` sees every running total, and the slots just read."""
 
         def slots_of(term: Value) -> tuple[Value, Value]:
-            return self._operands[2 * term].to(I64), self._operands[2 * term + 1].to(I64)
+            return self.entry("operands", 2 * term), self.entry("operands", 2 * term + 1)
 
-        start, stop = self._starts[instruction].to(I64), self._starts[instruction + 1].to(I64)
+        numbers = self.numbers
+        start, stop = self.entry("starts", instruction), self.entry("starts", instruction + 1)
         a, b = slots_of(start)
-        total = self.function.variable(*self.numbers.multiply(self[a], self[b]))
+        first = (
+            numbers.multiply(self[a], self[b])
+            if floor is None
+            else numbers.add_product(floor, self[a], self[b])
+        )
+        total = self.function.variable(*first)
         if each:
             each(total.values, a, b)
         with self.function.loop(start + 1, stop) as term:
             a, b = slots_of(term)
-            total.set(*self.numbers.add_product(total.values, self[a], self[b]))
+            total.set(*numbers.add_product(total.values, self[a], self[b]))
             if each:
                 each(total.values, a, b)
         return total.values
-
-    def transpose(self, matrix: Array, rows: Array, columns: Array, inward: bool) -> None:
-        """Copy between the tile's rows of a matrix and `columns`, in square blocks where they fit."""
-        lanes, staged = self.spec.lanes, columns.at(0, self.element)
-        side = min(lanes, 32 // size_of(self.element))
-        blocked = self.variables & -side
-        for size, start, stop in ((side, 0, blocked), (1, blocked, self.variables)):
-            block = ir.VectorType(self.element, size)
-            with self.function.loop(0, lanes, size) as lane:
-                row_starts = [matrix.at(rows[lane + offset] * self.variables) for offset in range(size)]
-                with self.function.loop(start, stop, size) as variable:
-                    in_rows = [row.at(variable, block) for row in row_starts]
-                    in_columns = [
-                        staged.at((variable + offset) * lanes + lane, block) for offset in range(size)
-                    ]
-                    sources, targets = (in_rows, in_columns) if inward else (in_columns, in_rows)
-                    for target, vector in zip(
-                        targets, _transposed([source[0] for source in sources]), strict=True
-                    ):
-                        target[0] = vector
-
-
-def _transposed(vectors: list[Value]) -> list[Value]:
-    size = len(vectors)
-    for step in (1 << power for power in reversed(range(size.bit_length() - 1))):
-        low = [size + lane - step if lane & step else lane for lane in range(size)]
-        high = [size + lane if lane & step else lane + step for lane in range(size)]
-        vectors = [
-            vectors[i & ~step].shuffle(vectors[i | step], high if i & step else low) for i in range(size)
-        ]
-    return vectors

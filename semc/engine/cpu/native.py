@@ -3,26 +3,26 @@
 import ctypes
 import hashlib
 import os
-import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 
 from llvmlite import binding as llvm
 
+from semc.caches import cache_home, code_fingerprint
 from semc.engine.cpu.kernel import ARRAYS, INTEGERS, NAME, kernel_module
 from semc.engine.cpu.machine import Spec
 from semc.errors import SemcError
-from semc.files import cache_home, code_fingerprint, write_atomically
+from semc.files import write_atomically
+from semc.forks import once
 
 Kernel = Callable[..., int]
 
-_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.py_object] * ARRAYS, *[ctypes.c_int64] * INTEGERS)
-_lock = threading.Lock()
-_loaded: dict[Spec, tuple[Kernel, llvm.ExecutionEngine]] = {}
+_SIGNATURE = ctypes.CFUNCTYPE(
+    ctypes.c_int64, *[ctypes.py_object] * len(ARRAYS), *[ctypes.c_int64] * len(INTEGERS)
+)
 
 
-@cache
+@once
 def _processor() -> tuple[str, str]:
     """Its name and features. Numba's variables choose another, such as one with AVX2 only."""
     llvm.initialize_native_target()
@@ -37,14 +37,16 @@ def _processor() -> tuple[str, str]:
 
 def native_kernel(spec: Spec) -> Kernel:
     """The kernel as a function that releases the GIL."""
-    with _lock:
-        if spec not in _loaded:
-            code = _object_code(spec)
-            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
-            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-            engine.finalize_object()
-            _loaded[spec] = _SIGNATURE(engine.get_function_address(NAME)), engine
-        return _loaded[spec][0]
+    return _loaded(spec)[0]
+
+
+@once
+def _loaded(spec: Spec) -> tuple[Kernel, llvm.ExecutionEngine]:
+    """The engine owns the kernel's memory, so it is kept too."""
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
+    engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(spec)))
+    engine.finalize_object()
+    return _SIGNATURE(engine.get_function_address(NAME)), engine
 
 
 def _target() -> llvm.TargetMachine:
@@ -55,14 +57,23 @@ def _target() -> llvm.TargetMachine:
 
 
 def _object_code(spec: Spec) -> bytes:
+    if (folder := cache_home()) is None:
+        return _generated(spec)
     key = repr(
         (spec, _processor(), llvm.get_process_triple(), llvm.llvm_version_info, code_fingerprint("engine"))
     )
-    path = cache_home() / "kernels" / f"{hashlib.sha256(key.encode()).hexdigest()}.o"
+    path = folder / "kernels" / f"{hashlib.sha256(key.encode()).hexdigest()}.o"
     with suppress(OSError):
         stored = path.read_bytes()
         if stored[:32] == hashlib.sha256(stored[32:]).digest():
             return stored[32:]
+    code = _generated(spec)
+    with suppress(SemcError):  # with nowhere to keep it, the next run generates it again
+        write_atomically(path, hashlib.sha256(code).digest() + code)
+    return code
+
+
+def _generated(spec: Spec) -> bytes:
     target = _target()
     module = llvm.parse_assembly(str(kernel_module(spec, target.triple.startswith("x86_64"))))
     module.triple, module.data_layout = target.triple, str(target.target_data)
@@ -70,7 +81,4 @@ def _object_code(spec: Spec) -> bytes:
     tuning.loop_unrolling = tuning.loop_vectorization = tuning.loop_interleaving = False
     passes = llvm.create_pass_builder(target, tuning)
     passes.getModulePassManager().run(module, passes)
-    code = target.emit_object(module)
-    with suppress(SemcError):  # with nowhere to keep it, the next run generates it again
-        write_atomically(path, hashlib.sha256(code).digest() + code)
-    return code
+    return target.emit_object(module)

@@ -1,68 +1,121 @@
-"""The number systems in which a kernel can run a program. A number is a tuple of vectors."""
+"""The number systems in which a kernel can run a program. A number is a tuple of vectors.
+
+`Real` and `Dual` have the range of a float. `ranges` extends either.
+"""
 
 import math
+from abc import ABC, abstractmethod
 
-from llvmlite import ir
-
-from semc.engine.cpu.emit import F32, F64, I32, I64, Value
+from semc.engine.cpu import floats
+from semc.engine.cpu.emit import F64, Value
 
 Number = tuple[Value, ...]
 
-# ln 2 in two parts, so that an exponent times the first is exact.
-_LN2 = {F32: (0.693359375, -2.12194440e-4), F64: (6.93147180369123816490e-01, 1.90821492927058770002e-10)}
+
+def choose(condition: Value, a: Number, b: Number) -> Number:
+    return tuple(x.where(condition, y) for x, y in zip(a, b, strict=True))
 
 
-def _layout(x: Value) -> tuple[ir.VectorType, int, int]:
-    """The integer vector of the same size, the bits of the mantissa, and the bias of the exponent."""
-    single = x.type.element == F32
-    return ir.VectorType(I32 if single else I64, x.type.count), 23 if single else 52, 127 if single else 1023
+def difference(a: Value, b: Value | None) -> Value:
+    """a - b, which is 0 between equal infinities."""
+    return a if b is None else a.like(0.0).where(a.equals(b), a - b)
 
 
-def power_of_two(exponent: Value) -> Value:
-    """For a whole exponent in range. It is 0 below the range, and for NaN."""
-    integers, bits, bias = _layout(exponent)
-    return ((exponent.at_least(-bias) + (2.0**bits + bias)).reinterpret(integers) << bits).reinterpret(
-        exponent.type
-    )
+class Semiring(ABC):
+    """What the instructions of a program need."""
 
+    parts: int
 
-def split_exp(x: Value, degree: int) -> tuple[Value, Value]:
-    """exp(x) as a mantissa and a whole power of two, for any x ≤ 0."""
-    exponent = (x * math.log2(math.e)).intrinsic("rint")
-    high, low = _LN2[x.type.element]
-    rest = exponent.times_plus(-low, exponent.times_plus(-high, x)).at_least(-1.0).at_most(1.0)
-    mantissa = x.like(1 / math.factorial(degree))
-    for power in reversed(range(degree)):
-        mantissa = mantissa.times_plus(rest, 1 / math.factorial(power))
-    return mantissa, exponent
+    def __init__(self, zeros: Value) -> None:
+        self.zeros = zeros
 
+    @property
+    @abstractmethod
+    def zero(self) -> Number: ...
 
-class Plain:
-    """Floats."""
+    @property
+    @abstractmethod
+    def one(self) -> Number: ...
 
-    parts = 1
+    @abstractmethod
+    def exp(self, a: Value, b: Value | None = None, rate: Value | None = None) -> Number:
+        """exp(a - b). Along the direction its logarithm grows at `rate`, which by default is a - b."""
 
-    def of(self, x: Value) -> Number:
-        return (x,)
+    @abstractmethod
+    def multiply(self, a: Number, b: Number) -> Number: ...
 
-    def scaled(self, mantissa: Value, exponent: Value) -> Number:
-        return (mantissa * power_of_two(exponent),)
-
-    def constants(self, like: Value) -> tuple[Number, Number]:
-        return self.of(like.like(0.0)), self.of(like.like(1.0))
-
-    def multiply(self, a: Number, b: Number) -> Number:
-        return (a[0] * b[0],)
+    @abstractmethod
+    def add(self, a: Number, b: Number) -> Number: ...
 
     def add_product(self, total: Number, a: Number, b: Number) -> Number:
-        return (a[0].times_plus(b[0], total[0]),)
+        return self.add(total, self.multiply(a, b))
 
     def settle(self, a: Number) -> Number:
         """The form in which a number is stored."""
         return a
 
+    @abstractmethod
+    def is_zero(self, a: Number) -> Value: ...
+
+
+class Field(Semiring):
+    """A system of true sums, which can also divide."""
+
+    @property
+    def zero(self) -> Number:
+        return self.of(self.zeros)
+
+    @property
+    def one(self) -> Number:
+        return self.of(self.zeros.like(1.0))
+
+    @abstractmethod
+    def of(self, x: Value) -> Number:
+        """A constant."""
+
+    @abstractmethod
+    def divide(self, a: Number, b: Number) -> Number: ...
+
+    @abstractmethod
+    def floats(self, a: Number) -> Number:
+        """The value as a float, and then its derivative if it has one."""
+
+
+class Real(Field):
+    parts = 1
+
+    def __init__(self, zeros: Value, degree: int) -> None:
+        super().__init__(zeros)
+        self.degree = degree  # of the series for exp
+
+    def of(self, x: Value) -> Number:
+        return (x,)
+
+    def growing(self, x: Value, rate: Value) -> Number:
+        """x, whose logarithm grows at this rate along the direction."""
+        return (x,)
+
+    def exp(self, a: Value, b: Value | None = None, rate: Value | None = None) -> Number:
+        x = difference(a, b)
+        return self.growing(floats.exp(x, self.degree), x if rate is None else rate)
+
+    def scaled(self, a: Number, factor: Value) -> Number:
+        return tuple(part * factor for part in a)
+
+    def multiply(self, a: Number, b: Number) -> Number:
+        return (a[0] * b[0],)
+
+    def add(self, a: Number, b: Number) -> Number:
+        return tuple(x + y for x, y in zip(a, b, strict=True))
+
+    def add_product(self, total: Number, a: Number, b: Number) -> Number:
+        return (a[0].times_plus(b[0], total[0]),)
+
     def divide(self, a: Number, b: Number) -> Number:
         return (a[0] / b[0],)
+
+    def is_zero(self, a: Number) -> Value:
+        return a[0].equals(0.0)
 
     def floats(self, a: Number) -> Number:
         return a
@@ -71,94 +124,68 @@ class Plain:
         return a[0].to(F64).intrinsic("log")
 
 
-class Wide(Plain):
-    """A mantissa and an exponent of two, both floats, so that nothing underflows. Zero has exponent -inf."""
+class Dual(Real):
+    """A float, then its derivative along one direction."""
 
     parts = 2
 
     def of(self, x: Value) -> Number:
-        lift = 64  # makes a subnormal normal
-        return self.scaled(x * 2.0**lift, x.like(-lift))
+        return x, self.zeros
 
-    def scaled(self, mantissa: Value, exponent: Value) -> Number:
-        return self.settle((mantissa, exponent.where(~mantissa.equals(0.0), -math.inf)))
-
-    def multiply(self, a: Number, b: Number) -> Number:
-        return a[0] * b[0], a[1] + b[1]
-
-    def add_product(self, total: Number, a: Number, b: Number) -> Number:
-        mantissa, exponent = self.multiply(a, b)
-        top = exponent.at_least(total[1])
-        return mantissa.times_plus(power_of_two(exponent - top), total[0] * power_of_two(total[1] - top)), top
-
-    def settle(self, a: Number) -> Number:
-        integers, bits, bias = _layout(a[0])
-        raw, field = a[0].reinterpret(integers), (2 * bias + 1) << bits
-        mantissa = (raw & ~field | bias << bits).reinterpret(a[0].type)
-        shift = ((raw & field) >> bits | (bias + bits) << bits).reinterpret(a[0].type) - (2.0**bits + bias)
-        return mantissa, a[1] + shift
-
-    def divide(self, a: Number, b: Number) -> Number:
-        return a[0] / b[0], a[1] - b[1]
-
-    def floats(self, a: Number) -> Number:
-        # Two factors reach the subnormals and infinity, which one power of two cannot.
-        bias = _layout(a[0])[2]
-        first = a[1].at_least(1 - bias).at_most(bias)
-        return (a[0] * power_of_two((a[1] - first).at_least(-bias).at_most(bias)) * power_of_two(first),)
-
-    def log(self, a: Number) -> Value:
-        return a[0].to(F64).intrinsic("log") + a[1].to(F64) * math.log(2)
-
-
-class Dual(Plain):
-    """A number of another system, then its derivative along one direction."""
-
-    def __init__(self, base: Plain) -> None:
-        self._base, self.parts = base, 2 * base.parts
-
-    def halves(self, a: Number) -> tuple[Number, Number]:
-        return a[: self._base.parts], a[self._base.parts :]
-
-    def of(self, x: Value) -> Number:
-        return self._base.of(x) + self._base.of(x.like(0.0))
+    def growing(self, x: Value, rate: Value) -> Number:
+        return x, (x * rate).where(x > 0.0, 0.0)  # the rate of a weight of 0 may be infinite
 
     def multiply(self, a: Number, b: Number) -> Number:
-        (x, dx), (y, dy), base = self.halves(a), self.halves(b), self._base
-        return base.multiply(x, y) + base.add_product(base.multiply(x, dy), dx, y)
+        return a[0] * b[0], a[0].times_plus(b[1], a[1] * b[0])
 
     def add_product(self, total: Number, a: Number, b: Number) -> Number:
-        (t, dt), (x, dx), (y, dy), base = self.halves(total), self.halves(a), self.halves(b), self._base
-        return base.add_product(t, x, y) + base.add_product(base.add_product(dt, x, dy), dx, y)
-
-    def settle(self, a: Number) -> Number:
-        x, dx = self.halves(a)
-        return self._base.settle(x) + self._base.settle(dx)
+        return a[0].times_plus(b[0], total[0]), a[0].times_plus(b[1], a[1].times_plus(b[0], total[1]))
 
     def divide(self, a: Number, b: Number) -> Number:
-        (x, dx), (y, dy), base = self.halves(a), self.halves(b), self._base
-        quotient = base.divide(x, y)
-        return quotient + base.divide(base.add_product(dx, (-quotient[0], *quotient[1:]), dy), y)
-
-    def floats(self, a: Number) -> Number:
-        x, dx = self.halves(a)
-        return self._base.floats(x) + self._base.floats(dx)
-
-    def log(self, a: Number) -> Value:
-        return self._base.log(self.halves(a)[0])
+        quotient = a[0] / b[0]
+        return quotient, (-quotient).times_plus(b[1], a[1]) / b[0]
 
 
-class MaxPlus(Plain):
-    """Logarithms, with the maximum in place of the sum."""
+class Best(Semiring):
+    """A system of logarithms, with the maximum in place of the sum."""
 
-    def constants(self, like: Value) -> tuple[Number, Number]:
-        return (like.like(-math.inf),), (like.like(0.0),)
+    @abstractmethod
+    def lead(self, a: Number, b: Number) -> Value:
+        """log(a / b), which is NaN between zeros."""
+
+    @abstractmethod
+    def reaches(self, a: Number, b: Number) -> Value:
+        """Whether a is at least b."""
+
+
+class MaxPlus(Best):
+    """Logarithms are held in units of 2^32, so that no sum of finite ones overflows."""
+
+    parts = 1
+    UNIT = 2.0**32
+
+    @property
+    def zero(self) -> Number:
+        return (self.zeros.like(-math.inf),)
+
+    @property
+    def one(self) -> Number:
+        return (self.zeros,)
+
+    def exp(self, a: Value, b: Value | None = None, rate: Value | None = None) -> Number:
+        return (difference(a * (1 / self.UNIT), None if b is None else b * (1 / self.UNIT)),)
 
     def multiply(self, a: Number, b: Number) -> Number:
         return (a[0] + b[0],)
 
-    def add_product(self, total: Number, a: Number, b: Number) -> Number:
-        return ((a[0] + b[0]).at_least(total[0]),)
+    def add(self, a: Number, b: Number) -> Number:
+        return (b[0].at_least(a[0]),)
 
-    def log(self, a: Number) -> Value:
-        return a[0].to(F64)
+    def is_zero(self, a: Number) -> Value:
+        return a[0].equals(-math.inf)
+
+    def lead(self, a: Number, b: Number) -> Value:
+        return (a[0] - b[0]) * self.UNIT
+
+    def reaches(self, a: Number, b: Number) -> Value:
+        return a[0] >= b[0]

@@ -2,6 +2,7 @@
 
 import threading
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -9,17 +10,21 @@ from semc.engine.cpu import threads
 from semc.engine.cpu.machine import Spec, packed
 from semc.engine.cpu.native import Kernel, native_kernel
 from semc.engine.program import Program
-from semc.engine.tasks import VALUE_ONLY, Task, Tier, tiers
+from semc.engine.queries import MOST_COLUMNS_IN_SINGLE, Query, Readout, Tier, tiers
 
 _TILE_BYTES = 128  # of one slot: enough work per instruction to hide its decoding
+_FEWEST_TILE_LANES = 4
 _LARGE_SCRATCH = 2**27
 _WORK_PER_THREAD = 4_000_000  # terms times bytes: about 100 µs, the cost of waking a thread
 _ALL_ROWS = np.array([-1], np.int64)
 
 _local = threading.local()
+_packed: WeakKeyDictionary[Program, np.ndarray] = WeakKeyDictionary()
 
 
 class _Plan(NamedTuple):
+    """How one tier runs. Its kernel is generated only if a row reaches it."""
+
     kernel: Kernel
     scratch_bytes: int
     lanes: int
@@ -27,75 +32,83 @@ class _Plan(NamedTuple):
 
 
 class Runner:
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self._code = packed(program)
-        self._plans: dict[tuple[Task, int, bool, int, bool], _Plan | None] = {}
+    """Runs one query. It reads raw memory: `Engine` checks what it is given."""
+
+    def __init__(self, program: Program, query: Query) -> None:
+        self._program, self._code, self._query = program, _code_of(program), query
+        self._result_width = query.result_width(program.leaves)
+        self._plans: dict[tuple[int, bool, bool, int], _Plan | None] = {}
 
     def run(
         self,
-        task: Task,
-        first: np.ndarray,
-        logits: bool,
-        second: np.ndarray | None = None,
-        repeat: int = 1,
-        seed: int = 0,
+        inputs: np.ndarray,
+        given: np.ndarray | None,
+        second: np.ndarray | None,
+        repeat: int,
+        seed: int,
     ) -> tuple[np.ndarray, np.ndarray, int]:
-        """Values, results, and how many rows were not valid input: their values are NaN.
-
-        Inputs must be C-contiguous (rows, variables) arrays of one float type.
-        """
-        count, variables = first.shape
-        count *= repeat
-        dtype = first.dtype
-        values = np.empty(count, dtype)
-        results = values if task in VALUE_ONLY else np.empty((count, variables), dtype)
+        """Values, results, and how many rows were not valid input: their values are NaN."""
+        count, dtype, two_floats = len(inputs) * repeat, inputs.dtype, self._query.two_floats
+        values = np.empty((count, 2)) if two_floats else np.empty(count, dtype)
+        results = np.empty((count, self._result_width), dtype)
+        given_width = 0 if given is None else given.shape[1]
         rows, attempt = _ALL_ROWS, 0
         while count:
-            key = task, dtype.itemsize, logits, attempt, count > 2
+            key = dtype.itemsize, given_width > 0, count > 2, attempt
             plan = self._plans.get(key) or self._plan(*key)
             if plan is None:
                 break
             if attempt:
-                rows = np.flatnonzero(values != values)
+                rows = np.flatnonzero(np.isnan(values[:, 0] if two_floats else values))
+            arrays, integers = (inputs, given, second, values, results, rows), (given_width, repeat, seed)
             if count < 2 * plan.rows_per_thread or threads.count == 1:
-                scratch = _scratch(plan.scratch_bytes)
-                count = plan.kernel(
-                    self._code, scratch, first, second, values, results, rows, 0, count, repeat, seed
-                )
+                count = plan.kernel(self._code, _scratch(plan.scratch_bytes), *arrays, 0, count, *integers)
             else:
-                count = self._run_shared(plan, (first, second, values, results, rows), count, repeat, seed)
+                count = self._run_shared(plan, arrays, count, integers)
             attempt += 1
         return values, results, count
 
     def _run_shared(
-        self, plan: _Plan, arrays: tuple[np.ndarray | None, ...], count: int, repeat: int, seed: int
+        self, plan: _Plan, arrays: tuple[np.ndarray | None, ...], count: int, integers: tuple[int, ...]
     ) -> int:
         workers = min(threads.count, count // plan.rows_per_thread)
         step = max(plan.rows_per_thread, count // (8 * workers) // plan.lanes * plan.lanes)
 
         def work(start: int) -> int:
             scratch = _scratch(plan.scratch_bytes)
-            return plan.kernel(self._code, scratch, *arrays, start, min(count, start + step), repeat, seed)
+            return plan.kernel(self._code, scratch, *arrays, start, min(count, start + step), *integers)
 
         return threads.share(work, range(0, count, step), workers)
 
-    def _plan(self, task: Task, itemsize: int, logits: bool, attempt: int, tiled: bool) -> _Plan | None:
-        program = self.program
-        ladder = tiers(task, program.variables, itemsize == 4)
+    def _plan(self, itemsize: int, has_given: bool, tiled: bool, attempt: int) -> _Plan | None:
+        program, query, leaves = self._program, self._query, self._program.leaves
+        # A score's rounding counts once for each of its formulas. And float32 cannot tell a flow that
+        # evidence made 0 from one that underflowed.
+        rounds_little = leaves.columns <= MOST_COLUMNS_IN_SINGLE and not leaves.scores
+        has_zero_flows = has_given and query.readout is Readout.FLOWS
+        ladder = tiers(query, may_use_single=itemsize == 4 and rounds_little and not has_zero_flows)
         if attempt == len(ladder):
             return None
-        lanes = _TILE_BYTES // (4 if ladder[attempt] is Tier.SINGLE else 8) if tiled else 1
-        relative = logits and task in (Task.LOSS, Task.GRADIENT, Task.MARGINALS) and program.log_models >= 0
-        spec = Spec(task, ladder[attempt], itemsize == 4, logits, lanes, relative)
-        spec = spec._replace(lanes=max(1, lanes // spec.numbers.parts))
-        while spec.lanes > 4 and spec.scratch_bytes(program) > _LARGE_SCRATCH:
+        spec = Spec(query, ladder[attempt], single=itemsize == 4, lanes=1)
+        if spec.tier in (Tier.WIDE, Tier.VAST):  # too rare to be worth a second kernel for single rows
+            spec = spec._replace(lanes=8 if spec.tier is Tier.WIDE else _FEWEST_TILE_LANES)
+        elif tiled:
+            spec = spec._replace(lanes=_TILE_BYTES // spec.bytes_per_lane)
+        fewest_lanes = 1 if spec.tier is Tier.VAST else _FEWEST_TILE_LANES
+        while spec.lanes > fewest_lanes and spec.scratch_bytes(program) > _LARGE_SCRATCH:
             spec = spec._replace(lanes=spec.lanes // 2)
-        work_per_tile = (len(program.operands) + 10 * program.variables) * spec.bytes_per_lane * spec.lanes
+        work_per_tile = (len(program.operands) + 10 * leaves.columns) * spec.bytes_per_lane * spec.lanes
         rows_per_thread = spec.lanes * -(-_WORK_PER_THREAD // work_per_tile)
         plan = _Plan(native_kernel(spec), spec.scratch_bytes(program), spec.lanes, rows_per_thread)
-        self._plans[task, itemsize, logits, attempt, tiled] = plan
+        self._plans[itemsize, has_given, tiled, attempt] = plan
         return plan
+
+
+def _code_of(program: Program) -> np.ndarray:
+    """One copy serves every query."""
+    if program not in _packed:
+        _packed[program] = packed(program)
+    return _packed[program]
 
 
 def _scratch(size: int) -> np.ndarray:

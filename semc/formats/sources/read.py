@@ -35,7 +35,11 @@ def read_source(path: Path, options: Options) -> Source:
     wanted = options.variables
     if file_format == "yaml":
         source = replace(source, notes=source.notes + _unmatched_option_notes(source, options, file))
-        if source.includes and isinstance(wanted, tuple) and source.theory.variables[: len(wanted)] == wanted:
+        if (
+            source.includes
+            and isinstance(wanted, tuple)
+            and source.theory.signature.outputs[: len(wanted)] == wanted
+        ):
             wanted = None  # it declared the variables, and included hierarchies may add their classes
     if wanted is not None:
         source = reordered(source, wanted, file)

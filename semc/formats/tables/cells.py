@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Callable, Sequence, Set
 
 from semc.formats.tables.delimited import is_number
 
@@ -28,3 +30,15 @@ def unescaped(cell: str) -> str:
 def folded(name: str) -> str:
     """Without letter case and spaces, which users type freely."""
     return "".join(name.split()).casefold()
+
+
+def places_by_name(header: Sequence[str], known: Set[str]) -> Callable[[str], list[int]]:
+    """Finds the columns of each known name: as spelt, or else but for case and spaces."""
+    alike = Counter(map(folded, known))
+    exact: dict[str, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    for place, name in enumerate(header):
+        exact.setdefault(name, []).append(place)
+        if name not in known and alike[folded(name)] == 1:
+            loose.setdefault(folded(name), []).append(place)
+    return lambda name: exact.get(name) or loose.get(folded(name), [])

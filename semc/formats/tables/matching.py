@@ -1,10 +1,9 @@
 """Matching the names in a header to the wanted columns."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
-from semc.formats.tables.cells import folded, unescaped
+from semc.formats.tables.cells import places_by_name, unescaped
 from semc.formats.tables.columns import Column, flat_columns
 
 
@@ -28,16 +27,10 @@ def header_names(cells: list[str], separator: str, flat: Sequence[Column]) -> li
 def find_columns(header: list[str], wanted: Sequence[Column]) -> list[tuple[Column, list[int]]]:
     """Each wanted column, and the places of its name: as spelt, or else but for case and spaces."""
     known = {column.name for column in (*wanted, *flat_columns(wanted))}
-    alike = Counter(map(folded, known))
-    exact: dict[str, list[int]] = {}
-    loose: dict[str, list[int]] = {}
-    for place, name in enumerate(header):
-        exact.setdefault(name, []).append(place)
-        if name not in known and alike[folded(name)] == 1:
-            loose.setdefault(folded(name), []).append(place)
+    places_of = places_by_name(header, known)
 
     def places(column: Column) -> list[int]:
-        return exact.get(column.name) or loose.get(folded(column.name), [])
+        return places_of(column.name)
 
     matches = []
     for column in wanted:

@@ -11,9 +11,8 @@ import numpy as np
 from semc import api
 from semc.audit import check_labels
 from semc.constraint import Constraint
-from semc.errors import InputError, Place, suggestion
+from semc.errors import InputError, Place
 from semc.formats.names import suffix
-from semc.formats.tables.columns import state_columns
 from semc.formats.tables.examples import Examples
 from semc.formats.tables.options import UNSTATED, TableOptions
 from semc.formats.tables.read import is_text, read_examples
@@ -123,21 +122,15 @@ def _group(rows: Examples, data: DataConfig) -> Examples:
 
 def _columns(constraint: Constraint, names: Sequence[str], key: str) -> np.ndarray:
     """For each output: whether it belongs to one of the named variables or arrays."""
-    signature = constraint.artifact.signature
-    spans: dict[str, range] = {}
-    start = 0
-    for column in state_columns(signature.outputs, signature):
-        spans[column.name] = range(start, start + len(column.flat()))
-        start = spans[column.name].stop
-    for name, declaration in signature.declarations.items():
-        if declaration.stop <= len(signature.outputs):
-            spans[name] = range(declaration.start, declaration.stop)
-    chosen = np.zeros(len(signature.outputs), np.bool_)
+    chosen = np.zeros(len(constraint.variables), np.bool_)
     for name in names:
-        span = spans.get(name) or spans.get(name.replace(" ", ""))
-        if span is None:
-            raise InputError(f"{key}: no variable or array is named {name!r}{suggestion(name, spans)}")
-        chosen[span] = True
+        try:
+            port = constraint.forms.ports.find(name)
+        except InputError as error:
+            raise InputError(f"{key}: {error}") from None
+        if port.start >= len(chosen):
+            raise InputError(f"{key}: {name!r} is derived, and only outputs can be named here")
+        chosen[port.start : port.start + port.width(constraint.forms.columns.declared)] = True
     return chosen
 
 

@@ -1,0 +1,138 @@
+"""The steps of each query, on a tile whose inputs are staged."""
+
+import math
+import sys
+from typing import NamedTuple
+
+from semc.engine.cpu.descent import descend
+from semc.engine.cpu.emit import F64, Value
+from semc.engine.cpu.machine import Machine
+from semc.engine.cpu.numbers import Best, Number
+from semc.engine.cpu.passes import Outcome, Passes, totals_of
+from semc.engine.cpu.readouts import Flows, store_margins, subtract_labelled
+from semc.engine.cpu.weights import Weights
+from semc.engine.queries import Measure, Readout, Tier
+
+# Flows keep their relative accuracy down to these.
+_SMALLEST_SINGLE_FLOW, _SMALLEST_DOUBLE_FLOW = 2.0**-126, 2.0**-500
+
+
+class Answer(NamedTuple):
+    """Per lane. The value is the sum of two float64."""
+
+    high: Value
+    low: Value
+    trusted: Value
+
+
+def answer(passes: Passes, weights: Weights, rows: Value, seed: Value) -> Answer:
+    """Each row's value. Its results are left in the machine."""
+    machine, query = passes.machine, passes.machine.query
+    wants_flows = query.readout not in (Readout.NOTHING, Readout.STATE)
+    wanted = weights.valid.value if wants_flows else ~machine.always
+    outcome = passes.run(wanted, weights.largest_score.value)
+    if query.measure is Measure.LABEL_COST:
+        return _label_cost(passes, weights, outcome)
+    if isinstance(machine.numbers, Best):
+        found = _shortfall(machine, outcome)
+    elif query.measure is Measure.ENTROPY:
+        found = _entropy(machine, weights, outcome)
+    else:
+        found = _negated_log(
+            machine, outcome.total, outcome.trusted, may_be_negative=machine.size["scores"] > 0
+        )
+    trusted = machine.function.variable(found.trusted)
+    if query.readout is not Readout.NOTHING:
+        with machine.function.when(found.trusted.any()):
+            trusted.set(found.trusted & _read_out(passes, weights, outcome, rows, seed))
+    return found._replace(trusted=trusted.value)
+
+
+def _read_out(passes: Passes, weights: Weights, outcome: Outcome, rows: Value, seed: Value) -> Value:
+    """Store the results, and return in which lanes they are as accurate as the query promises."""
+    machine, readout = passes.machine, passes.machine.query.readout
+    if readout is Readout.STATE:
+        descend(passes, rows, seed)
+    elif readout is Readout.MARGINS:
+        store_margins(machine, outcome.root)
+    elif readout is Readout.GRADIENT:
+        flows = Flows(machine, outcome)
+        flows.gradients(lambda column, prior, gradient: flows.store(column, gradient))
+    elif readout is Readout.NEGATED_FLOWS:
+        flows = Flows(machine, outcome)
+        flows.gradients(lambda column, prior, gradient: flows.store(column, gradient - prior))
+    elif readout is Readout.FLOWS:
+        least = Flows(machine, outcome).store_all()
+        smallest = _SMALLEST_SINGLE_FLOW if machine.spec.single else _SMALLEST_DOUBLE_FLOW
+        return outcome.noise <= least.at_least(smallest) * passes.tolerance
+    else:
+        # A derivative is a flow divided by a weight, and so is its noise.
+        Flows(machine, outcome).store_by_probs()
+        is_quiet = outcome.noise <= weights.least.value * passes.tolerance
+        return is_quiet | (outcome.noise_in_advance <= passes.tolerance)
+    return machine.always
+
+
+def _negated_log(
+    machine: Machine, total: Number, trusted: Value, may_be_negative: Value | None = None
+) -> Answer:
+    totals = totals_of(machine)
+    high, low = totals.log(total)
+    low = low.where(abs(high) < math.inf, 0.0)
+    if not machine.query.two_floats:
+        high, low = high + low, low.like(0.0)
+        high = (
+            high.at_most(0.0) if may_be_negative is None else high.where(may_be_negative, high.at_most(0.0))
+        )
+    return Answer(_finite(machine, 0.0 - high).where(~totals.is_zero(total), math.inf), -low, trusted)
+
+
+def _finite(machine: Machine, value: Value) -> Value:
+    """A value past the largest float becomes that float, since infinity means that there is no mass."""
+    largest = sys.float_info.max if machine.query.two_floats else machine.largest_element
+    return value.at_least(-largest).at_most(largest)
+
+
+def _shortfall(machine: Machine, outcome: Outcome) -> Answer:
+    """How far the best model's log-weight lies below 0."""
+    numbers = machine.numbers
+    assert isinstance(numbers, Best)
+    value = _finite(machine, numbers.lead(numbers.one, outcome.root).to(F64))
+    return Answer(value.where(~numbers.is_zero(outcome.root), math.inf), value.like(0.0), outcome.trusted)
+
+
+def _entropy(machine: Machine, weights: Weights, outcome: Outcome) -> Answer:
+    totals = totals_of(machine)
+    has_mass = ~totals.is_zero(outcome.total)
+    value = totals.entropy(totals.multiply(outcome.total, weights.normaliser.values)).at_least(0.0)
+    trusted = outcome.trusted
+    if machine.spec.tier is not Tier.VAST:
+        # It is the difference of two numbers as large as the loss, whose rounding must not show.
+        rounding = 2.0**-22 if machine.spec.tier is Tier.SINGLE else 2.0**-51
+        size = abs(totals.log(outcome.total)[0]) + weights.largest_score.value.to(F64)
+        allowed = value.at_least(1.0) * (1e-5 if machine.spec.single else 1e-12)
+        trusted = trusted & ((size * rounding <= allowed) | ~has_mass)
+    return Answer(value.where(has_mass, math.inf), value.like(0.0), trusted)
+
+
+def _label_cost(passes: Passes, weights: Weights, free: Outcome) -> Answer:
+    """Run again under the labels. The two totals are divided before any logarithm, so masks cancel."""
+    machine, totals = passes.machine, totals_of(passes.machine)
+    wants_gradient = machine.query.readout is Readout.GRADIENT
+    found = machine.function.variable(machine.zeros.to(F64), free.trusted)
+    with machine.function.when(free.trusted.any()):
+        if wants_gradient:
+            flows = Flows(machine, free)
+            flows.gradients(lambda column, prior, gradient: flows.store(column, prior - gradient))
+        labels = weights.label()
+        wanted = labels.is_partial if wants_gradient else ~machine.always
+        labelled = passes.run(wanted, weights.largest_score.value)
+        if wants_gradient:
+            subtract_labelled(machine, labelled, labels.is_partial)
+        share = totals.divide(totals.multiply(labelled.total, labels.probability), free.total)
+        # Conditioning divided some weights, and their noise with them.
+        trusted = free.trusted & labelled.trusted & (labelled.noise <= labels.least * passes.tolerance)
+        cost = _negated_log(machine, share, trusted)
+        found.set(cost.high.where(~totals.is_zero(free.total), math.inf), trusted)
+    value, trusted = found.values
+    return Answer(value, value.like(0.0), trusted)

@@ -1,0 +1,164 @@
+"""The primitive: with weights on the leaves, find the total and its derivatives, and say if they hold.
+
+Each tier has a test of trust, made for each row alone. The class of each says why its test is sound.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from semc.engine.cpu.emit import I64, Value, Variable
+from semc.engine.cpu.floats import exponent_of, largest_exponent, power_of_two
+from semc.engine.cpu.machine import Machine
+from semc.engine.cpu.numbers import MaxPlus, Number, Real
+from semc.engine.cpu.ranges import Ranged, Wide
+from semc.engine.queries import Readout, Tier
+
+
+class Outcome(NamedTuple):
+    """Per lane."""
+
+    root: Number  # which derivatives are to be divided by
+    total: Number  # the root with its rescaling undone, in the system `totals_of`
+    trusted: Value
+    noise: Value  # the most that underflow can have added to a flow
+    noise_in_advance: Value  # a looser bound that holds for every derivative too, or inf
+
+
+class Passes(ABC):
+    floor: Number | None = None  # what is added to every weight and to every result
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.tolerance = 2.0**-20 if machine.spec.tier is Tier.SINGLE else 2.0**-50
+
+    @abstractmethod
+    def run(self, wanted: Value, largest_score: Value) -> Outcome:
+        """The forward pass, and the backward pass if derivatives are wanted in some lane."""
+
+    def floored(self, weight: Number) -> Number:
+        numbers = self.machine.numbers
+        return numbers.settle(weight if self.floor is None else numbers.add(weight, self.floor))
+
+    def _instructions(self, start: Value, stop: Value, largest: Variable | None) -> None:
+        machine = self.machine
+        with machine.function.loop(start, stop) as instruction:
+            result = machine.numbers.settle(machine.sum_up(instruction, self.floor))
+            machine[machine.entry("outputs", instruction)] = result
+            if largest:
+                largest.set(result[0].at_least(largest.value))
+
+    def _forward(self, largest: Variable | None = None) -> Number:
+        """The root."""
+        machine, function = self.machine, self.machine.function
+        done = function.variable(function.constant(I64, 0))
+        with function.loop(0, machine.size["scales"] + 1) as index:
+            is_last = index.equals(machine.size["scales"])
+            # The table is followed by another, so reading one past its end is safe.
+            stop = machine.size["forward"].where(is_last, machine.entry("scales", index) + 1)
+            self._instructions(done.value, stop, largest)
+            done.set(stop)
+            with function.when(~is_last):
+                slot = machine.entry("outputs", stop - 1)
+                machine[slot] = self._scale(machine[slot])
+        return machine[machine.size["root"]]
+
+    def _backward(self, wanted: Value, largest: Variable | None = None) -> None:
+        with self.machine.function.when(wanted.any()):
+            self._instructions(self.machine.size["forward"], self.machine.size["instructions"], largest)
+
+    def _scale(self, cut_total: Number) -> Number:
+        return self.machine.numbers.one
+
+
+class Bounded(Passes):
+    """In floats, which can underflow and overflow.
+
+    A tiny floor, above anything that underflow can lose, is added to every weight and every result. So each
+    value is an upper bound on the true one, and so is each derivative. The total is then too large by at
+    most the floor times the sum of the derivatives, and a flow by at most that, or the floor times the sum
+    of the values. The row is trusted if this *noise* is negligible beside the total. An overflow makes the
+    noise infinite.
+
+    Without scores, no value or derivative exceeds the product of the scales above 1, because each is a
+    probability. That bound is often enough, and it needs no backward pass.
+    """
+
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        assert isinstance(machine.numbers, Real)
+        self._numbers, zeros = machine.numbers, machine.zeros
+        self._limit = largest_exponent(zeros) - 8
+        self.tiny = 2.0 ** (4 - largest_exponent(zeros))  # a sum's eight terms can each lose the least normal
+        self.floor = self._numbers.of(zeros.like(self.tiny))
+        self._exponents = machine.function.variable(
+            zeros, zeros
+        )  # taken out in all, and put in by scales > 1
+
+    def run(self, wanted: Value, largest_score: Value) -> Outcome:
+        machine, zeros = self.machine, self.machine.zeros
+        self._exponents.set(zeros, zeros)
+        largest = machine.function.variable(self._numbers.exp(largest_score)[0])
+        root = self._forward(largest)
+        taken_out, put_in = self._exponents.values
+        in_advance = power_of_two(put_in.at_most(self._limit + 1)).where(
+            machine.size["scores"].equals(0), math.inf
+        )
+        places = (machine.size["instructions"] + machine.size["leaves"]).to(machine.real)
+        unit = zeros.like(places * self.tiny) / root[0]
+
+        def holds(bound: Value) -> Value:
+            return (unit * bound <= self.tolerance) & (bound <= 2.0**self._limit)
+
+        backward = holds(largest.value) & (wanted | ~holds(in_advance))
+        self._backward(backward, largest)
+        bound = largest.value.where(backward, in_advance)
+        if machine.query.readout is Readout.STATE:  # it reads the values, whose slots that pass has reused
+            with machine.function.when(backward.any()):
+                self._forward()
+        total = Wide(self._numbers).settle((*root, taken_out))
+        trusted = holds(bound) & (backward | ~wanted)
+        return Outcome(root, total, trusted, unit * bound, unit * in_advance)
+
+    def _scale(self, cut_total: Number) -> Number:
+        exponent = exponent_of(cut_total[0]).at_least(-self._limit).at_most(self._limit)
+        taken_out, put_in = self._exponents.values
+        self._exponents.set(taken_out + exponent, put_in - exponent.at_most(0.0))
+        return self._numbers.of(power_of_two(-exponent))
+
+
+class Unbounded(Passes):
+    """In a system that neither underflows nor overflows, though its logarithms may round.
+
+    Scores aside, no weight exceeds 1. So while scores are moderate, whatever contributes to a moderate total
+    is moderate too, and its logarithm has kept the digits that matter. The vast systems never round.
+    """
+
+    def run(self, wanted: Value, largest_score: Value) -> Outcome:
+        machine, numbers, zeros = self.machine, self.machine.numbers, self.machine.zeros
+        if isinstance(numbers, MaxPlus):
+            largest = machine.function.variable(numbers.exp(largest_score)[0])
+            root = self._forward(largest)
+            moderate = (2.0**24 if machine.spec.single else 2.0**12) / numbers.UNIT
+            trusted = ((root[0] > -moderate) & (largest.value < moderate)) | numbers.is_zero(root)
+        else:
+            root, trusted = self._forward(), machine.always
+        if isinstance(numbers, Wide):
+            trusted = ((abs(root[-1]) < 2.0**40) & (largest_score < 2.0**16)) | numbers.is_zero(root)
+        self._backward(wanted & trusted)
+        return Outcome(root, root, trusted, zeros, zeros)
+
+
+def passes_for(machine: Machine) -> Passes:
+    return Bounded(machine) if isinstance(machine.numbers, Real) else Unbounded(machine)
+
+
+def totals_of(machine: Machine) -> Ranged:
+    """The system of a sum's total, and of any other product over all the variables."""
+    numbers = machine.numbers
+    assert isinstance(numbers, Real | Ranged)
+    return numbers if isinstance(numbers, Ranged) else Wide(numbers)
+
+
+def as_total(machine: Machine, number: Number) -> Number:
+    return number if isinstance(machine.numbers, Ranged) else (*number, machine.zeros)

@@ -1,0 +1,82 @@
+"""Saying what is wrong with a row that a kernel could not answer. Only then is it worth looking."""
+
+import numpy as np
+
+from semc.engine.queries import Input, Measure, Query
+from semc.errors import RowError
+from semc.logic.signature import Signature, Values
+from semc.query.arrays import UNKNOWN, check_numbers, is_state
+from semc.query.batch import Batch
+from semc.query.columns import Columns
+
+_MOST_VALUES_SHOWN = 12
+
+
+def explain(error: RowError, query: Query, batch: Batch, columns: Columns, has_logits: bool) -> RowError:
+    labels = batch.labels if query.measure is Measure.LABEL_COST else None
+    row = Batch(batch.inputs, batch.given, labels, batch.spans).map(lambda matrix: matrix[error.row])
+    given_as = "states" if query.input is Input.NOTHING else "given values"
+    try:
+        cause = fault_in(
+            row,
+            columns,
+            has_logits and query.input is not Input.NOTHING,
+            query.input is Input.PROBS,
+            given_as,
+        )
+    except RowError as found:
+        cause = found.cause
+    return RowError(error.row, cause or error.cause)
+
+
+def fault_in(row: Batch, columns: Columns, has_logits: bool, are_probs: bool, given_as: str) -> str:
+    signature, kept = columns.signature, columns.kept(row.spans)
+    given = np.full(len(kept), float(UNKNOWN))
+    if row.given is not None:
+        given[len(kept) - len(row.given) :] = row.given
+    is_dropped = _dropped(columns, row, given)
+    for states, what in ((given, given_as), (row.labels, "labels")):
+        if states is not None and len(bad := np.flatnonzero(~is_state(states) & ~is_dropped)):
+            return _bad_state(signature, int(kept[bad[0]]), states[bad[0]], what)
+    for name, score in signature.scores.items():
+        if len(row.inputs) and not (row.inputs[score.start : score.stop] < np.inf).all():
+            return (
+                f"the {'cost' if score.is_cost else 'weight'} of {name!r} is NaN, or infinitely in its favour"
+            )
+    numbers = row.inputs[signature.score_weights :]
+    if has_logits:
+        numbers = np.where(((given >= 0) | is_dropped)[: len(numbers)], 0, numbers)
+    check_numbers(numbers[None], are_probs)
+    return ""
+
+
+def _domain_text(values: Values) -> str:
+    if isinstance(values, range):
+        return f"an integer in {values.start}..{values[-1]}"
+    shown = ", ".join(values[:_MOST_VALUES_SHOWN]) + ", ..." * (len(values) > _MOST_VALUES_SHOWN)
+    return f"a position from 0 to {len(values) - 1} in [{shown}]"
+
+
+def _dropped(columns: Columns, row: Batch, given: np.ndarray) -> np.ndarray:
+    ends = np.split(given[len(given) - sum(row.spans) :] == 1, np.cumsum(row.spans, dtype=int)[:-1])
+    return np.concatenate(
+        [
+            np.zeros(run.width, np.bool_)
+            if run.sequence is None
+            else np.repeat(ends[run.sequence], run.width)
+            for run in columns.state
+        ]
+    )
+
+
+def _bad_state(signature: Signature, column: int, value: float, what: str) -> str:
+    if column >= signature.visible:
+        return "a length must be a whole number from 0 to the number of positions, and a mask true or false"
+    name, held = signature.names[column], "" if np.isnan(value) else f", not {value:g}"
+    for found in signature.declarations.values():
+        if found.values is not None and found.start <= column < found.stop:
+            variable = name.removesuffix(f"={found.values[(column - found.start) % len(found.values)]}")
+            return f"in the {what}, {variable} must be {_domain_text(found.values)}, or -1 for unknown{held}"
+    classes = [len(group) for group in signature.softmax if column in group]
+    as_class = f", or else a class below {classes[0]}" if classes else ""
+    return f"{what} must be 0, 1, or -1 for unknown{as_class}{held} ({name})"

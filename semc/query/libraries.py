@@ -1,0 +1,100 @@
+"""The little that reading and writing users' arrays needs from NumPy, torch or JAX."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from semc.engine.engine import Array
+from semc.engine.states import IGNORED, UNKNOWN
+from semc.errors import InputError
+
+
+class Library(ABC):
+    xp: Any
+
+    @abstractmethod
+    def floats(self, value: Any, what: str) -> Array:
+        """float32 stays float32, and half precision becomes it."""
+
+    @abstractmethod
+    def beside(self, value: Any, like: Array, what: str) -> Array:
+        """As an array on the same device, of its own type."""
+
+    @abstractmethod
+    def cast(self, array: Array, dtype: Any) -> Array: ...
+
+    def placement(self, like: Array) -> dict[str, Any]:
+        """The keywords that make a new array beside this one."""
+        return {}
+
+    def full(self, shape: tuple[int, ...], number: float, like: Array) -> Array:
+        return self.xp.full(shape, number, dtype=like.dtype, **self.placement(like))
+
+    def arange(self, count: int, like: Array) -> Array:
+        return self.xp.arange(count, **self.placement(like))
+
+    def one_hot(self, values: Array, domain: range, like: Array) -> Array:
+        """A last axis of zeros and a one; of -1 for unknown; or invalid, for the kernel to find."""
+        xp, values = self.xp, values[..., None]
+        cells = values == domain.start + self.arange(len(domain), like)
+        inside = (values >= domain.start) & (values < domain.stop) & (values % 1 == 0)
+        return xp.where(inside, self.cast(cells, like.dtype), self._outside(values, like))
+
+    def integers(self, array: Array) -> Array:
+        return self.cast(array, self.arange(0, array).dtype)
+
+    def chosen(self, cells: Array) -> Array:
+        """The position of the one along the last axis, or -1 if there is none."""
+        return (self.integers(cells) * (1 + self.arange(cells.shape[-1], cells))).sum(-1) - 1
+
+    def _outside(self, values: Array, like: Array) -> Array:
+        """A stray value is kept for the message, unless it would pass for a cell."""
+        cells = self.xp.where(values == IGNORED, UNKNOWN, self.cast(values, like.dtype))
+        return self.xp.where((values == 0) | (values == 1), math.nan, cells)
+
+
+class NumPy(Library):
+    xp = np
+
+    def floats(self, value: Any, what: str) -> np.ndarray:
+        array = self.beside(value, None, what)
+        return array.astype(
+            np.float32 if array.dtype.kind == "f" and array.itemsize <= 4 else np.float64, copy=False
+        )
+
+    def beside(self, value: Any, like: Array, what: str) -> np.ndarray:
+        try:
+            array = np.asarray(value)
+            if array.dtype.kind not in "biuf":
+                raise TypeError(f"they are of type {array.dtype}")
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{what} must be an array of real numbers: {error}") from None
+        return array
+
+    def cast(self, array: np.ndarray, dtype: Any) -> np.ndarray:
+        return array.astype(dtype, copy=False)
+
+    def one_hot(self, values: np.ndarray, domain: range, like: Array) -> np.ndarray:
+        """Comparing with every value would take longer than the kernel does."""
+        if values.dtype.kind not in "iu":
+            with np.errstate(invalid="ignore"):
+                return super().one_hot(values, domain, like)
+        flat, size = values.reshape(-1).astype(np.int64, copy=False), len(domain)
+        positions, cells = flat - domain.start, np.zeros((values.size, size), like.dtype)
+        outside = positions.view(np.uint64) >= size  # a negative one wraps round
+        positions[outside] = 0
+        cells.reshape(-1)[np.arange(0, cells.size, size) + positions] = 1
+        if outside.any():
+            cells[outside] = self._outside(flat[outside], like)[:, None]
+        return cells.reshape(*values.shape, size)
+
+    def chosen(self, cells: np.ndarray) -> np.ndarray:
+        """NumPy is slow to sum along a short axis, and quick to multiply matrices."""
+        *leading, size = cells.shape
+        counted = cells.reshape(-1, size) @ np.arange(1, size + 1, dtype=cells.dtype)
+        return counted.astype(np.int64).reshape(leading) - 1
+
+
+NUMPY = NumPy()

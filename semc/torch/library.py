@@ -1,0 +1,48 @@
+"""Reading users' tensors: with torch's operations, or as NumPy arrays where that is quicker."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from semc.errors import InputError
+from semc.query.libraries import Library, NumPy
+
+_FLOATS = (torch.float32, torch.float64)
+
+
+class _Torch(Library):
+    xp = torch
+
+    def floats(self, value: Any, what: str) -> Tensor:
+        if not isinstance(value, Tensor):
+            raise InputError(f"{what} must be a tensor, and not {type(value).__name__}")
+        return value if value.dtype in _FLOATS else value.float()  # as the built-in losses do under autocast
+
+    def beside(self, value: Any, like: Tensor, what: str) -> Tensor:
+        if isinstance(value, Tensor):
+            return value.to(like.device)
+        if isinstance(value, int | float):  # made on the device, where a copy would wait for it
+            return torch.full((), value, dtype=like.dtype, device=like.device)
+        cells = value.to_numpy() if hasattr(value, "to_numpy") else value
+        return torch.tensor(cells, dtype=like.dtype, device=like.device)
+
+    def cast(self, array: Tensor, dtype: Any) -> Tensor:
+        return array.to(dtype)
+
+    def placement(self, like: Tensor) -> dict[str, Any]:
+        return {"device": like.device}
+
+
+class _OnHost(NumPy):
+    def floats(self, value: Any, what: str) -> np.ndarray:
+        return TORCH.floats(value, what).numpy(force=True)
+
+    def beside(self, value: Any, like: Any, what: str) -> np.ndarray:
+        if isinstance(value, Tensor):
+            return (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)
+        return super().beside(value, like, what)
+
+
+TORCH, ON_HOST = _Torch(), _OnHost()
