@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from semc.errors import InputError, SemcError
+from semc.forks import no_fork
 
 if TYPE_CHECKING:
     import numpy as np
@@ -33,8 +34,9 @@ class Container(NamedTuple):
 
     def pack(self, fields: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
         """`fields` include `format_version`."""
-        import numpy as np
-        import safetensors.numpy
+        with no_fork():
+            import numpy as np
+            import safetensors.numpy
 
         text = json.dumps({"checksum": _BLANK_CHECKSUM, **fields}, separators=(",", ":"))
         contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
@@ -68,7 +70,8 @@ class Container(NamedTuple):
         return json.loads(json.loads(data[_LENGTH_BYTES : _LENGTH_BYTES + length])["__metadata__"][self.key])
 
     def arrays(self, data: bytes, file: str) -> dict[str, np.ndarray]:
-        import safetensors.numpy
+        with no_fork():
+            import safetensors.numpy
 
         try:
             return safetensors.numpy.load(data)

@@ -98,6 +98,22 @@ def test_any_failure_under_a_limit_on_address_space_names_the_limit(write, tmp_p
         worker.run_in_child("cramped", "job", (), "a.cnf", worker.Budget())
 
 
+@pytest.mark.parametrize("limit", [None, GIB])
+def test_running_out_of_address_space_after_pysdd_tries_again_without_it(at_start_up, monkeypatch, limit):
+    at_start_up("""
+        import sys, semc.circuit.smooth as passes
+        def cramped(circuit, smooth=passes.smooth):
+            if "pysdd" in sys.modules:
+                raise MemoryError
+            return smooth(circuit)
+        passes.smooth = cramped
+    """)
+    for module in ("worker", "request"):
+        monkeypatch.setattr(f"semc.build.{module}.address_space_limit", lambda: limit)
+    result = run("compile", ALPHA, "--backend", "best", "--no-cache", status=0 if limit else 3)
+    assert ("too little address space" if limit else "alpha.cnf: out of memory") in result.output
+
+
 @pytest.mark.parametrize("room", [0, 100, 3000], ids=["no folder", "our file", "PySDD's file"])
 def test_no_room_for_temporary_files_is_exit_2(at_start_up, write, room):
     at_start_up(f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))")

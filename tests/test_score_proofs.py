@@ -127,6 +127,12 @@ def test_scores_that_differ_are_named(write, tmp_path):
         assert (found["equivalent"], found["scores"]) == ("proved", "refuted")
 
 
+def test_a_circuit_file_says_what_it_leaves_out_and_adds(tmp_path):
+    semc.compile(theory_with("t[..2]: [x, y]", more="scores:\n  start: first(t)")).save(tmp_path / "a.semc")
+    notes = run("export", tmp_path / "a.semc", "-o", tmp_path / "a.nnf").stderr
+    assert "hard rules alone" in notes and "1 to 4; the others are t[0]=<end>, t[1]=<end>" in notes
+
+
 def test_a_picture_shows_values_lengths_and_weights(tmp_path):
     theory = theory_with("t[..2]: [x, y]", more="scores:\n  step: transitions(t)\n  start: first(t)")
     semc.compile(theory).save(tmp_path / "a.semc")

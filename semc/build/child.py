@@ -10,7 +10,7 @@ import time
 import traceback
 from typing import Any, BinaryIO
 
-from semc.errors import LimitError, SemcError
+from semc.errors import SemcError
 
 # Python may print while it starts, from `sitecustomize` or a `.pth` file. The replies follow this line.
 GREETING = b"\0semc worker\n"
@@ -41,7 +41,7 @@ def main() -> None:
         except SemcError as error:
             reply("error", error)
         except MemoryError:
-            reply("error", LimitError("out of memory"))
+            reply("error", MemoryError("out of memory"))
         except Exception:
             reply("error", RuntimeError(f"the worker process failed:\n{traceback.format_exc()}"))
 

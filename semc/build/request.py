@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from semc.artifact.cache import Cache
 from semc.artifact.header import Header
+from semc.build.memory import address_space_limit
 from semc.build.worker import Budget, CrashError, Progress, run_in_child
 from semc.errors import NoStackError
 from semc.forks import no_fork
@@ -61,9 +62,11 @@ def _build(given: Any, name: str, options: Options, budget: Budget, progress: Pr
     try:
         return attempt("", budget)
     except CrashError as crash:
-        if crash.stage != "sdd" or options.backend == "sdd":
+        # Address space that PySDD has reserved may be missed only in a later stage.
+        is_crowded_out = address_space_limit() and crash.stage in ("smoothing", "certifying")
+        if options.backend in ("sdd", "shannon") or not (crash.stage == "sdd" or is_crowded_out):
             raise
-        fault = "PySDD crashed"
+        fault = "PySDD left too little address space" if is_crowded_out else "PySDD crashed"
     except NoStackError:
         if options.backend == "sdd":
             raise

@@ -143,6 +143,8 @@ def run_in_child(
         worker.kill()
     if kind == "result":
         return payload
+    if isinstance(payload, MemoryError):
+        raise LimitError(f"{name}: {payload}")
     if isinstance(payload, LimitError) and name not in str(payload):
         payload.args = (f"{name}: {payload}",)
     raise payload
@@ -174,12 +176,14 @@ def _outcome(worker: _Worker, name: str, budget: Budget, progress: Progress | No
                 raise LimitError(f"{name}: stopped")  # not a crash, after which the caller would try again
             if kind == "died":
                 death = f"{name}: the worker process died (status {worker.process.wait()}) in stage {stage}"
-                raise CrashError(f"{death}: {worker.last_words}" if worker.last_words else death, stage)
-            if kind == "error" and not isinstance(payload, SemcError) and (space := address_space_limit()):
+                cause = f": {worker.last_words}" if worker.last_words else ""
+                raise CrashError(f"{death}{_address_space_hint()}{cause}", stage)
+            if kind == "error" and not isinstance(payload, SemcError) and address_space_limit():
                 # A library that is refused address space fails with any error at all.
-                limit = f"a limit of {space / 2**20:,.0f} MiB on address space (ulimit -v)"
                 cause = str(payload).splitlines()[-1]
-                raise CrashError(f"{name}: stage {stage} failed under {limit}: {cause}", stage) from payload
+                raise CrashError(
+                    f"{name}: stage {stage} failed{_address_space_hint()}: {cause}", stage
+                ) from payload
             if kind != "progress":
                 return kind, payload
             stage = payload[0]
@@ -192,6 +196,11 @@ def _outcome(worker: _Worker, name: str, budget: Budget, progress: Progress | No
         if worker.memory() > memory:
             limit = f"the memory limit of {memory / 2**20:,.0f} MiB"
             raise LimitError(f"{name}: stopped at {limit}, in stage {stage}; see --max-memory")
+
+
+def _address_space_hint() -> str:
+    limit = address_space_limit()
+    return f", under a limit of {limit / 2**20:,.0f} MiB on address space (ulimit -v)" if limit else ""
 
 
 def _disown_workers() -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from semc.cli.guard import DASH, INPUT, OUTPUT, command_files, is_standard_output, refuse_shared_output
-from semc.cli.output import json_option, print_json, write_output
+from semc.cli.output import json_option, listed, note, print_json, write_output
 from semc.errors import InputError
 from semc.files import is_stream
 
@@ -56,6 +56,12 @@ def command(artifact: Path, output: Path, kind: str | None, as_json: bool) -> No
     else:
         draw = dot_text if kind == "dot" else svg_text
         texts = [draw(*labelled(alpha.circuit, alpha.theory))]
+    signature = alpha.theory.signature
+    if kind in ("sdd", "nnf") and signature.scores:
+        note(f"note: .{kind} has no place for scores and soft rules, so it holds the hard rules alone")
+    if kind in ("sdd", "nnf") and signature.compiled > len(signature.outputs):
+        extra = listed(signature.names[len(signature.outputs) : signature.compiled])
+        note(f"note: the outputs are its variables 1 to {len(signature.outputs)}; the others are {extra}")
     for path, text in zip(paths, texts, strict=True):
         write_output(path, text.encode())
     if as_json:

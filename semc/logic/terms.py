@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from semc import limits
 from semc.errors import InputError
+from semc.forks import no_fork
 from semc.logic.written import Written
 
 if TYPE_CHECKING:
@@ -51,12 +52,14 @@ class Term:
     __rmul__ = __mul__
 
     def __floordiv__(self, divisor: int) -> Expression:
-        from semc.logic.forms import Division
+        with no_fork():
+            from semc.logic.forms import Division
 
         return Division(self, "//", divisor)
 
     def __mod__(self, divisor: int) -> Expression:
-        from semc.logic.forms import Division
+        with no_fork():
+            from semc.logic.forms import Division
 
         return Division(self, "%", divisor)
 
@@ -73,7 +76,8 @@ class Term:
         return _compare(self, ">", other)
 
     def __repr__(self) -> str:
-        from semc.logic.text import WIDEST_TEXT, show
+        with no_fork():
+            from semc.logic.text import WIDEST_TEXT, show
 
         return show(self, WIDEST_TEXT)
 
@@ -98,13 +102,15 @@ class Expression(Term):
 
     def isin(self, values: Iterable[Any]) -> Formula:
         """Whether it equals one of these values or expressions."""
-        from semc.logic.comparisons import membership
+        with no_fork():
+            from semc.logic.comparisons import membership
 
         return membership(self, "in", values)
 
     def notin(self, values: Iterable[Any]) -> Formula:
         """Whether it has a value, which is none of these."""
-        from semc.logic.comparisons import membership
+        with no_fork():
+            from semc.logic.comparisons import membership
 
         return membership(self, "not in", values)
 
@@ -185,6 +191,7 @@ def kind_of(value: object) -> str:
 
 
 def _compare(left: Term, relation: str, right: Term | int | str) -> Formula:
-    from semc.logic.comparisons import compare
+    with no_fork():
+        from semc.logic.comparisons import compare
 
     return compare(left, relation, right)

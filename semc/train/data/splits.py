@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from semc import api
 from semc.audit import check_labels
 from semc.constraint import Constraint
 from semc.errors import InputError, Place
+from semc.forks import cached_property
 from semc.formats.names import suffix
 from semc.formats.tables.examples import Examples
 from semc.formats.tables.options import UNSTATED, TableOptions
