@@ -1,41 +1,23 @@
-"""Fuzzy penalties on the formula as it is spelt: the sum over its conjuncts of one minus their truth.
+"""Fuzzy penalties: the sum over a formula's conjuncts of one minus their truth, less its scores."""
 
-Negation is 1 - x, and disjunction is the dual of the t-norm. So the formula becomes a list of
-two-input conjunctions, over inputs that may be negated: reference `2n + 1` is the negation of `2n`.
-"""
-
-from functools import reduce
-from typing import Literal, get_args
+import math
+from itertools import groupby
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from semc.circuit.circuit import FALSE, TRUE, literal_node
-from semc.compiler.diagrams import diagram_of
-from semc.compiler.orders import best_linear_order
-from semc.compiler.problem import problem_of
-from semc.compiler.structure import Structure
-from semc.errors import InputError
-from semc.jit import Loop
+from semc.engine import queries
+from semc.errors import InputError, RowError
+from semc.jit import Loop, lean_helper
 from semc.learn.operation import Head, Loss
-from semc.logic.formula import (
-    And,
-    Formula,
-    Iff,
-    Implies,
-    Linear,
-    Not,
-    Or,
-    SimplePath,
-    Variable,
-    Xor,
-    conjuncts,
-    fold,
-)
-from semc.logic.signature import Signature
-from semc.logic.theory import Rule, Theory
-from semc.query.arrays import check_numbers, fix_logits, log_softmax, sigmoid
-from semc.query.batch import Batch, in_blocks
+from semc.learn.spelling import HARD, Spelling, spelling_of
+from semc.logic.theory import Theory
+from semc.query.arrays import UNKNOWN, check_numbers, fix_logits, log_softmax, refuse, sigmoid
+from semc.query.batch import Batch, Spans, in_blocks
+from semc.query.columns import Columns, Run
+from semc.query.faults import explain
 from semc.query.forms import Forms
+from semc.query.packing import Packing
 
 Logic = Literal["product", "godel", "lukasiewicz"]
 LOGICS: tuple[str, ...] = get_args(Logic)
@@ -47,133 +29,152 @@ def fuzzy_penalty(theory: Theory, logic: Logic = "product") -> Head:
     return Head(Forms(theory.signature), FuzzyPenalty(theory, logic))
 
 
+class _Plan(NamedTuple):
+    spelling: Spelling
+    softmaxes: list[np.ndarray]  # for each size of group, the columns of those that have it
+
+
 class FuzzyPenalty(Loss):
+    """A value's truth is its probability. A derived variable has none, so it must be given."""
+
     def __init__(self, theory: Theory, logic: Logic = "product") -> None:
-        signature = theory.signature
         if logic not in LOGICS:
             raise InputError(f"unknown logic {logic!r}: choose from {', '.join(LOGICS)}")
-        if signature.hidden or signature.derived or signature.sequences or signature.scores:
-            raise InputError(
-                "a fuzzy penalty needs a value for every variable, and this constraint projects some away"
-            )
-        self._groups = [np.array(group) for group in signature.groups]
-        self._logic, spelling = LOGICS.index(logic), _Spelling(theory)
-        parts = [part for rule in theory.rules for part in conjuncts(rule.formula)]
-        roots = [spelling.any(list(map(literal_node, clause))) for clause in theory.clauses]
-        self._roots = np.array(roots + fold(parts, spelling.reference), np.int32)
-        self._gates = np.array(spelling.gates, np.int32).reshape(-1, 2)
+        if theory.signature.hidden:
+            raise InputError("a fuzzy penalty needs a value for every variable, and some here are hidden")
+        self._theory, self._logic, self._columns = theory, LOGICS.index(logic), Columns(theory.signature)
+        self._scores = theory.signature.score_weights
+        self._plans: dict[Spans, _Plan] = {}
+        if not self._columns.sequences:
+            self._plan(())  # now, so that a rule past the limits is refused before training starts
 
-    def by_probs(self, probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The penalty of each row, and its gradient with respect to the probabilities."""
-        check_numbers(probs, are_probs=True)
-        steps = 3 * len(probs) * (len(self._gates) + probs.shape[1])
-        return _penalty(steps)(np.ascontiguousarray(probs), self._gates, self._roots, self._logic)
+    def by_probs(self, probs: np.ndarray, spans: Spans = ()) -> tuple[np.ndarray, np.ndarray]:
+        """The penalty of each row, and its gradient, from the scores' weights and the truth of each column."""
+        gates, terms = self._plan(spans).spelling
+        steps = 3 * len(probs) * (len(gates) + len(terms) + probs.shape[1])
+        return _penalty(steps)(np.ascontiguousarray(probs), self._scores, gates, terms, self._logic)
 
     def with_gradient(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        value, gradient = in_blocks(self._with_gradient, batch)
+        try:
+            value, gradient = in_blocks(self._packed if batch.spans else self._by_logits, batch)
+        except RowError as error:
+            raise explain(error, queries.LOSS, batch, self._columns, has_logits=True) from None
         return value, gradient
 
-    def _with_gradient(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        z = fix_logits(batch.inputs, batch.given)
-        probs = sigmoid(z)
-        for group in self._groups:
-            probs[:, group] = np.exp(log_softmax(z[:, group])[0])
-        value, by_probs = self.by_probs(probs)
-        gradient = by_probs * probs * (1 - probs)
-        for group in self._groups:
-            shares, by_shares = probs[:, group], by_probs[:, group]
-            gradient[:, group] = shares * (by_shares - (shares * by_shares).sum(-1, keepdims=True))
+    def _packed(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        packing, runs = (
+            Packing(self._columns, batch.spans, batch.given),
+            [Run(0, self._scores), *self._columns.outputs],
+        )
+        inputs, given = (
+            packing.pack(batch.inputs, runs, -math.inf),
+            packing.pack(batch.given, self._columns.state, UNKNOWN),
+        )
+        value, gradient = self._by_logits(Batch(inputs, given, spans=packing.spans))
+        return value, packing.unpack(gradient, runs, 0, 0, 1)
+
+    def _by_logits(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        weights, z = batch.inputs[:, : self._scores], batch.inputs[:, self._scores :]
+        others = z[:, :0]  # the derived columns and the ends
+        if batch.given is not None or self._columns.derived:
+            given = np.full((len(z), self._columns.state_width(batch.spans)), UNKNOWN, z.dtype)
+            if batch.given is not None:
+                given[:, given.shape[1] - batch.given.shape[1] :] = batch.given
+            z, others = fix_logits(z, given[:, : z.shape[1]]), given[:, z.shape[1] :]
+            refuse(
+                ~((others == 0) | (others == 1)).all(axis=1),
+                "a fuzzy penalty needs the derived variables given",
+            )
+        check_numbers(z)
+        refuse(~np.isfinite(weights).all(axis=1), "a fuzzy penalty needs finite weights and costs")
+
+        probs, softmaxes = sigmoid(z), self._plan(batch.spans).softmaxes
+        for groups in softmaxes:
+            probs[:, groups] = np.exp(log_softmax(z[:, groups])[0])
+        has_more = self._scores or others.shape[1]
+        value, gradient = self.by_probs(
+            np.hstack([weights, probs, others]) if has_more else probs, batch.spans
+        )
+        gradient = gradient[:, : batch.inputs.shape[1]]
+        by_outputs = gradient[:, self._scores :]
+        by_outputs *= probs
+        by_members = [by_outputs[:, groups] for groups in softmaxes]
+        by_outputs *= 1 - probs
+        for groups, own in zip(softmaxes, by_members, strict=True):
+            by_outputs[:, groups] = own - probs[:, groups] * own.sum(axis=-1, keepdims=True)
         return value, gradient
 
+    def _plan(self, spans: Spans) -> _Plan:
+        if spans not in self._plans:
+            kept = self._columns.kept(spans)
+            place = {
+                column: index
+                for index, column in enumerate(kept[: self._columns.output_width(spans)].tolist())
+            }
+            groups = [
+                [place[column] for column in group if column in place]
+                for group in self._theory.signature.groups
+            ]
+            by_size = groupby(sorted(filter(None, groups), key=len), len)
+            self._plans[spans] = _Plan(
+                spelling_of(self._theory, kept), [np.array([*same]) for _, same in by_size]
+            )
+        return self._plans[spans]
 
-class _Spelling:
-    """Counts, sums and paths are spelt as their decision diagrams: (x and then) or (not x and otherwise)."""
 
-    def __init__(self, theory: Theory) -> None:
-        self._theory = theory
-        self.gates: list[tuple[int, int]] = []
+@lean_helper
+def _truth(truths: np.ndarray, reference: int, lane: int) -> float:
+    return abs((reference & 1) - truths[reference >> 1, lane])
 
-    def both(self, a: int, b: int) -> int:
-        if min(a, b) <= TRUE:
-            return max(a, b) if min(a, b) == TRUE else FALSE
-        self.gates.append((a, b))
-        return 2 * (len(self._theory.signature.outputs) + len(self.gates))
 
-    def any(self, references: list[int]) -> int:
-        return reduce(self.both, [reference ^ 1 for reference in references], TRUE) ^ 1
-
-    def choose(self, test: int, if_false: int, if_true: int) -> int:
-        return self.any([self.both(test, if_true), self.both(test ^ 1, if_false)])
-
-    def reference(self, formula: Formula, args: list[int]) -> int:
-        match formula:
-            case Variable():
-                return 2 + 2 * self._theory.columns[formula.name]
-            case Not():
-                return args[0] ^ 1
-            case And():
-                return reduce(self.both, args, TRUE)
-            case Or():
-                return self.any(args)
-            case Implies():
-                return self.any([args[0] ^ 1, args[1]])
-            case Iff():
-                return self.both(self.any([args[0] ^ 1, args[1]]), self.any([args[0], args[1] ^ 1]))
-            case Xor():
-                return reduce(lambda odd, arg: self.choose(arg, odd, odd ^ 1), args, FALSE)
-        assert isinstance(formula, Linear | SimplePath)
-        diagram, nodes = diagram_of(formula, self._order(formula)), [FALSE, TRUE]
-        for (argument,), (if_false, if_true) in diagram.decisions:
-            nodes.append(self.choose(args[argument], nodes[if_false], nodes[if_true]))
-        return nodes[diagram.root]
-
-    def _order(self, formula: Formula) -> list[int]:
-        """As written, except that a path's diagram stays small only in a sweep across its graph."""
-        if not isinstance(formula, SimplePath):
-            return list(range(len(formula.args)))
-        names = tuple(map(str, range(len(formula.args))))
-        args = [Variable(name) for name in names]
-        alone = Theory(Signature(names), rules=(Rule("", formula.with_args(args)),))
-        return best_linear_order(Structure(problem_of(alone))).columns
+@lean_helper
+def _add_slope(slopes: np.ndarray, reference: int, lane: int, slope: float) -> None:
+    slopes[reference >> 1, lane] += (1 - 2 * (reference & 1)) * slope
 
 
 @Loop
 def _penalty(
-    probs: np.ndarray, gates: np.ndarray, roots: np.ndarray, logic: int
+    inputs: np.ndarray, scores: int, gates: np.ndarray, terms: np.ndarray, logic: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    rows, variables = probs.shape
-    first = 1 + variables
-    penalty, gradient = np.zeros(rows, probs.dtype), np.empty_like(probs)
-    truth = np.zeros((first + len(gates), min(rows, _TILE)))
-    slope = np.empty_like(truth)
+    rows, columns = inputs.shape[0], inputs.shape[1] - scores
+    first_gate = 1 + columns
+    penalty, gradient = np.zeros(rows), np.zeros_like(inputs)
+    truths = np.zeros((first_gate + len(gates), min(rows, _TILE)))
+    slopes = np.empty_like(truths)
     for start in range(0, rows, _TILE):
         lanes = min(_TILE, rows - start)
         for lane in range(lanes):
-            for column in range(variables):
-                truth[1 + column, lane] = probs[start + lane, column]
+            for column in range(columns):
+                truths[1 + column, lane] = inputs[start + lane, scores + column]
         for gate in range(len(gates)):
             a, b = gates[gate, 0], gates[gate, 1]
             for lane in range(lanes):
-                x, y = abs((a & 1) - truth[a >> 1, lane]), abs((b & 1) - truth[b >> 1, lane])
-                truth[first + gate, lane] = (
+                x, y = _truth(truths, a, lane), _truth(truths, b, lane)
+                truths[first_gate + gate, lane] = (
                     x * y if logic == _PRODUCT else min(x, y) if logic == _GODEL else max(x + y - 1, 0.0)
                 )
-        slope[:] = 0
-        for lane in range(lanes):
-            total = 0.0
-            for root in roots:
-                total += 1 - abs((root & 1) - truth[root >> 1, lane])
-                slope[root >> 1, lane] += 2 * (root & 1) - 1
-            penalty[start + lane] = total
+        slopes[:] = 0
+        for term in range(len(terms)):
+            formula, weight = terms[term, 0], terms[term, 1]
+            if weight == HARD:
+                for lane in range(lanes):
+                    penalty[start + lane] += _truth(truths, formula, lane)
+                    _add_slope(slopes, formula, lane, 1.0)
+            else:
+                for lane in range(lanes):
+                    truth, factor = _truth(truths, formula, lane), -inputs[start + lane, weight]
+                    penalty[start + lane] += factor * truth
+                    gradient[start + lane, weight] -= truth
+                    _add_slope(slopes, formula, lane, factor)
         for gate in range(len(gates) - 1, -1, -1):
             a, b = gates[gate, 0], gates[gate, 1]
             for lane in range(lanes):
-                x, y = abs((a & 1) - truth[a >> 1, lane]), abs((b & 1) - truth[b >> 1, lane])
+                x, y = _truth(truths, a, lane), _truth(truths, b, lane)
                 by_x = y if logic == _PRODUCT else 1.0 * (x <= y) if logic == _GODEL else 1.0 * (x + y > 1)
                 by_y = x if logic == _PRODUCT else 1 - by_x if logic == _GODEL else by_x
-                slope[a >> 1, lane] += (1 - 2 * (a & 1)) * by_x * slope[first + gate, lane]
-                slope[b >> 1, lane] += (1 - 2 * (b & 1)) * by_y * slope[first + gate, lane]
+                _add_slope(slopes, a, lane, by_x * slopes[first_gate + gate, lane])
+                _add_slope(slopes, b, lane, by_y * slopes[first_gate + gate, lane])
         for lane in range(lanes):
-            for column in range(variables):
-                gradient[start + lane, column] = slope[1 + column, lane]
-    return penalty, gradient
+            for column in range(columns):
+                gradient[start + lane, scores + column] = slopes[1 + column, lane]
+    return penalty.astype(inputs.dtype), gradient
