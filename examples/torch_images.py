@@ -2,7 +2,7 @@
 
 The recipe follows Xu et al., ICML 2018. FOLDER holds the four MNIST-format files, gzipped or not:
 
-    python examples/torch_images.py FOLDER --weight 0.05
+    python examples/torch_images.py FOLDER --weight 0.5
     python examples/torch_images.py FOLDER --weight 0
 
 The last sixth of the training images is held out. Choose the weight on it, with `--validate`.
@@ -44,7 +44,7 @@ def network() -> nn.Module:
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--labels", default=100, show_default=True, help="Labelled images, evenly over the classes.")
-@click.option("--weight", default=0.05, show_default=True, help="Of the semantic loss.")
+@click.option("--weight", default=0.5, show_default=True, help="Of the semantic loss.")
 @click.option("--steps", default=20_000, show_default=True)
 @click.option("--minutes", type=float, help="Stop early after this long.")
 @click.option("--validate", is_flag=True, help="Score the held-out images, and not the test images.")
