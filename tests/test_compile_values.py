@@ -2,6 +2,7 @@
 
 import os
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -213,3 +214,21 @@ def test_a_sum_that_its_first_true_variables_settle_is_deterministic():
                 assert not (truth[left] & truth[right]).any()
                 settled += 1
     assert settled > 50
+
+
+def test_an_sdd_of_too_many_transitions_is_refused():
+    theory = theory_with("t[..512]: 0..12", "true", more="scores:\n  step: transitions(t)")
+    with pytest.raises(semc.LimitError, match="30,000 transitions"):
+        compiled(theory, "sdd")
+
+
+@pytest.mark.parametrize("backend", ["auto", "sdd", "shannon", "best"])
+def test_a_softmax_group_may_be_any_columns(backend):
+    theory = theory_with("x[7]", "x[0] or x[1] or x[6]", "sum(x) % 2 == 1", more="scores:\n  w: x[4]")
+    theory = replace(theory, signature=replace(theory.signature, softmax=((5, 0, 2), (1, 4))))
+    assert_right(theory, (result := compiled(theory, backend)).circuit, result.theory.indicated)
+
+
+def test_binary_numbers_are_lined_up_too():
+    theory = theory_with("a[40]; b[40]; s[41]", "number(a) + number(b) == number(s)")
+    assert model_count(compiled(theory).circuit) == 4**40

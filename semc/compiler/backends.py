@@ -12,12 +12,14 @@ from semc.compiler.alignment import Alignment, Columns
 from semc.compiler.cost import edges_evaluated
 from semc.compiler.orders import best_linear_order
 from semc.compiler.problem import problem_of
-from semc.compiler.scores import formulas_counted, with_marked_literals
+from semc.compiler.scores import transitions_counted, with_marked_literals
 from semc.compiler.shannon import compile_shannon
 from semc.compiler.structure import Structure
 from semc.compiler.sweep import compile_sweep, compile_wide, has_wide_rule
 from semc.errors import InputError, LimitError
 from semc.forks import cached_property
+from semc.logic.formula import postorder
+from semc.logic.structured import Structured
 from semc.logic.theory import Theory
 from semc.options import Backend
 
@@ -26,7 +28,7 @@ Report = Callable[[str, str], None]  # the stage, and a detail
 
 _FEW_VARIABLES = 12  # too few to gain much from splitting into independent parts
 _NARROW_EDGES = 16  # per column: no other circuit can be much cheaper than a sweep with this few
-_MOST_RIVAL_INDICATORS = 300  # per attempt to beat a sweep, which needs none
+_MOST_RIVAL_TRANSITIONS = 300  # each costs a rival a column, and the sweep none
 
 
 class Compiled(NamedTuple):
@@ -40,36 +42,39 @@ class Compiled(NamedTuple):
 
 def compile_theory(theory: Theory, backend: Backend, report: Report, sdd_fault: str = "") -> Compiled:
     """`sdd_fault` says why PySDD must not be tried."""
-    signature = theory.signature
-    if not (signature.groups or signature.hidden_groups or signature.ends or signature.scores):
+    if _is_propositional(theory):
         return _ByColumn(theory, report, sdd_fault).compiled(backend)
-
     alignment = Alignment(theory)
     by_column = _ByColumn(theory, report, sdd_fault, alignment.has_chains)
     if backend == "sdd" and not sdd_fault:
         return by_column.compiled(backend)
+
     orders = [alignment.order(), alignment.variables]
-    if not alignment.has_chains and formulas_counted(theory) <= _MOST_RIVAL_INDICATORS:
+    if not alignment.has_chains:
         orders.insert(0, by_column.order_of(alignment.variables))
     suits_sweep = alignment.has_chains or len(alignment.variables) <= _FEW_VARIABLES
-    swept = _by_sweep(theory, orders, suits_sweep, report)
-    if swept is None:
+    found = compile_sweep(theory, orders, suits_sweep, lambda detail: report("shannon", detail))
+    if found is None:
         return by_column.compiled(backend)
-    if swept.circuit.root == FALSE or formulas_counted(theory) > _MOST_RIVAL_INDICATORS:
+    reason = "whole variables, decided in one order"
+    swept = Compiled(theory, found.circuit, None, "shannon", reason, found.is_determined)
+
+    # A circuit that splits into independent parts may still be cheaper.
+    if swept.circuit.root == FALSE or transitions_counted(theory) > _MOST_RIVAL_TRANSITIONS:
         return swept
     if backend != "best" and (suits_sweep or _is_narrow(swept)):
         return swept
     rivals = [by_column.by_sdd(backend)] if backend != "shannon" else []
     if backend != "auto" and not alignment.has_chains:
         rivals.append(by_column.by_shannon(""))
-    cheapest = _cheapest([swept, *filter(None, rivals)])
-    return cheapest._replace(is_determined=swept.is_determined)
+    return _cheapest([swept, *filter(None, rivals)])._replace(is_determined=swept.is_determined)
 
 
-def _by_sweep(theory: Theory, orders: list[list[Columns]], persists: bool, report: Report) -> Compiled | None:
-    swept = compile_sweep(theory, orders, persists, lambda detail: report("shannon", detail))
-    reason = "whole variables, decided in one order"
-    return swept and Compiled(theory, swept.circuit, None, "shannon", reason, swept.is_determined)
+def _is_propositional(theory: Theory) -> bool:
+    signature = theory.signature
+    if signature.groups or signature.hidden_groups or signature.ends or signature.scores:
+        return False
+    return not any(isinstance(part, Structured) for part in postorder(rule.formula for rule in theory.rules))
 
 
 def _is_narrow(result: Compiled) -> bool:

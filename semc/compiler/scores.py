@@ -20,9 +20,9 @@ def tallied(theory: Theory) -> Iterator[tuple[int, Formula]]:
                 yield from ((weight, formula) for formula in formulas)
 
 
-def formulas_counted(theory: Theory) -> int:
-    """How many formulas the scores count once transitions are spelt out."""
-    count = sum(1 for _ in tallied(theory))
+def transitions_counted(theory: Theory) -> int:
+    """How many formulas `transitions` and `last` come to, when they are spelt out."""
+    count = 0
     for name, score in theory.signature.scores.items():
         if not isinstance(counts := theory.scores[name].counts, Tally):
             count += (score.stop - score.start) * theory.signature.declarations[counts.declaration].shape[0]
@@ -31,7 +31,7 @@ def formulas_counted(theory: Theory) -> int:
 
 def with_marked_literals(theory: Theory) -> tuple[Theory, Ints]:
     """The theory with the indicators that its scores need, and the marks of its circuit."""
-    limits.VARIABLES.check(formulas_counted(theory))
+    limits.SPELT_TRANSITIONS.check(transitions_counted(theory))
     weight_of: dict[int, int] = {}  # by column
     indicated: list[Formula] = []
     for weight, formula in [*tallied(theory), *_spelt_out(theory)]:
