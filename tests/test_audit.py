@@ -179,3 +179,23 @@ def test_the_loss_of_a_clause_under_a_softmax():
     groups = dict.fromkeys(range(3), (0, 1, 2))
     for clause, chance in (({1, 4}, 0.4), ({-1, 2}, 0.8), ({1, 3, -4}, 0.925), ({-1, -2}, 1)):
         assert _clause_loss(clause, logits, groups) == pytest.approx([-math.log(chance)])
+
+
+def test_the_loss_of_a_rule_on_a_derived_variable_counts_its_definition():
+    rules = ("s == a + b", "s < 2", "a != 0 or b != 0", "{rule: s == 1, cost: 1}")
+    alpha = semc.compile(theory_with("a: 0..1; b: 0..1", *rules, more="derived:\n  - s: 0..2"))
+    found = audit_predictions(alpha, np.log([[0.2, 0.8, 0.4, 0.6]]))
+    assert [(rule.broken, np.exp(-rule.loss)) for rule in found.findings + found.soft] == [
+        (broken, pytest.approx(chance)) for broken, chance in ((1, 0.52), (0, 0.92), (0, 1), (1, 0.44))
+    ]
+
+
+def test_an_artifact_with_values_takes_labels_and_probabilities(write, tmp_path):
+    semc.compile(write("a.yaml", VALUED)).save(tmp_path / "a.semc")
+    labels = write("l.csv", "sunny,colour,a[0],a[1] / 0,red,1,0 / 1,red,2,2 / 0,green,0,")
+    assert json.loads(audit(tmp_path / "a.semc", labels, "--json").stdout)["violating_rows"] == [1, 2]
+    probs = write("p.csv", "0.5,0.8,0.2,0.2,0.3,0.5,0.1,0.1,0.8")
+    losses = {
+        n: r["loss"] for n, r in by_rule(audit(tmp_path / "a.semc", "--probs", probs, "--json")).items()
+    }
+    assert losses == pytest.approx({"total": 0, "small": -math.log(0.6), "warm": -math.log(0.6)})

@@ -2,11 +2,14 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 
 import numpy as np
 import pytest
+from enumeration import CONSTRAINTS
 
 from semc import forks
 from semc.circuit.queries import _evaluate
@@ -92,3 +95,39 @@ def test_a_fork_waits_for_numba():
         begun.wait()
         assert succeeds_in_child(conjunction)
         thread.join()
+
+
+FIRST_USES = """
+import pwd, sys, threading
+import numpy as np
+import semc
+from semc import forks
+
+def no_entry(user):
+    raise KeyError(user)
+
+def watch(event, arguments):
+    if event == "import" and threading.get_ident() not in forks._inside.values():
+        caller = sys._getframe(1)
+        while caller.f_code.co_filename.startswith("<frozen"):
+            caller = caller.f_back
+        print(arguments[0], "from", caller.f_code.co_filename, caller.f_lineno)
+
+pwd.getpwuid = no_entry
+sys.addaudithook(watch)
+for alpha in (semc.compile(sys.argv[1]), semc.compile(semc.exactly_one(semc.array("x", 3)))):
+    logits = np.zeros((2, 3))
+    for query in (alpha.loss, alpha.loss_and_grad, alpha.marginals, alpha.entropy, alpha.sample):
+        query(logits=logits)
+    alpha.top_k(2, probs=logits + 0.5)
+    state = alpha.mode(logits=logits, given={alpha.variables[0]: 1})
+    assert alpha.satisfied(state).all() and alpha.model_count and alpha.log_prob(state, logits=logits).size
+"""
+
+
+def test_first_uses_need_no_home_and_import_only_where_a_fork_waits(tmp_path):
+    homes = ("HOME", "XDG_CACHE_HOME", "SEMC_CACHE_DIR")
+    environment = {name: value for name, value in os.environ.items() if name not in homes}
+    command = [sys.executable, "-c", FIRST_USES, CONSTRAINTS / "alpha3.yaml"]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=tmp_path, timeout=120)
+    assert (done.stdout, done.stderr, os.listdir(tmp_path)) == ("", "", [])
