@@ -15,7 +15,7 @@ from semc.compiler.machines.diagram import Check, Decision, Diagram, Input
 from semc.logic.structured import DEAD
 
 Bools = NDArray[np.bool_]
-_BYTES_PER_NODE = 64  # a longer state counts as several nodes, so that the limit bounds memory too
+_BYTES_PER_NODE = 16  # a longer state counts as several nodes, so that the limit bounds memory too
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -42,7 +42,7 @@ def unroll(machine: Machine, levels: int, check: Check) -> Unrolled:
         states = reached[kept]
         targets.append(np.full(alive.shape, DEAD, np.int32))
         targets[-1][alive] = numbers
-        nodes += max(alive.size // 2, states.nbytes // _BYTES_PER_NODE)
+        nodes += max(len(states) * alive.shape[1] // 2, states.nbytes // _BYTES_PER_NODE)
         check(nodes)
     return Unrolled(targets, machine.accepts(states))
 
@@ -77,14 +77,20 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, Ints]:
     size = rows.shape[1] * rows.itemsize
     words = np.zeros((len(rows), -(-size // 8)), np.uint64)
     words.view(np.uint8)[:, :size] = np.ascontiguousarray(rows).view(np.uint8)
-    mixed = (words + np.arange(words.shape[1], dtype=np.uint64) * _ODD) * _ODD
-    for _ in range(2):
-        mixed ^= mixed >> np.uint64(32)
-        mixed *= _ODD
-    order = np.argsort(np.einsum("ij->i", mixed))
+    order = np.argsort(_hashes(words))
     words = words.take(order, axis=0)
     opens = np.ones(len(rows), np.bool_)
     opens[1:] = (words[1:] != words[:-1]).any(axis=1)
     numbers = np.empty(len(rows), np.int32)
     numbers[order] = np.cumsum(opens, dtype=np.int32) - 1
     return order[opens], numbers
+
+
+def _hashes(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    mixed = words + np.arange(words.shape[1], dtype=np.uint64) * _ODD
+    mixed *= _ODD
+    halves = mixed.view(np.uint32)
+    for _ in range(2):
+        halves[:, ::2] ^= halves[:, 1::2]  # a product carries a difference upward only
+        mixed *= _ODD
+    return np.asarray(np.einsum("ij->i", mixed))
