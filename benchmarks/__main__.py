@@ -15,6 +15,9 @@ ROOT = Path(__file__).parent.parent
 SUITES = {
     "evaluation": "evaluation.run",
     "features": "features.run",
+    "addition": "addition.run",
+    "tagging": "tagging.run",
+    "regression": "regression.run",
     "commands": "commands.run",
     "compilation": "compilation.run",
     "structured": "compilation.structured",
@@ -31,14 +34,15 @@ SUITES = {
     help="A folder with cnf/expected.tsv.",
 )
 @click.option("--seed", default=0, show_default=True, help="Of the generated constraints and inputs.")
+@click.option("--against", default="", help="A git revision, for the regression suite.")
 @click.option("--docs", is_flag=True, help="Write the tables and the chart into docs/.")
-def main(suites: tuple[str, ...], data: Path | None, seed: int, docs: bool) -> None:
+def main(suites: tuple[str, ...], data: Path | None, seed: int, against: str, docs: bool) -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     for suite in suites or [name for name in SUITES if name != "gpu"]:
         module, function = SUITES[suite].split(".")
         run = getattr(import_module(f"benchmarks.{module}"), function)
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            tables = run(Setting(data, seed, Path(folder)))
+            tables = run(Setting(data, seed, Path(folder), against))
         for table in tables:
             click.echo(f"\n## {table.name}\n\n{table.markdown()}\n")
             if docs:

@@ -24,12 +24,8 @@ from benchmarks.measure import Setting, Table, milliseconds, shown
 from semc.api import theory_from
 from semc.circuit.certify import certify
 from semc.engine.cpu import threads
-from semc.engine.program import lower
-from semc.learn import losses
-from semc.learn.edges import EdgeLayer
-from semc.learn.fuzzy import FuzzyPenalty
-from semc.learn.hierarchy import MaxLayer
-from semc.learn.mixture import ConditionedLayer, MixtureLayer
+from semc.learn.heads import make_head
+from semc.query.batch import Batch
 
 Calls = dict[str, Callable[[], Any]]
 
@@ -45,7 +41,13 @@ def _logits(rows: int, width: int, dtype: type = np.float32) -> np.ndarray:
 
 def numpy_calls(alpha: semc.Constraint, rows: int) -> Calls:
     z = _logits(rows, len(alpha.variables))
-    labels, mixture, edges = alpha.mode(logits=z), MixtureLayer(alpha, 4).loss, EdgeLayer(alpha).loss
+    labels = alpha.mode(logits=z)
+
+    def loss(kind: str, source: Any, *options: Any) -> Callable[[], Any]:
+        head = make_head(kind, source, *options)
+        outputs = z if head.width is None else _logits(rows, head.width)
+        return partial(head.loss.with_gradient, Batch(outputs, labels=labels))
+
     return {
         "loss and gradient": lambda: alpha.loss_and_grad(logits=z),
         "the same in float64": partial(alpha.loss_and_grad, logits=z.astype(float)),
@@ -55,12 +57,12 @@ def numpy_calls(alpha: semc.Constraint, rows: int) -> Calls:
         "top 5": lambda: alpha.top_k(5, logits=z),
         "one sample": lambda: alpha.sample(logits=z, seed=0),
         "satisfied": lambda: alpha.satisfied(labels),
-        "entropy and gradient": partial(losses.Entropy(alpha), z),
-        "fuzzy penalty": partial(FuzzyPenalty(alpha.theory), z),
-        "conditioned layer": partial(ConditionedLayer(alpha).loss, z, labels),
-        "mixture of 4": partial(mixture, _logits(rows, mixture.width), labels),
-        "edge weights": partial(edges, _logits(rows, edges.width), labels),
-        "max layer": partial(MaxLayer(alpha.theory).loss, z, labels),
+        "entropy and gradient": loss("entropy", alpha),
+        "fuzzy penalty": loss("fuzzy", alpha.theory),
+        "conditioned layer": loss("conditioned", alpha),
+        "mixture of 4": loss("spl", alpha, "mixture", 4),
+        "edge weights": loss("spl", alpha, "edges", 1),
+        "max layer": loss("max", alpha.theory),
     }
 
 
@@ -131,7 +133,7 @@ def _growth(setting: Setting) -> Table:
             "read": partial(theory_from, source),
             "compile": partial(semc.compile, source, cache=False),
             "certify": partial(certify, alpha.circuit),
-            "load and lower": lambda: lower(semc.load(source.with_suffix(".semc")).circuit),
+            "load and lower": lambda: semc.load(source.with_suffix(".semc")).distribution.engine().program(),
         }
         return numpy_calls(alpha, rows) | (per_constraint if rows == 512 else {})
 
@@ -180,7 +182,7 @@ def _kernel(setting: Setting) -> Table:
         (path, 128) for path in constraints.published(setting) if path.stem == "go_eisen"
     ]:
         alpha, times = semc.compile(source), []
-        z, terms = _logits(rows, len(alpha.variables)), len(alpha.distribution.engine.program.operands)
+        z, terms = _logits(rows, len(alpha.variables)), len(alpha.distribution.engine().program().operands)
         for count in (1, 2):
             semc.set_num_threads(count)
             times.append(milliseconds(partial(alpha.loss_and_grad, logits=z)))

@@ -19,6 +19,7 @@ class Setting:
     data: Path | None  # a folder with cnf/expected.tsv and the files that it lists
     seed: int
     folder: Path  # for scratch files
+    against: str = ""  # a git revision of semc to compare with
 
 
 @dataclass
@@ -61,6 +62,12 @@ def milliseconds(call: Callable[[], object], seconds: float = 0.3) -> float:
         call()
         times.append(time.perf_counter() - started)
     return 1000 * statistics.median(times)
+
+
+def interleaved(calls: Sequence[Callable[[], object]], turns: int = 5) -> list[float]:
+    """The milliseconds of each. They take turns, so that a busy moment of the machine falls on all alike."""
+    times = [[milliseconds(call, 0.1) for call in calls] for _ in range(turns)]
+    return [statistics.median(own) for own in zip(*times, strict=True)]
 
 
 def ratios(what: str, values: Iterable[float]) -> str:

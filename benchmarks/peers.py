@@ -18,7 +18,7 @@ from semc.options import Options
 
 def compile_with(peer: str, source: Path, setting: Setting, timeout: float) -> dict[str, Any] | None:
     """In a child process, which times itself from a cleaned file. None if it does not finish."""
-    theory = theory_from(source, options=Options(ignore_header=True))
+    theory = theory_from(source, options=Options(ignore_header=".cnf" in source.suffixes))
     clauses = [
         sorted(set(clause)) for clause in theory.clauses if not any(-literal in clause for literal in clause)
     ]
