@@ -37,7 +37,7 @@ def sums_of(pairs: Tensor) -> Tensor:
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--digits", default=2, show_default=True, help="In each number.")
 @click.option("--epochs", default=10, show_default=True)
-@click.option("--batch", default=10, show_default=True, help="Sums in each step.")
+@click.option("--batch", type=int, help="Sums in each step: by default 10, and fewer for long numbers.")
 @click.option("--supervised", is_flag=True, help="Train on the digits' own labels.")
 @click.option("--validate", is_flag=True, help="Hold out a sixth of the training images, and score those.")
 @click.option("--seed", default=0, show_default=True)
@@ -57,7 +57,7 @@ def main(folder, digits, epochs, batch, supervised, validate, seed) -> None:
     optimiser = torch.optim.Adam(model.parameters(), 1e-3, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs)
     for _ in range(epochs):
-        for rows in torch.randperm(len(images)).split(batch):
+        for rows in torch.randperm(len(images)).split(batch or min(10, max(1, 30 // digits))):
             logits = model(images[rows].reshape(-1, 1, 28, 28)).reshape(len(rows), 2, digits, 10)
             if supervised:
                 loss = nn.functional.cross_entropy(logits.flatten(0, 2), classes[rows].flatten())

@@ -49,7 +49,7 @@ class FuzzyPenalty(Loss):
             self._plan(())  # now, so that a rule past the limits is refused before training starts
 
     def by_probs(self, probs: np.ndarray, spans: Spans = ()) -> tuple[np.ndarray, np.ndarray]:
-        """The penalty of each row, and its gradient, from the scores' weights and the truth of each column."""
+        """Each row's penalty and its gradient, from the weights of scores and the truth of each column."""
         gates, terms = self._plan(spans).spelling
         steps = 3 * len(probs) * (len(gates) + len(terms) + probs.shape[1])
         return _penalty(steps)(np.ascontiguousarray(probs), self._scores, gates, terms, self._logic)
