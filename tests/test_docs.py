@@ -23,7 +23,7 @@ PAGES = [
     "README.md",
     *(
         f"docs/{name}.md"
-        for name in ("tour", "language", "values", "sequences", "formats", "commands", "python")
+        for name in ("tour", "language", "values", "sequences", "formats", "commands", "python", "arrays")
     ),
 ]
 
