@@ -20,6 +20,8 @@ from benchmarks.measure import Setting, Table, milliseconds, ratios
 BATCHES = (128, 1024, 16384)
 LARGE = ("bn_dqmr_or-50-10-1", "iscas89_s953")  # PySDD does not finish these, so KLay gets d4's circuits
 _MOST_KLAY_VALUES = 2.5e9  # edges times rows: KLay keeps several float32 copies of them
+_SENTENCES, _TOKENS = 32, 128
+_TAGS = ["O", *(f"{edge}-{kind}" for kind in ("PER", "LOC", "ORG", "MISC") for edge in "BI")]
 
 Loss = Callable[[torch.Tensor], torch.Tensor]
 Answer = tuple[torch.Tensor, torch.Tensor]
@@ -84,7 +86,28 @@ def _layers(cases: list[_Case]) -> Table:
         on_cpu, on_gpu = (_features(case.alpha, z.detach().to(device)) for device in ("cpu", "cuda"))
         for name in on_cpu:
             table.add(case.name, name, *_own_times(on_cpu[name], on_gpu[name], z)[1])
+    z = _logits(_SENTENCES, _TOKENS * len(_TAGS))
+    on_cpu, on_gpu = (_tagging(device) for device in ("cpu", "cuda"))
+    for name in on_cpu:
+        table.add("tagging", name, *_own_times(on_cpu[name], on_gpu[name], z)[1])
     return table
+
+
+def _tagging(device: str) -> dict[str, Loss]:
+    """Softmaxes, lengths and scores, whose chain rules run outside the kernel."""
+    tag = semc.sequence("tag", _TOKENS, _TAGS)
+    rules, chain = (
+        semc.compile(semc.bio(tag)),
+        semc.compile(semc.bio(tag), scores={"step": semc.transitions(tag)}),
+    )
+    loss, layer = st.SemanticLoss(rules, "none"), st.ConstraintLayer(chain, "none").to(device)
+    lengths = _TOKENS - torch.arange(_SENTENCES, device=device)
+    labels = torch.zeros(_SENTENCES, _TOKENS, dtype=torch.int64, device=device)
+    shape = _SENTENCES, _TOKENS, len(_TAGS)
+    return {
+        "semantic loss": lambda x: loss(x.reshape(shape), lengths=lengths),
+        "layer with transitions": lambda x: layer(x.reshape(shape), labels, lengths=lengths),
+    }
 
 
 def _features(alpha: semc.Constraint, z: torch.Tensor) -> dict[str, Loss]:

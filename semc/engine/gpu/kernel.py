@@ -1,130 +1,182 @@
-"""The kernel. A block of threads takes a tile of ROWS rows through the whole program.
+"""The kernel, which is the primitive. A block of threads takes a tile of ROWS rows through the whole program.
 
 Its threads span ROWS rows and WIDTH instructions, so a large batch fills the card with rows, and a
 small one with the independent instructions of a level. A barrier ends each level. A slot is ROWS
-numbers in the block's own scratch memory, whose planes hold mantissas, exponents, and the same two
-for the derivative along a direction.
+numbers in the block's own scratch memory. The arrays are those of `Weights` and `Outcome`.
 """
 
 import triton
 import triton.language as tl
 from triton.language import constexpr, tensor
 
-from semc.engine.gpu.numbers import Pair, add, load, power_of_two, store, times
-from semc.engine.tasks import Task
-
-_LOSS, _MARGINALS, _CURVATURE = (
-    constexpr(task.value) for task in (Task.LOSS, Task.MARGINALS, Task.CURVATURE)
+from semc.engine.gpu.leaves import (
+    LARGE_RANK,
+    Pair,
+    Survey,
+    read_other,
+    read_sigmoid,
+    row_max,
+    store_others,
+    store_sigmoids,
+    survey_masks,
 )
-SIZES = ["count", "variables", "slots", "root", "forward_chunks", "all_chunks"]
+from semc.engine.gpu.numbers import Number, add, load, multiply, store
+from semc.engine.portable.primitive import LossParts
+from semc.engine.queries import Readout
+
+_NOTHING, _FLOWS = constexpr(Readout.NOTHING.name), constexpr(Readout.FLOWS.name)
+_PARTS = constexpr(len(LossParts._fields))
+SIZES = ["count", "sigmoids", "others", "slots", "root", "forward_chunks", "all_chunks"]
+# The entries of `bounds`. The first two are the least totals that float32 and float64 are trusted with.
+_LIFTS, _LEAST_LOSS, _LARGEST_LOSS = constexpr(2), constexpr(3), constexpr(4)
 
 
 @triton.jit(do_not_specialize=SIZES)
 def evaluate(
-    logits: tensor, direction: tensor, values: tensor, results: tensor, scratch: tensor,
-    chunks: tensor, code: tensor, derivatives: tensor, floors: tensor,
-    count: tensor, variables: tensor, slots: tensor, root: tensor, forward_chunks: tensor, all_chunks: tensor,
-    TASK: constexpr, TIERS: constexpr, ROWS: constexpr, WIDTH: constexpr,
+    logits: tensor, labels: tensor, direction: tensor, by_sigmoids: tensor,
+    factors: tensor, wholes: tensor, masks: tensor, rates: tensor, flows: tensor,
+    losses: tensor, scratch: tensor, chunks: tensor, code: tensor, derivatives: tensor, bounds: tensor,
+    count: tensor, sigmoids: tensor, others: tensor, slots: tensor, root: tensor,
+    forward_chunks: tensor, all_chunks: tensor,
+    READOUT: constexpr, LABELLED: constexpr, DUAL: constexpr, IN_PARTS: constexpr,
+    TIERS: constexpr, ROWS: constexpr, WIDTH: constexpr,
 ) -> None:  # fmt: skip
-    """TIERS is 3 to start in float32, and 2 in float64. `floors` has each tier's least trusted WMC."""
+    """TIERS is 3 to start in float32, 2 in float64, and 1 in wide numbers."""
     plane = tl.multiple_of(slots * ROWS, ROWS)
-    own = scratch + tl.program_id(0).to(tl.int64) * plane * (4 if TASK == _CURVATURE else 2)
+    own = scratch + tl.program_id(0).to(tl.int64) * plane * (4 if DUAL else 3)
     tile = tl.program_id(0).to(tl.int64) * ROWS
     while tile < count:
-        pending = tile + tl.arange(0, WIDTH * ROWS) % ROWS < count
+        row = tile + tl.arange(0, WIDTH * ROWS) % ROWS
+        pending, at, other_at = row < count, row * sigmoids, row * others
         for tier in tl.static_range(3 - TIERS, 3):
             if tl.max(pending.to(tl.int32)) != 0:
                 cells = own.to(tl.pointer_type(tl.float32)) if tier == 0 else own
                 pending = _run_tier(
-                    logits + tile * variables, direction + tile * variables, values + tile,
-                    results + tile * variables, cells, plane, chunks, code, derivatives,
-                    tl.load(floors + tier), pending, variables, root, forward_chunks, all_chunks,
-                    TASK, tier == 2, ROWS, WIDTH,
+                    logits + at, labels + at, direction + at, by_sigmoids + at,
+                    factors + other_at, wholes + other_at, masks + other_at, rates + other_at,
+                    flows + other_at, losses + row * (_PARTS if IN_PARTS else 1),
+                    cells, plane, chunks, code, derivatives, bounds,
+                    pending, sigmoids, others, root, forward_chunks, all_chunks,
+                    READOUT, LABELLED, DUAL, IN_PARTS, tier, ROWS, WIDTH,
                 )  # fmt: skip
         tile += tl.num_programs(0) * ROWS
 
 
 @triton.jit
 def _run_tier(
-    logits: tensor, direction: tensor, values: tensor, results: tensor, cells: tensor, plane: tensor,
-    chunks: tensor, code: tensor, derivatives: tensor, floor: tensor, pending: tensor,
-    variables: tensor, root: tensor, forward_chunks: tensor, all_chunks: tensor,
-    TASK: constexpr, WIDE: constexpr, ROWS: constexpr, WIDTH: constexpr,
+    logits: tensor, labels: tensor, direction: tensor, by_sigmoids: tensor,
+    factors: tensor, wholes: tensor, masks: tensor, rates: tensor, flows: tensor, losses: tensor,
+    cells: tensor, plane: tensor, chunks: tensor, code: tensor, derivatives: tensor, bounds: tensor,
+    pending: tensor, sigmoids: tensor, others: tensor, root: tensor,
+    forward_chunks: tensor, all_chunks: tensor,
+    READOUT: constexpr, LABELLED: constexpr, DUAL: constexpr, IN_PARTS: constexpr,
+    TIER: constexpr, ROWS: constexpr, WIDTH: constexpr,
 ) -> tensor:  # fmt: skip
     """Answer the pending rows that this tier can be trusted with, and return the rest."""
-    DUAL: constexpr = TASK == _CURVATURE
-    place, row = tl.arange(0, WIDTH * ROWS) // ROWS, tl.arange(0, WIDTH * ROWS) % ROWS
-    cells += row
+    WIDE: constexpr = TIER == 2
+    place = tl.arange(0, WIDTH * ROWS) // ROWS
+    cells += tl.arange(0, WIDTH * ROWS) % ROWS
     zero = tl.zeros([WIDTH * ROWS], tl.float64)
+    if WIDE:
+        large_mask, small_mask, has_no_third = survey_masks(
+            logits, masks, sigmoids, others, place, pending, ROWS, WIDTH
+        )
+    else:
+        large_mask, small_mask, has_no_third = zero, zero, pending
     tl.debug_barrier()
     for constant in tl.static_range(2):
-        store(cells + constant * ROWS, plane, place == 0, zero + constant, zero, WIDE)
-        if DUAL:
-            store(cells + constant * ROWS + 2 * plane, plane, place == 0, zero, zero, WIDE)
-    invalid = tl.zeros([WIDTH * ROWS], tl.int32)
-    first = 0
-    while first < variables:
-        variable, inside = first + place, first + place < variables
-        z = tl.load(logits + row * variables + variable, inside & pending, 0.0).to(tl.float64)
-        invalid |= (z != z).to(tl.int32)
-        small, exponent = _smaller_weight(z, WIDE)
-        large = 1.0 - small * power_of_two(exponent)
-        leaf = cells + (2 * variable + 2) * ROWS
-        store(leaf, plane, inside, tl.where(z > 0, large, small), tl.where(z > 0, 0.0, exponent), WIDE)
-        store(leaf + ROWS, plane, inside, tl.where(z > 0, small, large), tl.where(z > 0, exponent, 0.0), WIDE)
-        if DUAL:
-            slope = small * large * tl.load(direction + row * variables + variable, inside & pending, 0.0)
-            store(leaf + 2 * plane, plane, inside, slope, exponent, WIDE)
-            store(leaf + 2 * plane + ROWS, plane, inside, -slope, exponent, WIDE)
-        first += WIDTH
-    invalid = tl.max(invalid.reshape(WIDTH, ROWS), 0)[None, :].broadcast_to(WIDTH, ROWS).reshape(WIDTH * ROWS)
+        store(cells + constant * ROWS, plane, place == 0, (zero + constant, zero, zero, zero), WIDE, DUAL)
+    nans = store_sigmoids(
+        cells, plane, logits, labels, direction, sigmoids, place, pending, small_mask,
+        LABELLED, WIDE, DUAL, ROWS, WIDTH,
+    )  # fmt: skip
+    other_nans, largest_whole = store_others(
+        cells, plane, factors, wholes, masks, rates, sigmoids, others, place, pending, small_mask,
+        WIDE, DUAL, ROWS, WIDTH,
+    )  # fmt: skip
+    failed = row_max(nans | other_nans, ROWS, WIDTH) != 0
     tl.debug_barrier()
 
     _run_chunks(cells, plane, chunks, code, forward_chunks * 0, forward_chunks, place, WIDE, DUAL, ROWS)
-    wmc, wmc_exponent = load(cells + root * ROWS, plane, pending, WIDE)
-    wmc, wmc_exponent = wmc.to(tl.float64), wmc_exponent.to(tl.float64)
-    answered = pending & ((wmc >= floor) | (invalid != 0))  # a wide mantissa is at least 1
-    loss = tl.maximum(0.0 - tl.log(wmc) - wmc_exponent * 0.6931471805599453, 0.0)
-    tl.store(values + row, tl.where(invalid != 0, float("nan"), loss), answered & (place == 0))
+    total = load(cells + root * ROWS, plane, pending, WIDE, DUAL)
+    if WIDE:
+        gain = (row_max(largest_whole, ROWS, WIDTH) + 1.0) * tl.load(bounds + _LIFTS)
+        failed |= ~_is_exact(total, gain, (large_mask, small_mask, has_no_third))
+        answered = pending
+    else:
+        # Floats run only without scores, so no value or derivative exceeds 1. An underflow then costs the
+        # total, and any flow, at most the least normal float. The bound is far above all that they can cost.
+        answered = pending & ((total[0].to(tl.float64) >= tl.load(bounds + TIER)) | failed)
+    _store_loss(losses, bounds, answered & (place == 0), failed, total, large_mask, small_mask, IN_PARTS)
 
-    if TASK != _LOSS:  # noqa: SIM102 - the first test is settled at compile time
+    if READOUT != _NOTHING:  # noqa: SIM102 - the first test is settled at compile time
         if tl.max(answered.to(tl.int32)) != 0:
             tl.debug_barrier()
             _run_chunks(cells, plane, chunks, code, forward_chunks, all_chunks, place, WIDE, DUAL, ROWS)
-            inverse = 1.0 / wmc
             first = 0
-            while first < variables:
-                wanted, at = (first + place < variables) & answered, row * variables + first + place
-                result = _result(
-                    cells,
-                    plane,
-                    derivatives,
-                    direction + at,
-                    first + place,
-                    wanted,
-                    root,
-                    inverse,
-                    -wmc_exponent,
-                    TASK,
-                    WIDE,
-                    ROWS,
+            while first < sigmoids:
+                index, wanted = first + place, (first + place < sigmoids) & answered
+                result = read_sigmoid(
+                    cells, plane, derivatives, index, wanted, total, READOUT == _FLOWS, WIDE, DUAL, ROWS
                 )
-                result = tl.where(loss < float("inf"), result, 0.0)
-                tl.store(results + at, tl.where(invalid != 0, float("nan"), result), wanted)
+                tl.store(by_sigmoids + index, tl.where(failed, float("nan"), result), wanted)
+                first += WIDTH
+            first = 0
+            while first < others:
+                other, needed = first + place, (first + place < others) & answered
+                flow = read_other(cells, plane, derivatives, sigmoids, other, needed, total, WIDE, DUAL, ROWS)
+                tl.store(flows + other, tl.where(failed, float("nan"), flow), needed)
                 first += WIDTH
     return pending & ~answered
 
 
 @triton.jit
-def _smaller_weight(z: tensor, WIDE: constexpr) -> "Pair":
-    """sigmoid(-|z|)."""
-    exponent = tl.floor(tl.abs(z) * -1.4426950408889634 + 0.5) if WIDE else tl.zeros_like(z)
-    rest = -tl.abs(z)
-    if WIDE:
-        rest = rest - exponent * 6.93147180369123816490e-01 - exponent * 1.90821492927058770002e-10
-        rest = tl.where(tl.abs(rest) < 1.0, rest, 0.0)
-    mantissa = tl.exp(rest)
-    return mantissa / (1.0 + mantissa * power_of_two(exponent)), exponent
+def _is_exact(total: "Number", gain: tensor, survey: "Survey") -> tensor:
+    """Whether wide numbers can be trusted. Masks aside, no value or derivative exceeds exp(gain).
+
+    So whatever contributes to the total has an exponent within `reach`, where whole numbers are exact. And
+    what was dropped for its rank is negligible if one more mask outweighs that reach: a small mask alone,
+    and a large one beside all the small ones that the total has. A mask of a third size is ranked as one of
+    the two, which is right as long as the total has none.
+    """
+    _, exponent, rank, _ = total
+    large_mask, small_mask, has_no_third = survey
+    reach = 2.0 * (tl.abs(exponent) + gain) + 4096.0
+    _, small_count = _counts(rank)
+    large_outweighs = (large_mask == small_mask) | (small_count * small_mask + reach < large_mask * 0.9921875)
+    ranks_hold = (large_mask == 0) | ((reach < small_mask) & large_outweighs & (has_no_third | (rank == 0)))
+    return (rank == float("-inf")) | ((reach < 4503599627370496.0) & ranks_hold)  # 2^52
+
+
+@triton.jit
+def _counts(rank: tensor) -> "Pair":
+    """Of large masks and of small ones."""
+    large_count = tl.floor(rank * (-1.0 / LARGE_RANK))
+    return large_count, -rank - large_count * LARGE_RANK
+
+
+@triton.jit
+def _store_loss(
+    losses: tensor, bounds: tensor, active: tensor, failed: tensor, total: "Number",
+    large_mask: tensor, small_mask: tensor, IN_PARTS: constexpr,
+) -> None:  # fmt: skip
+    mantissa, exponent, rank, _ = total
+    has_mass = rank > float("-inf")
+    rest = 0.0 - tl.log(mantissa.to(tl.float64))
+    halvings = tl.where(has_mass, -exponent.to(tl.float64), 0.0)
+    large_count, small_count = _counts(tl.where(has_mass, rank.to(tl.float64), 0.0))
+    if IN_PARTS:
+        tl.store(losses + 1, halvings, active)
+        tl.store(losses + 2, large_count, active)
+        tl.store(losses + 3, small_count, active)
+        tl.store(losses + 4, large_mask, active)
+        tl.store(losses + 5, small_mask, active)
+        loss = rest
+    else:
+        loss = rest + halvings * 0.6931471805599453 + large_count * large_mask + small_count * small_mask
+        # A loss past the largest float becomes that float, since infinity means that there is no mass.
+        loss = tl.minimum(tl.maximum(loss, tl.load(bounds + _LEAST_LOSS)), tl.load(bounds + _LARGEST_LOSS))
+    tl.store(losses, tl.where(failed, float("nan"), tl.where(has_mass, loss, float("inf"))), active)
 
 
 @triton.jit
@@ -142,51 +194,16 @@ def _run_chunks(
         upcoming = tl.load(chunks + chunk)
         active = place < size
         output = cells + tl.load(words, active, 0) * ROWS
-        total, exponent = load(cells, plane, place < 0, WIDE)
-        slope, slope_exponent = total, exponent
+        total = load(cells, plane, place < 0, WIDE, DUAL)
         term = 0
         while term < terms:
             for ahead in tl.static_range(AT_ONCE):
                 used = place < tl.where(term + ahead < terms, size, 0)
                 left = cells + tl.load(words + (2 * (term + ahead) + 1) * size, used, 0) * ROWS
                 right = cells + tl.load(words + (2 * (term + ahead) + 2) * size, used, 0) * ROWS
-                a, a_exponent = load(left, plane, used, WIDE)
-                b, b_exponent = load(right, plane, used, WIDE)
-                total, exponent = add(total, exponent, a * b, a_exponent + b_exponent, WIDE)
-                if DUAL:
-                    d, d_exponent = load(left + 2 * plane, plane, used, WIDE)
-                    slope, slope_exponent = add(slope, slope_exponent, d * b, d_exponent + b_exponent, WIDE)
-                    d, d_exponent = load(right + 2 * plane, plane, used, WIDE)
-                    slope, slope_exponent = add(slope, slope_exponent, a * d, a_exponent + d_exponent, WIDE)
+                a, b = load(left, plane, used, WIDE, DUAL), load(right, plane, used, WIDE, DUAL)
+                total = add(total, multiply(a, b, WIDE, DUAL), WIDE, DUAL)
             term += AT_ONCE
-        store(output, plane, active, total, exponent, WIDE)
-        if DUAL:
-            store(output + 2 * plane, plane, active, slope, slope_exponent, WIDE)
+        store(output, plane, active, total, WIDE, DUAL)
         if ends_level != 0:
             tl.debug_barrier()
-
-
-@triton.jit
-def _result(
-    cells: tensor, plane: tensor, derivatives: tensor, direction: tensor, variable: tensor, wanted: tensor,
-    root: tensor, inverse: tensor, inverse_exponent: tensor,
-    TASK: constexpr, WIDE: constexpr, ROWS: constexpr,
-) -> tensor:  # fmt: skip
-    true, true_exponent = load(cells + (2 * variable + 2) * ROWS, plane, wanted, WIDE)
-    false, false_exponent = load(cells + (2 * variable + 3) * ROWS, plane, wanted, WIDE)
-    scale, exponent = inverse * true * false, inverse_exponent + true_exponent + false_exponent
-    by_true = cells + tl.load(derivatives + 2 * variable, wanted, 0) * ROWS
-    by_false = cells + tl.load(derivatives + 2 * variable + 1, wanted, 0) * ROWS
-    result = times(by_false, plane, wanted, scale, exponent, WIDE) - times(
-        by_true, plane, wanted, scale, exponent, WIDE
-    )
-    result = tl.minimum(tl.maximum(result, -1.0), 1.0)  # exponents past 2^53 are rounded
-    p = true.to(tl.float64) * power_of_two(true_exponent.to(tl.float64))
-    if TASK == _MARGINALS:
-        result = tl.minimum(tl.maximum(p - result, 0.0), 1.0)
-    if TASK == _CURVATURE:
-        growth = times(cells + root * ROWS + 2 * plane, plane, wanted, inverse, inverse_exponent, WIDE)
-        result *= tl.load(direction, wanted, 0.0) * (1.0 - 2.0 * p) - growth
-        result += times(by_false + 2 * plane, plane, wanted, scale, exponent, WIDE)
-        result -= times(by_true + 2 * plane, plane, wanted, scale, exponent, WIDE)
-    return result

@@ -1,6 +1,10 @@
 """Launching the kernel on a tensor's device and the current stream, with no copy to the host."""
 
+import math
 from contextlib import nullcontext
+from dataclasses import replace
+from enum import Enum, auto
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,11 +12,19 @@ import numpy as np
 import torch
 
 from semc.engine.gpu.kernel import evaluate
+from semc.engine.gpu.shallow import shallow_program
+from semc.engine.portable.answers import answer
+from semc.engine.portable.layout import Layout
+from semc.engine.portable.primitive import LossParts, Outcome, Weights
 from semc.engine.program import Program
+from semc.engine.queries import MOST_COLUMNS_IN_SINGLE, Query, Readout
 from semc.engine.resident import resident
-from semc.engine.tasks import Task, Tier, smallest_trusted, tiers
+from semc.engine.weighted import Weighted
 
 _MOST_SCRATCH = 2**31
+# For float32 and float64: the least normal number, over the error that underflow may add to a result.
+_LEAST_TOTALS = 2.0**-126 / 2.0**-24, 2.0**-1022 / 2.0**-53
+_SMALLEST_FLOW = {torch.float32: 2.0**-126, torch.float64: 2.0**-500}  # that keeps its relative accuracy
 
 
 class Shape(NamedTuple):
@@ -21,66 +33,153 @@ class Shape(NamedTuple):
     warps: int
 
 
+class _Lowering(Enum):
+    GRADIENTS = auto()
+    EVERY_LEAF = auto()
+    LABELLED = auto()  # a sigmoid's two weights need not sum to 1
+
+
 class _Tables(NamedTuple):
-    arrays: list[torch.Tensor]  # chunks, code, derivatives and floors
+    arrays: list[torch.Tensor]  # chunks, code, derivatives and bounds
     forward_chunks: int
     all_chunks: int
 
 
 class GpuRunner:
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self._tables: dict[tuple[torch.device, int], _Tables] = {}
+    def __init__(self, source: Weighted) -> None:
+        self._source, self._leaves = source, source.leaves
+        self._programs: dict[_Lowering, Program] = {}
+        self._layouts: dict[torch.device, Layout] = {}
+        self._tables: dict[tuple[_Lowering, torch.device, torch.dtype, int], _Tables] = {}
 
     def run(
-        self, task: Task, x: torch.Tensor, second: torch.Tensor | None
+        self, query: Query, inputs: torch.Tensor, given: torch.Tensor | None, second: torch.Tensor | None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        program, x = self.program, x.contiguous()
-        values = x.new_empty(len(x))
-        results = values if task is Task.LOSS else torch.empty_like(x)
-        if not len(x):
-            return values, results
-        processors = torch.cuda.get_device_properties(x.device).multi_processor_count if x.is_cuda else 1
-        cells = program.slots * (4 if task is Task.CURVATURE else 2)
-        shape = self._shape_for(len(x), processors, cells)
+        """As `Engine.run`. The kernel reads raw memory, so what it is given is checked here."""
+        leaves = self._leaves
+        if not query.on_gpu:
+            raise TypeError(f"the query '{query}' does not run on a GPU: give the engine NumPy arrays")
+        if inputs.dtype not in _SMALLEST_FLOW or inputs.shape[1:] != (leaves.inputs,):
+            raise TypeError(f"the engine cannot take {inputs.dtype} of shape {tuple(inputs.shape)}")
+        if given is not None:
+            given = _like(inputs, given, min(given.shape[-1], leaves.state_columns))
+        if query.has_second_input:
+            second = _like(inputs, second, query.second_width(leaves))
+        if inputs.device not in self._layouts:
+            self._layouts[inputs.device] = Layout(leaves, partial(resident, like=inputs))
+        return answer(self._launch, self._layouts[inputs.device], query, inputs, given, second)
+
+    def _launch(self, weights: Weights, readout: Readout, *, in_parts: bool) -> Outcome:
+        logits, (count, sigmoids) = weights.logits, weights.logits.shape
+        others = 0 if weights.factors is None else weights.factors.shape[1]
+        has_results, is_dual = readout is not Readout.NOTHING, weights.direction is not None
+        doubles = partial(logits.new_empty, dtype=torch.float64)
+        outcome = Outcome(
+            loss=doubles((count, len(LossParts._fields))) if in_parts else logits.new_empty(count),
+            by_sigmoids=logits.new_empty((count, sigmoids if has_results else 0)),
+            flows=doubles((count, others if has_results else 0)),
+        )
+        if not count:
+            return outcome
+
+        lowering = _Lowering.EVERY_LEAF if readout is Readout.FLOWS else _Lowering.GRADIENTS
+        lowering = lowering if weights.labels is None or not sigmoids else _Lowering.LABELLED
+        program = self._program(lowering)
+        device = logits.device
+        processors = torch.cuda.get_device_properties(device).multi_processor_count if logits.is_cuda else 1
+        cells = program.slots * (4 if is_dual else 3)
+        shape = _shape_for(program, count, processors, cells)
         blocks = min(
-            -(-len(x) // shape.rows), 8 * processors, max(1, _MOST_SCRATCH // (8 * cells * shape.rows))
+            -(-count // shape.rows), 8 * processors, max(1, _MOST_SCRATCH // (8 * cells * shape.rows))
         )
-        scratch = x.new_empty(blocks * cells * shape.rows, dtype=torch.float64)
-        tables = self._tables_on(x, shape.width)
-        arrays = x, x if second is None else second.contiguous(), values, results, scratch, *tables.arrays
-        sizes = (
-            len(x),
-            program.variables,
-            program.slots,
-            program.root,
-            tables.forward_chunks,
-            tables.all_chunks,
-        )
-        ladder = tiers(task, program.variables, x.dtype == torch.float32)
-        with torch.cuda.device(x.device) if x.is_cuda else nullcontext():
-            evaluate[(blocks,)](*arrays, *sizes, task.value, len(ladder), *shape[:2], num_warps=shape.warps)
-        return values, results
+        scratch, tables = doubles(blocks * cells * shape.rows), self._tables_on(logits, lowering, shape.width)
 
-    def _shape_for(self, count: int, processors: int, cells: int) -> Shape:
-        """One row to a block until the card is full of blocks; then 32, whose loads coalesce."""
-        if count <= processors:
-            return Shape(1, 512, 16)
-        if count < 32 * processors or 8 * cells * 32 * processors > _MOST_SCRATCH:
-            return Shape(1, 128, 4)
-        has_wide_levels = len(self.program.outputs) > 64 * len(self.program.levels)
-        return Shape(32, 64, 16) if has_wide_levels else Shape(32, 8, 8)
+        # The kernel never touches a matrix that is absent, but needs a pointer of its type.
+        spare = logits.new_empty(1)
+        of_sigmoids = logits, weights.labels, weights.direction, outcome.by_sigmoids
+        of_others = weights.factors, weights.wholes, weights.masks, weights.rates, outcome.flows
+        with torch.cuda.device(device) if logits.is_cuda else nullcontext():
+            evaluate[(blocks,)](
+                *[_dense(matrix, spare) for matrix in of_sigmoids],
+                *[_dense(matrix, scratch) for matrix in of_others],
+                outcome.loss,
+                scratch,
+                *tables.arrays,
+                count=count,
+                sigmoids=sigmoids,
+                others=others,
+                slots=program.slots,
+                root=program.root,
+                forward_chunks=tables.forward_chunks,
+                all_chunks=tables.all_chunks,
+                READOUT=readout.name,
+                LABELLED=lowering is _Lowering.LABELLED,
+                DUAL=is_dual,
+                IN_PARTS=in_parts,
+                TIERS=self._tiers(logits, needs_digits=is_dual or in_parts or readout is Readout.FLOWS),
+                ROWS=shape.rows,
+                WIDTH=shape.width,
+                num_warps=shape.warps,
+            )
+        return outcome
 
-    def _tables_on(self, x: torch.Tensor, width: int) -> _Tables:
-        """The one copy to the device, on first use. Capturing a CUDA graph needs a warm-up call anyway."""
-        if (x.device, width) not in self._tables:
-            program = self.program
+    def _tiers(self, logits: torch.Tensor, needs_digits: bool) -> int:
+        """A score's weight may exceed 1, which voids the test of trust in floats."""
+        if self._leaves.scores:
+            return 1
+        rounds_little = self._leaves.columns <= MOST_COLUMNS_IN_SINGLE
+        return 3 if logits.dtype == torch.float32 and rounds_little and not needs_digits else 2
+
+    def _program(self, lowering: _Lowering) -> Program:
+        if lowering not in self._programs:
+            source = self._source
+            if lowering is _Lowering.LABELLED:
+                source = source._replace(leaves=replace(source.leaves, sigmoids=0))
+            self._programs[lowering] = shallow_program(source, every_leaf=lowering is not _Lowering.GRADIENTS)
+        return self._programs[lowering]
+
+    def _tables_on(self, like: torch.Tensor, lowering: _Lowering, width: int) -> _Tables:
+        """A copy to the device, on first use. Capturing a CUDA graph needs a warm-up call anyway."""
+        key = lowering, like.device, like.dtype, width
+        if key not in self._tables:
+            program = self._program(lowering)
             chunks, code, forward_chunks = chunked(program, width)
-            terms = len(program.operands) + program.variables
-            floors = np.array([terms * smallest_trusted(tier) for tier in Tier])
-            arrays = [resident(array, x) for array in (chunks, code, program.derivatives, floors)]
-            self._tables[x.device, width] = _Tables(arrays, forward_chunks, len(chunks) - 1)
-        return self._tables[x.device, width]
+            arrays = chunks, code, program.derivatives, self._bounds(lowering, like.dtype)
+            self._tables[key] = _Tables(
+                [resident(array, like) for array in arrays], forward_chunks, len(chunks) - 1
+            )
+        return self._tables[key]
+
+    def _bounds(self, lowering: _Lowering, dtype: torch.dtype) -> np.ndarray:
+        """The least totals that floats are trusted with; how many weights above 1 a model can have; and
+        the least and the largest loss."""
+        leaves, children = self._leaves, self._source.circuit.gates[:, 1:]
+        underflows = len(self._program(lowering).operands) + 2 * leaves.count
+        smallest_flow = _SMALLEST_FLOW[dtype] if lowering is _Lowering.EVERY_LEAF else 1
+        least_totals = [underflows * least / smallest_flow for least in _LEAST_TOTALS]
+        lifts = ((children >= leaves.first_score) & (children < leaves.count)).sum() + leaves.softmaxes + 1
+        return np.array([*least_totals, lifts, -math.inf if leaves.scores else 0, torch.finfo(dtype).max])
+
+
+def _like(inputs: torch.Tensor, matrix: torch.Tensor | None, width: int) -> torch.Tensor:
+    if matrix is None or matrix.shape != (len(inputs), width):
+        found = None if matrix is None else tuple(matrix.shape)
+        raise TypeError(f"the engine needs shape {(len(inputs), width)}, and got {found}")
+    return matrix.to(inputs)
+
+
+def _dense(matrix: torch.Tensor | None, spare: torch.Tensor) -> torch.Tensor:
+    return spare if matrix is None or not matrix.numel() else matrix.contiguous()
+
+
+def _shape_for(program: Program, count: int, processors: int, cells: int) -> Shape:
+    """One row to a block until the card is full of blocks; then 32, whose loads coalesce."""
+    if count <= processors:
+        return Shape(1, 512, 16)
+    if count < 32 * processors or 8 * cells * 32 * processors > _MOST_SCRATCH:
+        return Shape(1, 128, 4)
+    has_wide_levels = len(program.outputs) > 64 * len(program.levels)
+    return Shape(32, 64, 16) if has_wide_levels else Shape(32, 8, 8)
 
 
 def chunked(program: Program, width: int) -> tuple[np.ndarray, np.ndarray, int]:

@@ -14,6 +14,7 @@ import numpy as np
 from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit
 from semc.circuit.gates import pruned
 from semc.engine.program import Program, lower
+from semc.engine.weighted import Weighted, without_free_variables
 
 _NARROW = 256  # instructions to a level
 _MOST_GATES = 300_000  # about two seconds of this pass
@@ -22,12 +23,17 @@ _MOST_WEIGHTS = 12  # that a gate reads, on average
 _Sum = dict[int, int]  # the weight of each entry, both as nodes of the new circuit
 
 
-def shallow_program(circuit: Circuit, usual: Program) -> Program:
-    """The regrouped circuit's program, if its levels fall by more than its terms grow."""
+def shallow_program(source: Weighted, every_leaf: bool) -> Program:
+    """The regrouped circuit's program, if its levels fall by more than its terms grow.
+
+    Regrouping keeps the polynomial in the leaves, and so their flows. Smoothing stays if they need it.
+    """
+    usual = lower(source, every_leaf)
+    circuit = source.circuit if every_leaf else without_free_variables(*source)
     if usual.forward > _NARROW * usual.forward_levels or len(circuit.gates) > _MOST_GATES:
         return usual
     regrouped = in_bands(circuit)
-    programs = [usual, lower(regrouped)] if regrouped else [usual]
+    programs = [usual, lower(source._replace(circuit=regrouped), every_leaf)] if regrouped else [usual]
     return min(programs, key=lambda program: len(program.levels) * len(program.operands))
 
 

@@ -1,0 +1,1 @@
+"""The queries as plain array operations around the primitive, for any device that can run that."""

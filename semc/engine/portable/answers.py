@@ -1,0 +1,151 @@
+"""The steps of each query, and the chain rule of each kind of weight. Nothing here looks at a value."""
+
+import math
+import sys
+from typing import NamedTuple
+
+from array_api_compat import array_namespace
+
+from semc.engine.engine import Array
+from semc.engine.portable.layout import Layout, joined
+from semc.engine.portable.primitive import (
+    LN2_REST,
+    SHORT_LN2,
+    SHORT_WHOLE,
+    LossParts,
+    Outcome,
+    Primitive,
+    Weights,
+)
+from semc.engine.portable.weights import States, labelled, moving, read_states, weigh
+from semc.engine.queries import Algebra, Measure, Query, Readout
+
+
+class _Results(NamedTuple):
+    """By kind of leaf."""
+
+    scores: Array
+    sigmoids: Array
+    derived_pairs: Array
+    softmax_members: Array
+    derived_members: Array
+
+
+def answer(
+    primitive: Primitive, layout: Layout, query: Query, inputs: Array, given: Array, second: Array
+) -> tuple[Array, Array]:
+    """As `Engine.run`. A row that is invalid, or that cannot be answered exactly, is NaN."""
+    xp = array_namespace(inputs)
+    known = None if given is None else read_states(layout, given)
+    weights, priors = weigh(layout, inputs, known)
+    if query.measure is Measure.LABEL_COST:
+        value, outcome = _label_cost(primitive, layout, weights, read_states(layout, second), query.readout)
+        value = xp.astype(value, inputs.dtype)
+    else:
+        if query.algebra is Algebra.ALONG:
+            weights = moving(layout, weights, second)
+        outcome = primitive(weights, query.readout, in_parts=query.two_floats)
+        value = _two_floats(_parts(outcome), inputs) if query.two_floats else outcome.loss
+    if query.readout is Readout.NOTHING:
+        return value, inputs[:, :0]
+    if weights.factors is None and known is None and query.measure is Measure.LOSS:
+        return value, outcome.by_sigmoids
+
+    results = _by_kind(layout, outcome)
+    if query.is_gradient:
+        by_members = -results.softmax_members
+        if query.measure is Measure.LOSS:
+            by_members = by_members + _prior_slopes(layout, weights, priors)
+        results = results._replace(scores=-results.scores, softmax_members=by_members)
+    if known is not None and (query.is_gradient or query.has_derivatives):
+        results = _without_given(layout, results, known)
+    matrix, loss = _in_order(layout, query, results), value[:, :1] if query.two_floats else value[:, None]
+    return value, xp.where(xp.isnan(loss), math.nan, xp.where(loss == math.inf, 0.0, matrix))
+
+
+def _label_cost(
+    primitive: Primitive, layout: Layout, weights: Weights, labels: States, readout: Readout
+) -> tuple[Array, Outcome]:
+    """Run again under the labels, and subtract. Each part is subtracted alone, so that masks cancel."""
+    xp = array_namespace(weights.logits)
+    free = primitive(weights, readout, in_parts=True)
+    bound = primitive(labelled(layout, weights, labels), readout, in_parts=True)
+    before, after = _parts(free), _parts(bound)
+    # The rows' masks are the same in both runs. If the first met any, so did the second.
+    masked = (after.large_count - before.large_count) * after.large_mask
+    masked = masked + (after.small_count - before.small_count) * after.small_mask
+    cost = masked + ((after.halvings - before.halvings) * math.log(2) + (after.rest - before.rest))
+    cost = xp.clip(cost, 0.0, float(xp.finfo(weights.logits.dtype).max))
+    cost = xp.where((after.rest == math.inf) & ~xp.isnan(before.rest), math.inf, cost)
+    if readout is Readout.NOTHING:
+        return cost, free
+    # With a leaf of weight 0, the primitive leaves out what a labelled sigmoid itself contributes.
+    own = xp.where(labels.sigmoids < 0, 0.0, 1 / (1 + xp.exp(-weights.logits)) - labels.sigmoids)
+    return cost, Outcome(cost, bound.by_sigmoids + own - free.by_sigmoids, bound.flows - free.flows)
+
+
+def _parts(outcome: Outcome) -> LossParts:
+    return LossParts(*array_namespace(outcome.loss).unstack(outcome.loss, axis=1))
+
+
+def _two_floats(parts: LossParts, inputs: Array) -> Array:
+    """NaN where two floats are too few, which takes masks of two very different sizes."""
+    xp, largest = array_namespace(inputs), sys.float_info.max
+    many = xp.round(parts.halvings / SHORT_WHOLE) * SHORT_WHOLE
+    masked = xp.clip(parts.large_count * parts.large_mask, None, largest)
+    high, low = _exact_sum(masked, xp.clip(parts.small_count * parts.small_mask, None, largest - masked))
+    high, lost = _exact_sum(high, many * SHORT_LN2)
+    high, lost_too = _exact_sum(high, (parts.halvings - many) * SHORT_LN2)
+    low = low + (lost + lost_too) + (parts.halvings * LN2_REST + parts.rest)
+    has_digits = xp.abs(low) <= (2.0**34 if inputs.dtype == xp.float32 else 2.0**14)
+    high = xp.where(has_digits, high, math.nan)
+    has_no_mass = parts.rest == math.inf
+    return xp.stack([xp.where(has_no_mass, math.inf, high), xp.where(has_no_mass, 0.0, low)], axis=1)
+
+
+def _exact_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """a + b as rounded, and what the rounding lost (Knuth's two-sum)."""
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
+
+
+def _by_kind(layout: Layout, outcome: Outcome) -> _Results:
+    leaves, flows = layout.leaves, outcome.flows
+    members = leaves.first_member - leaves.first_derived_pair
+    derived_members, scores = members + layout.softmax_width, members + len(leaves.members)
+    return _Results(
+        scores=flows[:, scores:],
+        sigmoids=outcome.by_sigmoids,
+        derived_pairs=flows[:, :members:2],
+        softmax_members=flows[:, members:derived_members],
+        derived_members=flows[:, derived_members:scores],
+    )
+
+
+def _prior_slopes(layout: Layout, weights: Weights, priors: Array) -> Array:
+    """What the softmaxes' divisors add to the loss's gradient, or to its derivative along a direction."""
+    if weights.rates is None:
+        return priors
+    start = layout.leaves.first_member - layout.leaves.first_derived_pair
+    rates = weights.rates[:, start : start + layout.softmax_width]
+    return priors * (rates - layout.softmaxes.sum(priors * rates))
+
+
+def _without_given(layout: Layout, results: _Results, given: States) -> _Results:
+    """Nothing depends on an input that is given."""
+    xp, members = array_namespace(results.sigmoids), given.members[:, : layout.softmax_width]
+    return results._replace(
+        sigmoids=xp.where(given.sigmoids < 0, results.sigmoids, 0.0),
+        softmax_members=xp.where(members < 0, results.softmax_members, 0.0),
+    )
+
+
+def _in_order(layout: Layout, query: Query, results: _Results) -> Array:
+    xp, dtype = array_namespace(results.sigmoids), results.sigmoids.dtype
+    scores, *of_states = (xp.astype(part, dtype, copy=False) for part in results)
+    if query.is_gradient:
+        sigmoids, _, softmax_members, _ = of_states
+        return joined(scores, sigmoids, softmax_members)[:, layout.as_inputs]
+    flows = joined(*of_states)
+    return joined(scores, flows if query.has_derivatives else xp.clip(flows, 0.0, 1.0))[:, layout.as_columns]
