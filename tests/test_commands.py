@@ -10,7 +10,7 @@ from enumeration import CONSTRAINTS
 from numpy.testing import assert_allclose
 
 import semc
-from semc.cli import batches, main
+from semc.cli import answers, batches, main
 
 P = "0.2,0.5,0.9"
 ALPHA = "artifacts/alpha.semc"
@@ -55,10 +55,8 @@ def test_the_gradient_check_passes_a_right_gradient_and_fails_a_wrong_one(write,
     assert run_json("grad", ALPHA, option, rows, "--of", of, "--check", "--given", "nesy=0")["check"][
         "passed"
     ]
-    right = semc.Constraint.loss_and_grad
-    monkeypatch.setattr(
-        semc.Constraint, "loss_and_grad", lambda *a, **k: (right(*a, **k)[0], right(*a, **k)[1] + 1e-5)
-    )
+    right = answers.with_gradient
+    monkeypatch.setattr(answers, "with_gradient", lambda *a: (right(*a)[0], right(*a)[1] + 1e-5))
     assert "FAILED" in run("grad", ALPHA, option, rows, "--of", of, "--check", status=1).stderr
 
 

@@ -12,6 +12,7 @@ from semc.circuit.vtree import Vtree
 from semc.forks import cached_property
 from semc.logic.flat import from_arrays, to_arrays
 from semc.logic.flat_signature import require, signature_arrays, signature_of
+from semc.logic.sizes import signature_sizes
 from semc.logic.theory import Theory
 
 _CIRCUIT_ARRAYS = ("gates", "order", "marks", "vtree")
@@ -23,7 +24,7 @@ def encode(header: Header, theory: Theory, circuit: Circuit, vtree: Vtree | None
         arrays["marks"] = circuit.marks
     if vtree is not None:
         arrays["vtree"] = vtree.joins
-    return ARTIFACT.pack(asdict(header), arrays)
+    return ARTIFACT.pack(asdict(replace(header, sizes=signature_sizes(theory.signature))), arrays)
 
 
 class Artifact:

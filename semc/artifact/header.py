@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from semc.container import Container
@@ -31,6 +31,7 @@ class Header:
     format_version: int = FORMAT_VERSION
     exact: bool = True  # whether one circuit stands for the whole constraint
     needs: Sequence[str] = ()  # features without which a reader would misread the file
+    sizes: dict[str, int] = field(default_factory=dict)  # what `signature_sizes` counts
 
 
 def plain_options(options: Options) -> dict[str, Any]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import math
 import shutil
 import sys
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -16,14 +17,19 @@ import click
 import numpy as np
 
 from semc.api import load
+from semc.cli.conditions import Conditions
 from semc.cli.guard import refuse_shared_output
 from semc.cli.options import split_names
-from semc.cli.output import json_text, note, print_table, write_table
-from semc.errors import InputError, RowError, suggestion
-from semc.formats.tables.columns import LOGIT, PROBABILITY, state_columns
+from semc.cli.output import json_text, listed, note, print_table, write_table
+from semc.cli.states import StateView
+from semc.errors import InputError, RowError
+from semc.formats.tables.columns import LOGIT, PROBABILITY, cut_to_width
 from semc.formats.tables.options import UNSTATED, TableOptions
-from semc.formats.tables.read import read_batches
+from semc.formats.tables.outputs import Outputs, output_columns, positions_in, read_outputs
+from semc.formats.tables.read import is_text
 from semc.logic.signature import Signature
+from semc.logic.weight_names import weight_names
+from semc.query.batch import Batch, Spans
 
 Answer = dict[str, np.ndarray]  # by JSON key: one entry for each input row
 Answers = Iterator[tuple[Answer, int]]  # each with its first row's number
@@ -40,6 +46,7 @@ class Presentation(NamedTuple):
     file_rows: Callable[[Answer, int], np.ndarray]
     shown_columns: Sequence[str]
     shown_lines: Callable[[Answer, int], Lines]
+    names: dict[str, Sequence[str]]  # JSON keys that name the columns of the answers
     states_of: Signature | None = None  # if the file holds states
 
 
@@ -53,6 +60,8 @@ class Query:
         probs: Path | None,
         logits: Path | None,
         given: tuple[str, ...],
+        scores: tuple[str, ...],
+        lengths: tuple[str, ...],
         softmax: tuple[str, ...],
         output: Path | None,
         table: TableOptions,
@@ -60,38 +69,49 @@ class Query:
     ) -> None:
         if sum(source is not None for source in (inline, probs, logits)) > 1:
             raise click.UsageError("give only one of -p, --probs and --logits")
-        if table != UNSTATED and not (probs or logits):
-            raise click.UsageError(f"{table.stated()} is for a table given with --probs or --logits")
         refuse_shared_output(output, as_json)
-        self.alpha, self.table = load(artifact), table
+        self.alpha = load(artifact)
         if softmax:
             groups = [split_names(group) for group in softmax]
             self.alpha = self.alpha.with_softmax(*(group if len(group) > 1 else group[0] for group in groups))
-        self.given = _evidence(given, self.alpha.artifact.signature) or None
-        self.keyword = "probs" if logits is None else "logits"
-        self.has_input = (inline, probs, logits) != (None, None, None)
+        self.distribution, self._columns = self.alpha.distribution, self.alpha.forms.columns
+        self.conditions = Conditions(self.alpha, table, given, scores, lengths)
         self.inline, self.file, self.output, self.as_json = inline, probs or logits, output, as_json
+        self.are_probs, self.has_input = logits is None, (inline, probs, logits) != (None, None, None)
+        if table != UNSTATED and not self.file and not self.conditions.reads_text:
+            raise click.UsageError(f"{table.stated()} is for a table given with --probs or --logits")
+        is_for_others = self.file and not is_text(self.file) and self.conditions.reads_text
+        self._table = UNSTATED if is_for_others else table
 
-    def batches(self) -> Iterable[np.ndarray]:
-        variables = self.alpha.variables
-        if self.inline is not None:
-            return [_inline_row(self.inline, variables)]
-        if self.file is None:
-            raise click.UsageError("give the input with -p, --probs or --logits")
-        return read_batches(
-            self.file, variables, PROBABILITY if self.keyword == "probs" else LOGIT, self.table
-        )
+    @cached_property
+    def weight_names(self) -> list[str]:
+        return weight_names(self.alpha.theory) if self.alpha.signature.scores else []
+
+    @cached_property
+    def view(self) -> StateView:
+        return StateView(self.alpha, self._spans)
+
+    def in_logits(self, batch: Batch) -> Batch:
+        return self.distribution.logits_of(batch) if self.are_probs else batch
 
     def answer(
         self,
-        compute: Callable[..., Answer],
+        compute: Callable[[Batch], Answer],
         presentation: Presentation,
-        batches: Iterable[np.ndarray] | None = None,
         copies: int = 1,
         summary: Callable[[], dict[str, Any]] = dict,
     ) -> None:
-        """`compute(probs=|logits=, given=)` answers a batch, with up to `copies` states for each row."""
-        answers = self._answers(compute, self.batches() if batches is None else batches, copies)
+        """`compute` answers a batch, with up to `copies` states for each row."""
+        self.deliver(self._answers(compute, copies), presentation, self.view.outputs, summary)
+
+    def deliver(
+        self,
+        answers: Answers,
+        presentation: Presentation,
+        variables: Sequence[str],
+        summary: Callable[[], dict[str, Any]] = dict,
+    ) -> None:
+        """`summary` gives the JSON keys that speak of all rows, once they are answered."""
         with ExitStack() as files:
             spools: dict[str, IO[str]] = {}
             if self.as_json:
@@ -104,19 +124,54 @@ class Query:
             else:
                 _show(presentation, answers)
             if self.as_json:
-                _print_spooled({"variables": self.alpha.variables} | summary(), spools)
+                _print_spooled({"variables": variables} | presentation.names | summary(), spools)
 
-    def _answers(self, compute: Callable[..., Answer], batches: Iterable[np.ndarray], copies: int) -> Answers:
-        step, first = max(1, _VALUES_PER_BATCH // (copies * len(self.alpha.variables))), 1
-        for x in (batch[start : start + step] for batch in batches for start in range(0, len(batch), step)):
-            try:
-                answer = compute(**{self.keyword: x}, given=self.given)
-            except RowError as error:
-                raise InputError(
-                    f"{self.file or '-p'}, data row {first + error.row}: {error.cause}"
-                ) from None
-            yield answer, first
-            first += len(x)
+    @cached_property
+    def _input(self) -> tuple[Outputs, Iterator[Outputs]]:
+        """The first rows, which tell how many positions each sequence has; and the rest."""
+        if self.inline is not None:
+            return _inline_row(self.inline, self.alpha.signature), iter(())
+        if self.file is None:
+            raise click.UsageError("give the input with -p, --probs or --logits")
+        content = PROBABILITY if self.are_probs else LOGIT
+        rows = read_outputs(self.file, self.alpha.signature, content, self._table)
+        return next(rows), rows
+
+    @cached_property
+    def _spans(self) -> Spans:
+        return tuple(self._input[0].positions[name] for name in self._columns.sequences)
+
+    def _answers(self, compute: Callable[[Batch], Answer], copies: int) -> Answers:
+        width = len(self.view.columns) + self.alpha.signature.score_weights
+        step, done = max(1, _VALUES_PER_BATCH // (copies * width)), 0
+        for outputs in chain(self._input[:1], self._input[1]):
+            for start in range(0, len(outputs.values), step):
+                batch = self._batch(outputs, slice(start, start + step), done)
+                try:
+                    answer = compute(batch)
+                except RowError as error:
+                    raise InputError(
+                        f"{self.file or '-p'}, data row {done + error.row + 1}: {error.cause}"
+                    ) from None
+                yield answer, done + 1
+                done += len(batch.inputs)
+        self.conditions.check_count(done)
+
+    def _batch(self, outputs: Outputs, rows: slice, done: int) -> Batch:
+        """`done` rows of the input come before these."""
+        values, conditions, spans = outputs.values[rows], self.conditions, self._spans
+        count, given = len(values), []
+        if conditions.given:
+            given.append(conditions.evidence(done, count, self.view.columns[: len(self.view.names)]))
+        if spans:
+            most = np.tile(spans, (count, 1))
+            for name, filled in outputs.lengths.items():
+                most[:, self._columns.sequences.index(name)] = filled[rows]
+            lengths = conditions.lengths(done, count, most)
+            given += [np.arange(span) >= lengths[:, [at]] for at, span in enumerate(spans)]
+        if self.alpha.signature.scores:
+            values = np.hstack([conditions.weights(done, count), values])
+        return Batch(values, np.hstack(given, dtype=np.float64) if given else None, spans=spans)
 
 
 def _spooled(answers: Answers, spools: dict[str, IO[str]], files: ExitStack) -> Answers:
@@ -155,38 +210,21 @@ def _show(presentation: Presentation, answers: Answers) -> None:
         note(f"the start of the answers for {rows:,} rows; -o FILE or --json gives them all")
 
 
-def _evidence(assignments: Sequence[str], signature: Signature) -> dict[str, int]:
-    """By flat column: `colour=red` fixes every column of `colour`."""
-    columns = state_columns(signature.names[: signature.visible], signature) if assignments else []
-    with_values = {column.name: column for column in columns if column.values is not None}
-    evidence: dict[str, int] = {}
-    for text in assignments:
-        name, _, value = (part.strip() for part in text.rpartition("="))
-        if column := with_values.get(name) or with_values.get(name.replace(" ", "")):
-            position = column.read(value)
-            if position is None or math.isnan(position):
-                raise InputError(f"--given {text}: {column.no_such_value(value)}")
-            fixed = {part.name: int(at == position) for at, part in enumerate(column.flat())}
-        elif name and value.lower() in ("0", "1", "false", "true"):
-            fixed = {name: int(value.lower() in ("1", "true"))}
-        else:
-            hint = suggestion(name, with_values)
-            raise InputError(f"--given {text}: expected NAME=0 or NAME=1, or a variable's own value{hint}")
-        if any(evidence.setdefault(key, state) != state for key, state in fixed.items()):
-            raise InputError(f"--given {text} contradicts an earlier --given")
-    return evidence
-
-
-def _inline_row(text: str, variables: list[str]) -> np.ndarray:
-    words = text.replace(",", " ").split()
-    if len(words) != len(variables):
-        raise InputError(f"-p has {len(words)} values, but the constraint has {len(variables)} variables")
+def _inline_row(text: str, signature: Signature) -> Outputs:
+    words, wanted = text.replace(",", " ").split(), output_columns(signature, PROBABILITY)
+    columns = cut_to_width(wanted, len(words)) or wanted
+    if len(words) != len(columns):
+        cause = f"the constraint has {len(columns)} variables"
+        if any(found.values for found in signature.declarations.values()) or signature.sequences:
+            shorter = ", or fewer by whole positions" * (len(signature.sequences) == 1)
+            cause = f"needs {len(columns)}{shorter}: {listed(signature.outputs, 6)}"
+        raise InputError(f"-p has {len(words)} values, but {cause}")
     row = []
-    for word, name in zip(words, variables, strict=True):
+    for word, column in zip(words, columns, strict=True):
         try:
             row.append(float(word))
         except ValueError:
-            raise InputError(f"-p: {word!r}, the value of {name}, is not a number") from None
+            raise InputError(f"-p: {word!r}, the value of {column.name}, is not a number") from None
         if not PROBABILITY.test(np.array(row[-1])):
-            raise InputError(f"-p: {word}, the value of {name}, {PROBABILITY.cause}")
-    return np.array([row])
+            raise InputError(f"-p: {word}, the value of {column.name}, {PROBABILITY.cause}")
+    return Outputs(np.array([row]), positions_in(columns), {})

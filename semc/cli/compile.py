@@ -17,7 +17,7 @@ from semc.artifact.header import ARTIFACT
 from semc.caches import cache_home
 from semc.cli.guard import DASH, INPUT, OUTPUT, command_files, is_standard_output
 from semc.cli.options import PATH, budget_options, reading_options
-from semc.cli.output import cell, json_option, note, print_json, status_lines, write_output
+from semc.cli.output import cell, json_option, note, print_json, sizes_text, status_lines, write_output
 from semc.errors import CheckError, InputError, SemcError
 from semc.files import is_stream, read_bytes
 from semc.formats import names
@@ -70,6 +70,7 @@ def command(
       semc compile constraints -o build/   every source in a folder
       semc compile constraints --check     in CI: are the artifacts up to date?
     """
+    from semc.artifact.header import read_header
     from semc.build.request import build_file
     from semc.build.worker import Budget
     from semc.formats.applicable import options_by_file
@@ -106,6 +107,7 @@ def command(
             write_output(targets[source], built.data)
             shown = ("backend", "reason", "variables", "nodes", "edges", "includes")
             return {key: getattr(built.header, key) for key in shown} | {
+                "sizes": read_header(built.data, str(source)).sizes,
                 "cached": built.cached,
                 "notes": built.notes,
             }
@@ -205,8 +207,10 @@ def _show(outcome: Outcome, report: Report) -> None:
     if "error" in outcome:
         note(f"error: {outcome['error']}")
     else:
-        summary = "{artifact}: {variables:,} variables, {edges:,} edges, certified; {backend} ({reason})"
-        text = summary.format(**outcome) if "edges" in outcome else f"{outcome['artifact']}: up to date"
+        text = f"{outcome['artifact']}: up to date"
+        if "edges" in outcome:
+            summary = "{artifact}: {0}, {edges:,} edges, certified; {backend} ({reason})"
+            text = summary.format(sizes_text(outcome["variables"], outcome["sizes"]), **outcome)
         report(cell(text + ("; from the cache" if outcome.get("cached") else "")))
 
 

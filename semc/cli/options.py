@@ -70,6 +70,12 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return with_table
 
 
+lengths_option = click.option(
+    "--lengths",
+    multiple=True,
+    metavar="[NAME=]N1,N2,...|FILE",
+    help="The length of each row's sequence. A file has them in a column named `length`.",
+)
 budget_options = together(
     click.option(
         "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Stop after this long."

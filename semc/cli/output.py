@@ -6,7 +6,7 @@ import json
 import logging
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -117,6 +117,22 @@ def write_table(
 
 def listed(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(names[:most]) + (f", and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def sizes_text(columns: int, sizes: Mapping[str, int]) -> str:
+    """From `signature_sizes`, which has nothing to say of a plain Boolean constraint."""
+    nouns = {
+        "variables": "variable",
+        "outputs": "output",
+        "derived": "derived variable",
+        "sequences": "sequence",
+        "scores": "score",
+        "soft_rules": "soft rule",
+    }
+    counts = [
+        f"{sizes[key]:,} {noun}{'s' * (sizes[key] > 1)}" for key, noun in nouns.items() if sizes.get(key)
+    ]
+    return ", ".join(counts) or f"{columns:,} variables"
 
 
 @contextmanager

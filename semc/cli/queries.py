@@ -1,14 +1,20 @@
 """`semc eval`, `grad`, `predict`, `marginals` and `sample`."""
 
+from __future__ import annotations
+
 import math
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from semc.cli.guard import INPUT, OUTPUT
-from semc.cli.options import table_options, together
+from semc.cli.options import lengths_option, table_options, together
 from semc.cli.output import json_option, note
+
+if TYPE_CHECKING:
+    from semc.cli.batches import Answer
+    from semc.query.batch import Batch
 
 _query_options = together(
     click.argument("artifact", type=INPUT),
@@ -21,8 +27,19 @@ _query_options = together(
     ),
     click.option("--logits", type=INPUT, metavar="FILE", help="Rows of logits, likewise."),
     click.option(
-        "--given", multiple=True, metavar="NAME=VALUE", help="Fix a variable, whatever its column holds."
+        "--given",
+        multiple=True,
+        metavar="NAME=VALUES|NAME=FILE|FILE",
+        help="Fix a variable or an array, whatever its columns hold. A file has values for each row.",
     ),
+    click.option(
+        "--score",
+        "scores",
+        multiple=True,
+        metavar="NAME=VALUES|NAME=FILE",
+        help="A score's weights, or a soft rule's cost.",
+    ),
+    lengths_option,
     click.option("--softmax", multiple=True, metavar="ARRAY|A,B,...", help="Outputs that share one softmax."),
     click.option(
         "-o",
@@ -53,7 +70,10 @@ def evaluate(clamp: float | None, **options: Any) -> None:
     Examples:
       semc eval artifacts/alpha.semc -p 0.2,0.5,0.9
       semc eval artifacts/alpha.semc --logits outputs.csv -o losses.csv
+      semc eval artifacts/addition.semc --logits digits.npy --given s=sums.csv
     """
+    import numpy as np
+
     from semc.cli import answers
     from semc.cli.batches import Query
     from semc.file_weights import loss_of_file_weights
@@ -61,10 +81,13 @@ def evaluate(clamp: float | None, **options: Any) -> None:
     query = Query(**options)
     ceiling = -math.log(clamp) if clamp else math.inf
     if query.has_input or query.alpha.signature.file_weights is None:
-        query.answer(lambda **x: answers.losses(query.alpha.loss(**x), ceiling), answers.LOSSES)
+        query.answer(lambda batch: answers.losses(answers.loss_of(query, batch), ceiling), answers.LOSSES)
     else:
-        loss = loss_of_file_weights(query.alpha, query.given)
-        query.answer(lambda **_: answers.losses(loss, ceiling), answers.LOSSES, [loss[:, None]])
+        variables = query.alpha.variables
+        query.conditions.check_count(1)
+        given = query.conditions.evidence(0, 1, np.arange(len(variables)))[0]
+        loss = loss_of_file_weights(query.alpha, given if query.conditions.given else None)
+        query.deliver(iter([(answers.losses(loss, ceiling), 1)]), answers.LOSSES, variables)
 
 
 @click.command("grad", short_help="The gradient of the loss or of the WMC.")
@@ -73,6 +96,8 @@ def evaluate(clamp: float | None, **options: Any) -> None:
 @click.option("--check", is_flag=True, help="Compare with central differences; exit 1 past 1e-6.")
 def grad(of: Any, check: bool, **options: Any) -> None:
     """Compute the gradient with respect to the input given: probabilities or logits.
+
+    It also gives the gradient by each score's weights and each soft rule's cost.
 
     \b
     Example:
@@ -84,18 +109,17 @@ def grad(of: Any, check: bool, **options: Any) -> None:
 
     query, errors = Query(**options), [0.0]
 
-    def compute(**x: Any) -> answers.Answer:
-        loss, gradient = query.alpha.loss_and_grad(**x, of=of)
+    def compute(batch: Batch) -> Answer:
+        loss, gradient = answers.with_gradient(query, batch, of)
         if check:
-            errors.append(gradient_error(query.alpha, gradient, of, **x))
-        return answers.losses(loss) | {"grad": gradient}
+            errors.append(gradient_error(query.distribution, batch, gradient, of, query.are_probs))
+        return answers.losses(loss) | answers.gradients(query, gradient)
 
     def summary() -> dict[str, Any]:
         return {"check": {"max_error": max(errors), "passed": max(errors) <= TOLERANCE}} if check else {}
 
-    query.answer(
-        compute, answers.per_variable(query.alpha.variables, "loss", "grad", f"d {of}"), summary=summary
-    )
+    presentation = answers.per_column(query, query.view.outputs, ("loss", "grad", "score_grad"), f"d {of}")
+    query.answer(compute, presentation, summary=summary)
     if check:
         passed = max(errors) <= TOLERANCE
         verdict = "passed" if passed else "FAILED"
@@ -119,18 +143,17 @@ def predict(top: int, **options: Any) -> None:
     from semc.cli.batches import Query
 
     query = Query(**options)
-
-    def compute(**x: Any) -> answers.Answer:
-        states, log_prob = query.alpha.top_k(top, **x)
-        return {"states": states.astype("int8"), "log_prob": log_prob}
-
-    query.answer(compute, answers.states(query.alpha, top, ranked=True), copies=top)
+    query.answer(
+        lambda batch: answers.best_states(query, batch, top), answers.states(query, top, ranked=True), top
+    )
 
 
 @click.command("marginals", short_help="Marginals and entropy, given that the constraint holds.")
 @_query_options
 def marginals(**options: Any) -> None:
     """Compute each variable's probability, and the entropy, given that the constraint holds.
+
+    It also gives each score's expected count, and the probability that each soft rule breaks.
 
     \b
     Example:
@@ -140,9 +163,13 @@ def marginals(**options: Any) -> None:
     from semc.cli.batches import Query
 
     query = Query(**options)
+    keys, title = (
+        ("entropy", "marginals", "expected_counts"),
+        "marginal" + " or count" * bool(query.weight_names),
+    )
     query.answer(
-        lambda **x: {"marginals": query.alpha.marginals(**x), "entropy": query.alpha.entropy(**x)},
-        answers.per_variable(query.alpha.variables, "entropy", "marginals", "marginal"),
+        lambda batch: answers.marginals(query, batch),
+        answers.per_column(query, query.view.names, keys, title),
     )
 
 
@@ -172,8 +199,8 @@ def sample(count: int, seed: int | None, **options: Any) -> None:
 
     query, rng = Query(**options), np.random.default_rng(seed)
     query.answer(
-        lambda **x: {"states": query.alpha.sample(count, **x, seed=rng).astype("int8")},
-        answers.states(query.alpha, count, ranked=False),
+        lambda batch: answers.samples(query, batch, count, rng),
+        answers.states(query, count, ranked=False),
         copies=count,
     )
 

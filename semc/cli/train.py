@@ -13,7 +13,7 @@ import click
 
 from semc.cli.guard import INPUT, command_files
 from semc.cli.options import PATH, table_options
-from semc.cli.output import cell, json_option, listed, note, print_json, print_table
+from semc.cli.output import cell, json_option, listed, note, print_json, print_table, sizes_text
 from semc.formats.tables.options import TableOptions
 from semc.train import MethodName
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from semc.train.experiment import Experiment, Progress
 
 _BLOBS_ARTIFACT = Path("artifacts/alpha.semc")
+_WEIGHTS_SHOWN = 40
 
 
 @click.command("train")
@@ -102,20 +103,30 @@ def command(
 def _describe(experiment: Experiment) -> None:
     import numpy as np
 
+    from semc.formats.tables.columns import state_columns
+    from semc.logic.sizes import signature_sizes
     from semc.query.arrays import UNKNOWN
     from semc.train.data.splits import labelled
 
-    splits = experiment.splits
+    splits, signature = experiment.splits, experiment.splits.constraint.signature
     origin = experiment.config.constraint or "from the data set"
-    note(cell(f"constraint: {origin}, {len(splits.constraint.variables):,} variables; every label obeys it"))
+    sizes = sizes_text(len(signature.outputs), signature_sizes(signature))
+    note(cell(f"constraint: {origin}, {sizes}; every label obeys it"))
     note(
         f"rows: {len(splits.train):,} to train on ({labelled(splits.train, splits.given).sum():,} labelled), "
         f"{len(splits.validation):,} to validate, {len(splits.test):,} to test"
     )
     if missing := np.isnan(splits.train.features).sum():
         note(f"missing values in the training rows: {missing:,}; each takes its column's mean")
-    if empty := np.array(splits.train.variables)[(splits.train.states == UNKNOWN).all(axis=0)].tolist():
+    is_known = dict(zip(splits.train.variables, (splits.train.states != UNKNOWN).any(axis=0), strict=True))
+    columns = state_columns(signature.outputs, signature)
+    if empty := [column.name for column in columns if not any(is_known[part.name] for part in column.flat())]:
         note(cell(f"no training row has a value for {listed(empty)}"))
+    if "baseline" in experiment.config.methods and any(is_known[name] for name in signature.derived):
+        note("baseline cannot learn from the labels of derived variables, and leaves them out")
+    held = [method.name for method in experiment.methods if not method.learned_scores]
+    if held and not all(score.is_fixed for score in signature.scores.values()):
+        note(f"only layer and spl learn weights and costs; the source's stay in {', '.join(held)}")
 
 
 @contextmanager
@@ -158,6 +169,41 @@ def _report(experiment: Experiment, as_json: bool) -> None:
         print_table(("method", "epoch", "supervised loss", "semantic loss"), trajectory)
         click.echo()
     _print_comparison(experiment)
+    if learned := experiment.learned_scores():
+        _print_scores(experiment, learned)
+
+
+def _print_scores(experiment: Experiment, learned: dict[str, dict[str, dict[str, float]]]) -> None:
+    from semc.logic.weight_names import weight_names, weight_signs
+
+    constraint = experiment.splits.constraint
+    signs = weight_signs(constraint.signature)
+    in_source = 0 + signs * experiment.methods[0].source_weights
+
+    def shown(spread: dict[str, float] | None) -> str:
+        if spread is None:
+            return "fixed"
+        return f"{spread['mean']:.2f}" + (f" ± {spread['std']:.2f}" if spread["std"] else "")
+
+    for sign, title, what, most in (
+        (
+            -1,
+            "Learned costs; one near 0 or below says that the data do not follow the rule",
+            "soft rule",
+            None,
+        ),
+        (1, "Learned weights", "score", _WEIGHTS_SHOWN),
+    ):
+        lines = [
+            (name, f"{in_source[at]:.2f}", *(shown(found.get(name)) for found in learned.values()))
+            for at, name in enumerate(weight_names(constraint.theory))
+            if signs[at] == sign
+        ]
+        if lines:
+            click.echo(f"\n{title}")
+            print_table((what, "source", *learned), lines[:most])
+        if len(lines[:most]) < len(lines):
+            note(f"the first {most} of {len(lines):,} weights; --json or -o DIR gives them all")
 
 
 def _print_comparison(experiment: Experiment) -> None:

@@ -67,6 +67,7 @@ class NetworkConfig:
 class OptimizerConfig:
     name: Literal["adamw", "adam", "sgd"] = "adamw"
     learning_rate: Positive = 0.003
+    score_learning_rate: Positive = 0.05
     weight_decay: Amount = 0.0
     schedule: Literal["constant", "cosine"] = "constant"
     averaging: Fraction = 0.0

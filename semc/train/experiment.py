@@ -6,7 +6,11 @@ from functools import partial
 from statistics import fmean, median, stdev
 from typing import Any
 
+import numpy as np
+
 from semc.errors import CheckError, InputError
+from semc.logic.weight_names import weight_names
+from semc.query.arrays import UNKNOWN
 from semc.train.config import Config
 from semc.train.data.splits import Splits, load_splits
 from semc.train.fit import History, fit, initial_model, stop_on
@@ -25,6 +29,7 @@ class Run:
     seed: int
     metrics: Metrics  # on the test rows
     history: History
+    scores: dict[str, np.ndarray]  # the weights and costs that were learned
 
     @property
     def seconds_per_step(self) -> float:
@@ -37,6 +42,7 @@ class Run:
             "method": self.method,
             "seed": self.seed,
             "metrics": self.metrics,
+            "scores": {name: numbers.tolist() for name, numbers in self.scores.items()},
             "epoch": history.epoch,
             "validation": history.validation.get(history.epoch),
             "trajectory": [{"epoch": epoch, **terms} for epoch, terms in history.terms.items()],
@@ -55,6 +61,7 @@ class Experiment:
         self.gradient_errors: dict[str, float] = {}
         self._constants: list[Metrics] = []
         for method in self.methods:
+            self._check_labels(method)
             self._check_stopping(method)
             if config.training.check_gradient:
                 self._check_gradient(method)
@@ -67,9 +74,8 @@ class Experiment:
                 self._constants.append(score(splits, splits.test, constant_prediction(splits)))
             for method in self.methods:
                 model, history = fit(self.config, splits, method, seed, partial(progress, method.name, seed))
-                self.runs.append(
-                    Run(method.name, seed, score(splits, splits.test, model.predict(splits.test)), history)
-                )
+                metrics = score(splits, splits.test, model.predict(splits.test))
+                self.runs.append(Run(method.name, seed, metrics, history, model.learned_scores))
                 yield self.runs[-1], model
 
     def by_method(self) -> dict[str, list[Run]]:
@@ -89,10 +95,25 @@ class Experiment:
             for method, found in samples.items()
         }
 
+    def learned_scores(self) -> dict[str, dict[str, dict[str, float]]]:
+        """For each method that learns any, the mean and standard deviation of each weight and cost."""
+        constraint = self.splits.constraint
+        names, scores = weight_names(constraint.theory), constraint.signature.scores
+        return {
+            method: {
+                names[scores[name].start + at]: _spread([float(run.scores[name].flat[at]) for run in runs])
+                for name, numbers in runs[0].scores.items()
+                for at in range(numbers.size)
+            }
+            for method, runs in self.by_method().items()
+            if runs[0].scores
+        }
+
     def as_json(self) -> dict[str, Any]:
         return {
             "runs": [run.as_json() for run in self.runs],
             "summary": self.summary(),
+            "scores": self.learned_scores(),
             "rows": {part: len(getattr(self.splits, part)) for part in ("train", "validation", "test")},
             "gradient_check": self.gradient_errors,
         }
@@ -100,6 +121,20 @@ class Experiment:
     def _splits_of(self, seed: int) -> Splits:
         redrawn = seed and self.config.data.resample
         return load_splits(self.config, seed, self.splits.constraint) if redrawn else self.splits
+
+    def _check_labels(self, method: Method) -> None:
+        signature, is_known = self.splits.constraint.signature, self.splits.train.states != UNKNOWN
+        outputs, derived, _ = np.hsplit(is_known, [len(signature.outputs), signature.visible])
+        if method.name == "baseline" and not outputs[:, ~self.splits.given[: outputs.shape[1]]].any():
+            raise InputError(
+                "only derived variables have labels, and baseline cannot learn from those: "
+                "use semantic or layer"
+            )
+        if method.name == "fuzzy" and not derived.all(axis=1).any():
+            raise InputError(
+                "fuzzy needs rows that label every derived variable, and no training row does: "
+                "use semantic or layer"
+            )
 
     def _check_stopping(self, method: Method) -> None:
         criterion = stop_on(self.config, method)

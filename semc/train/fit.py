@@ -11,7 +11,7 @@ from semc.errors import InputError
 from semc.formats.tables.examples import Examples
 from semc.train.config import Config, StopOn
 from semc.train.data.splits import Splits
-from semc.train.methods import Batch, Method
+from semc.train.methods import Method, Minibatch
 from semc.train.metrics import score
 from semc.train.model import Encoder, Model
 from semc.train.network import Network
@@ -38,9 +38,8 @@ def initial_model(config: Config, splits: Splits, method: Method, seed: int) -> 
     encoder = Encoder.fitted(splits.train, splits.given, config.data.standardize)
     sizes = len(encoder.fill), *config.network.hidden, method.width
     rng = np.random.default_rng([seed, _WEIGHTS])
-    return Model(
-        encoder, Network.initial(sizes, config.network.activation, config.network.dtype, rng), method
-    )
+    network = Network.initial(sizes, config.network.activation, config.network.dtype, rng)
+    return Model(encoder, network.with_shared(method.source_weights), method)
 
 
 def fit(
@@ -67,7 +66,7 @@ def _train(
     training, criterion = config.training, stop_on(config, method)
     model, history = initial_model(config, splits, method, seed), History()
     network, rng = model.network, np.random.default_rng([seed, _BATCHES])
-    optimizer = Optimizer(config.optimizer, network.parameters)
+    optimizer = Optimizer(config.optimizer, network.parameters, len(network.shared))
     model = replace(model, network=network.with_parameters(optimizer.result))
     examples, best, best_merit = model.batch(splits.train), model, -math.inf
     for epoch in range(1, epochs + 1):
@@ -106,7 +105,7 @@ def _batches(labelled: np.ndarray, size: int | None, rng: np.random.Generator) -
 
 
 def _objective(
-    config: Config, network: Network, method: Method, batch: Batch, rng: np.random.Generator
+    config: Config, network: Network, method: Method, batch: Minibatch, rng: np.random.Generator
 ) -> tuple[float, np.ndarray]:
     inputs = batch.inputs
     if config.network.input_noise:

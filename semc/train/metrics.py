@@ -5,9 +5,12 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from semc.formats.tables.examples import Examples
+from semc.logic.signature import Signature
 from semc.query.arrays import UNKNOWN
 from semc.train.data.splits import Splits, labelled
+from semc.train.independent import Independent
 from semc.train.methods import Prediction
+from semc.train.states import are_valid
 
 Metrics = dict[str, float]
 TITLES = {
@@ -22,21 +25,19 @@ TITLES = {
 
 def score(splits: Splits, rows: Examples, prediction: Prediction, with_auprc: bool = True) -> Metrics:
     states, probs, wmc = prediction
-    known = (rows.states != UNKNOWN) & ~splits.given
+    is_stated = rows.states != UNKNOWN
+    known, outputs = is_stated & ~splits.given, len(splits.constraint.variables)
+    if known[:, :outputs].any():  # derived labels would count the same mistakes again
+        known[:, outputs:] = False
     right = (states == rows.states) | ~known
-    scores = states if probs is None else probs
-    groups = [np.flatnonzero(~splits.given)] if splits.one_hot else _value_groups(splits)
-    is_single = np.ones(len(splits.given), np.bool_)
-    for group in groups:
-        is_single[group] = False
-    hits = np.concatenate(
-        [
-            right[known & is_single],
-            *(_top_is_right(scores[:, group], rows.states[:, group]) for group in groups),
-        ]
-    )
-    evidence = np.where(splits.given, rows.states, UNKNOWN) if splits.given.any() else None
-    broken = ~splits.constraint.satisfied(states.astype(np.float32), given=evidence)
+    labels = np.where(known, rows.states, UNKNOWN)
+    if splits.one_hot:
+        scores = states if probs is None else probs
+        hits = _top_is_right(scores[:, ~splits.given], labels[:, ~splits.given])
+    else:
+        hits = _variables_are_right(splits.constraint.signature, states, labels)
+    contradicts = (is_stated & splits.given & (states != rows.states)).any(axis=1)
+    broken = ~are_valid(splits.constraint, states) | contradicts
     metrics = {
         "accuracy": float(hits.sum() / max(1, len(hits))),
         "exact_match": float(right.all(axis=1).mean()),
@@ -51,12 +52,11 @@ def score(splits: Splits, rows: Examples, prediction: Prediction, with_auprc: bo
     return metrics
 
 
-def _value_groups(splits: Splits) -> list[np.ndarray]:
-    """The columns of each predicted variable that has several values."""
-    width = len(splits.given)
-    groups = (np.array(group) for group in splits.constraint.artifact.signature.groups)
-    outputs = (group[group < width] for group in groups)
-    return [group for group in outputs if len(group) and not splits.given[group].any()]
+def _variables_are_right(signature: Signature, states: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each known label. A variable with several values is judged by the column of its true value."""
+    is_member = np.zeros(labels.shape[1], np.bool_)
+    is_member[[column for group in signature.groups for column in group]] = True
+    return (states == labels)[np.where(is_member, labels == 1, labels != UNKNOWN)]
 
 
 def _top_is_right(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -79,7 +79,11 @@ def constant_prediction(splits: Splits) -> Prediction:
     frequency = (states == 1).sum(axis=0) / np.maximum((states != UNKNOWN).sum(axis=0), 1)
     by_evidence: dict[bytes, Counter[bytes]] = defaultdict(Counter)
     overall: Counter[bytes] = Counter()
-    for state in np.where(states == UNKNOWN, frequency > 0.5, states).astype(np.int8):
+    signature, commonest_values = splits.constraint.signature, np.full(len(frequency), UNKNOWN)
+    if not signature.derived:  # with them, a guess at one unknown label could contradict the others
+        outputs = len(signature.outputs)
+        commonest_values[:outputs] = Independent(signature).best(frequency[None, :outputs], 0.5)[0]
+    for state in np.where(states == UNKNOWN, commonest_values, states).astype(np.int8):
         by_evidence[state[splits.given].tobytes()][state.tobytes()] += 1
         overall[state.tobytes()] += 1
     commonest = {key: counts.most_common(1)[0][0] for key, counts in by_evidence.items()}

@@ -7,8 +7,9 @@ import numpy as np
 
 from semc.errors import InputError, RowError
 from semc.formats.tables.examples import Examples
+from semc.logic.weight_names import weight_signs
 from semc.query.arrays import UNKNOWN
-from semc.train.methods import Batch, Method, Prediction
+from semc.train.methods import Method, Minibatch, Prediction
 from semc.train.network import Network
 
 _CHUNK_VALUES = 2**20
@@ -19,7 +20,7 @@ class Encoder:
     """A network's inputs are the features, then the evidence. A missing one takes its training mean."""
 
     features: tuple[str, ...]
-    given: np.ndarray  # for each variable: whether it is evidence
+    given: np.ndarray  # for each column of a state: whether it is evidence, as a sequence's ends are
     fill: np.ndarray
     shift: np.ndarray
     scale: np.ndarray
@@ -33,11 +34,11 @@ class Encoder:
         varies = spread > 1e-12 * np.abs(mean)  # rounding gives a constant column a little spread
         return cls(rows.feature_names, given, mean, mean, np.where(varies, spread, 1))
 
-    def batch(self, rows: Examples, dtype: np.dtype | str) -> Batch:
+    def batch(self, rows: Examples, dtype: np.dtype | str) -> Minibatch:
         raw, states = _raw_inputs(rows, self.given), rows.states.astype(dtype)
         inputs = (np.where(np.isnan(raw), self.fill, raw) - self.shift) / self.scale
         evidence = np.where(self.given, states, UNKNOWN) if self.given.any() else None
-        return Batch(inputs.astype(dtype), np.where(self.given, UNKNOWN, states), evidence)
+        return Minibatch(inputs.astype(dtype), np.where(self.given, UNKNOWN, states), evidence)
 
 
 def _raw_inputs(rows: Examples, given: np.ndarray) -> np.ndarray:
@@ -51,7 +52,18 @@ class Model:
     network: Network
     method: Method
 
-    def batch(self, rows: Examples) -> Batch:
+    @property
+    def learned_scores(self) -> dict[str, np.ndarray]:
+        """Each score's weights, and each soft rule's cost."""
+        signature = self.method.constraint.signature
+        numbers = weight_signs(signature) * self.network.shared
+        return {
+            name: numbers[score.start : score.stop].reshape(score.shape)
+            for name, score in signature.scores.items()
+            if name in self.method.learned_scores
+        }
+
+    def batch(self, rows: Examples) -> Minibatch:
         return self.encoder.batch(rows, self.network.parameters.dtype)
 
     def predict(self, rows: Examples) -> Prediction:
@@ -82,7 +94,7 @@ class Model:
         )
         return None if losses is None else float(losses.mean())
 
-    def _chunks(self, rows: Examples) -> Iterator[tuple[np.ndarray, Batch]]:
+    def _chunks(self, rows: Examples) -> Iterator[tuple[np.ndarray, Minibatch]]:
         size = max(1, _CHUNK_VALUES // max(self.network.sizes))
         for start in range(0, len(rows), size):
             batch = self.batch(rows.take(np.arange(start, min(start + size, len(rows)))))

@@ -15,7 +15,7 @@ from semc.files import read_bytes, write_atomically
 from semc.train.config import MethodConfig
 from semc.train.methods import Method
 from semc.train.model import Encoder, Model
-from semc.train.network import Network
+from semc.train.network import Network, parameter_count
 
 MODEL = Container(key="semc-model", noun="model", command="semc train -o DIR", newest_format=2)
 _FORMAT_1_START = rb'"semc-model":"{\"format_version\": 1,'
@@ -24,7 +24,8 @@ _FORMAT_1_START = rb'"semc-model":"{\"format_version\": 1,'
 def save_model(model: Model, path: Path) -> None:
     encoder, network, method = model.encoder, model.network, model.method
     arrays = {
-        "parameters": network.parameters,
+        "parameters": network.parameters[: parameter_count(network.sizes)],
+        "scores": network.shared,
         "given": encoder.given,
         "fill": encoder.fill,
         "shift": encoder.shift,
@@ -48,9 +49,10 @@ def load_model(path: Path) -> Model:
     arrays = MODEL.arrays(data, file)
     with MODEL.reading(file):
         constraint = Constraint(Artifact(arrays["artifact"].tobytes(), file))
+        network = Network(fields["sizes"], fields["activation"], arrays["parameters"])
         return Model(
             Encoder(tuple(fields["features"]), *(arrays[key] for key in ("given", "fill", "shift", "scale"))),
-            Network(fields["sizes"], fields["activation"], arrays["parameters"]),
+            network.with_shared(arrays["scores"]) if constraint.signature.scores else network,
             Method(fields["method"], MethodConfig(**fields["options"]), constraint),
         )
 

@@ -23,10 +23,12 @@ def parameter_count(sizes: Sequence[int]) -> int:
 
 
 class Network:
+    """Any parameters after the layers' are `shared`: they start each row's outputs, whatever its inputs."""
+
     def __init__(self, sizes: Sequence[int], activation: Activation, parameters: np.ndarray) -> None:
         self.sizes, self.activation, self.parameters = tuple(sizes), activation, parameters
         self._function, self._derivative = _ACTIVATIONS[activation]
-        self.layers = self._layers_of(parameters)
+        self.layers, self.shared = self._layers_of(parameters), parameters[parameter_count(sizes) :]
 
     @classmethod
     def initial(
@@ -37,6 +39,10 @@ class Network:
         for weights, _ in network.layers:
             weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
         return network
+
+    def with_shared(self, shared: np.ndarray) -> "Network":
+        own = self.parameters[: parameter_count(self.sizes)]
+        return self.with_parameters(np.concatenate([own, shared], dtype=own.dtype))
 
     def with_parameters(self, parameters: np.ndarray) -> "Network":
         return Network(self.sizes, self.activation, parameters)
@@ -60,6 +66,8 @@ class Network:
 
         def backward(upstream: np.ndarray) -> np.ndarray:
             gradient = np.empty_like(self.parameters)
+            by_shared, upstream = np.hsplit(upstream, [len(self.shared)])
+            gradient[parameter_count(self.sizes) :] = by_shared.sum(axis=0)
             for depth, (by_weights, by_bias) in reversed(list(enumerate(self._layers_of(gradient)))):
                 np.matmul(seen[depth].T, upstream, out=by_weights)
                 upstream.sum(axis=0, out=by_bias)
@@ -68,7 +76,10 @@ class Network:
             return gradient
 
         weights, bias = self.layers[-1]
-        return seen[-1] @ weights + bias, backward
+        outputs = seen[-1] @ weights + bias
+        if len(self.shared):
+            outputs = np.hstack([np.broadcast_to(self.shared, (len(outputs), len(self.shared))), outputs])
+        return outputs, backward
 
     def _layers_of(self, flat: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Views of each layer's weights and bias."""

@@ -19,6 +19,7 @@ from semc.train.data.splits import Splits
 from semc.train.experiment import CONSTANT, Experiment, Run
 from semc.train.metrics import TITLES
 from semc.train.model import Model
+from semc.train.states import are_valid
 
 _COLOURS = {CONSTANT: "0.6"} | {name: f"C{number}" for number, name in enumerate(METHOD_KEYS)}
 _PANEL = 3.6  # inches
@@ -34,7 +35,9 @@ def learning_curves(experiment: Experiment, path: Path) -> None:
     figure, panels = _figure(1 + len(keys), columns=2)
     for run in experiment.runs:
         _curve(panels[0], run, dict(enumerate(run.history.objective, 1)))
-    panels[0].set(title="training objective", xlabel="epoch", yscale="log")
+    panels[0].set(title="training objective", xlabel="epoch")
+    if all(min(run.history.objective) > 0 for run in experiment.runs):  # scores can make a penalty negative
+        panels[0].set_yscale("log")
     for key, panel in zip(keys, panels[1:], strict=True):
         for run in validated:
             _curve(panel, run, {epoch: found[key] for epoch, found in run.history.validation.items()})
@@ -90,7 +93,7 @@ def decision_regions(splits: Splits, models: Sequence[Model], path: Path) -> Non
     figure, panels = _figure(len(models), columns=3, height=_PANEL + 0.6)
     for model, panel in zip(models, panels, strict=True):
         predicted = model.predict(rows).states
-        broken = ~splits.constraint.satisfied(predicted).reshape(xs.shape)
+        broken = ~are_valid(splits.constraint, predicted).reshape(xs.shape)
         panel.pcolormesh(xs, ys, 0.7 + 0.3 * colours(predicted)[:, :3].reshape(*xs.shape, 3))
         panel.contourf(xs, ys, broken, levels=[0.5, 1.5], colors="white", hatches=[_HATCH])
         panel.scatter(x[~whole], y[~whole], s=5, color="0.35")

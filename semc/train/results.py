@@ -47,5 +47,7 @@ class Results:
         plots.learning_curves(self._experiment, self.folder / "curves.png")
         plots.comparison(self._experiment, self.folder / "comparison.png")
         splits = self._experiment.splits
-        if len(splits.train.feature_names) == 2 and not splits.given.any():
+        if len(splits.train.feature_names) == 2 and not (
+            splits.given.any() or splits.constraint.signature.derived
+        ):
             plots.decision_regions(splits, self._first_models, self.folder / "regions.png")

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -15,6 +16,7 @@ from semc.formats.tables.columns import (
     UNKNOWN_LABELS,
     Column,
     Floats,
+    cut_to_width,
     first_refused,
     flat_columns,
     positions_to_flat,
@@ -33,14 +35,25 @@ def npy_array(path: Path) -> NDArray[Any]:
     return _of_real_numbers(array, str(path))
 
 
-def npz_array(path: Path, name: str) -> NDArray[Any]:
+@contextmanager
+def _npz(path: Path) -> Iterator[np.lib.npyio.NpzFile]:
     try:
         with reading(path), path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
-            names, array = archive.files, archive.get(name)
+            yield archive
     except InputError:
         raise
     except (ValueError, SyntaxError, TokenError, zipfile.BadZipFile) as error:
         raise Place(str(path)).error(f"not a .npz file of numbers: {error}") from None
+
+
+def npz_names(path: Path) -> list[str]:
+    with _npz(path) as archive:
+        return archive.files
+
+
+def npz_array(path: Path, name: str) -> NDArray[Any]:
+    with _npz(path) as archive:
+        names, array = archive.files, archive.get(name)
     if not isinstance(array, np.ndarray):
         hint = suggestion(name, names) or f"; it has {', '.join(names) or 'none'}"
         raise Place(str(path)).error(f"no array is named {name!r}{hint}")
@@ -69,6 +82,16 @@ def array_batches(array: NDArray[Any], wanted: Sequence[Column], file: str) -> I
             if column.values is not None:
                 batch[:, at] = _positions(batch[:, at], column, file, start, at)
         yield positions_to_flat(batch, columns)
+
+
+def array_columns(array: NDArray[Any], wanted: Sequence[Column], file: str) -> tuple[list[Column], Floats]:
+    """All the rows, and the columns that they have: a sequence may have fewer positions than are declared.
+
+    Labels of a sequence are (rows, positions), or (rows, positions, values) as zeros and ones.
+    """
+    width = array[0].size if array.ndim > 1 or len(wanted) == 1 else len(array)
+    columns = cut_to_width(flat_columns(wanted) if array.ndim > 2 else wanted, width) or list(wanted)
+    return columns, np.concatenate(list(array_batches(array, columns, file)))
 
 
 def _positions(labels: Floats, column: Column, file: str, first_row: int, at: int) -> Floats:

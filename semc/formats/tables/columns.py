@@ -43,6 +43,16 @@ LABEL = Content(
     may_be_missing=True,
 )
 FEATURE = Content(lambda values: ~np.isinf(values), "is not a finite number", may_be_missing=True)
+WEIGHT = Content(lambda values: ~np.isnan(values), "is not a number")
+LENGTH = Content(
+    lambda values: (values >= 0) & (values < 2**31) & (values == np.floor(values)),
+    "is not a length, which is a whole number from 0",
+)
+
+
+class SequencePlace(NamedTuple):
+    sequence: str
+    position: int
 
 
 class Column(NamedTuple):
@@ -50,12 +60,13 @@ class Column(NamedTuple):
     content: Content = LOGIT
     values: Values | None = None  # for a column of values, which is read as their positions
     is_optional: bool = False  # a file may lack it, and it is then unknown
+    place: SequencePlace | None = None  # a row may stop short of such a column
 
     def flat(self) -> list[Column]:
         if self.values is None:
             return [self]
         return [
-            Column(f"{self.name}={value}", self.content, is_optional=self.is_optional or value == END)
+            Column(f"{self.name}={value}", self.content, None, self.is_optional or value == END, self.place)
             for value in self.values
         ]
 
@@ -90,6 +101,26 @@ def flat_columns(columns: Iterable[Column]) -> list[Column]:
     return [part for column in columns for part in column.flat()]
 
 
+def places_in_sequences(signature: Signature) -> dict[str, SequencePlace]:
+    """By the name of each flat column that belongs to a sequence."""
+    return {
+        column: SequencePlace(name, at // math.prod(sequence.column_shape[1:]))
+        for name, sequence in signature.sequences.items()
+        for at, column in enumerate(signature.names[sequence.start : sequence.stop])
+    }
+
+
+def cut_to_width(columns: Sequence[Column], width: int) -> list[Column] | None:
+    """So many of the columns, if that leaves whole positions of their one sequence."""
+    places = [column.place for column in columns if column.place]
+    kept = width - (len(columns) - len(places))
+    if len({place.sequence for place in places}) != 1 or not 0 < kept < len(places):
+        return None
+    if places[kept] == places[kept - 1]:
+        return None
+    return [column for column in columns if not column.place or column.place < places[kept]]
+
+
 def state_columns(
     names: Sequence[str], signature: Signature | None, content: Content = LABEL
 ) -> list[Column]:
@@ -99,13 +130,13 @@ def state_columns(
         if signature and (values := declaration.values) is not None:
             for first in signature.names[declaration.start : declaration.stop : len(values)]:
                 by_first_value[first] = Column(first.removesuffix(f"={values[0]}"), content, values)
-    columns, at = [], 0
+    columns, at, places = [], 0, places_in_sequences(signature) if signature else {}
     while at < len(names):
         column = by_first_value.get(names[at], Column(names[at], content))
         parts = [part.name for part in column.flat()]
         if parts != list(names[at : at + len(parts)]):
             column, parts = Column(names[at], content), [names[at]]
-        columns.append(column)
+        columns.append(column._replace(place=places.get(names[at])))
         at += len(parts)
     return columns
 

@@ -21,7 +21,8 @@ from semc.errors import InputError, Place
 from semc.formats.stored import decode, decoded_lines
 from semc.formats.tables.columns import Column, Floats, first_refused, positions_to_flat
 from semc.formats.tables.delimited import Row, split_rows
-from semc.formats.tables.header import QUOTE_ADVICE, find_layout
+from semc.formats.tables.header import QUOTE_ADVICE, Layout, find_layout
+from semc.formats.tables.matching import find_columns
 from semc.formats.tables.options import TableOptions
 from semc.formats.tables.summary import CLOSING_ROWS, ColumnTotals, summary_advice
 
@@ -44,13 +45,28 @@ class CsvReader:
         wanted: Sequence[Column],
         options: TableOptions,
         others_are_features: bool = False,
+        instead: Sequence[Column] = (),
     ) -> None:
+        """`instead` is a part of what is wanted, which will do if a header has none of the rest."""
         self._file, self._options = file, options
         self._blocks = _blocks(stream, file, quotes=options.quotes is not False)
         self._first = first = next(self._blocks, b"")
-        self.layout = layout = find_layout(
-            lambda: decoded_lines(first, file), file, wanted, options, others_are_features
-        )
+
+        def layout_of(columns: Sequence[Column]) -> Layout:
+            return find_layout(
+                lambda: decoded_lines(first, file), file, columns, options, others_are_features
+            )
+
+        try:
+            layout = layout_of(wanted)
+        except InputError as error:
+            part = None
+            with suppress(InputError):
+                part = layout_of(instead) if instead else None
+            if part is None or not _lacks_all(part, wanted, instead):
+                raise error from None
+            layout = part
+        self.layout = layout
         self._allows_missing = all(column.content.may_be_missing for column in layout.columns)
         self._held: list[int] = []  # the lines of empty rows that count only if another row follows
         cells = (cells[pick] for _, cells in layout.sample for pick in layout.picks if pick < len(cells))
@@ -162,12 +178,12 @@ class CsvReader:
     def _read_cells(self, block: bytes, first_line: int) -> Floats:
         layout = self.layout
         needed = layout.width if layout.header and layout.header[-1] else max(layout.picks, default=-1) + 1
-        picked = list(zip(layout.picks, layout.columns, strict=True))
+        picked, fewest = list(zip(layout.picks, layout.columns, strict=True)), layout.fewest_cells
         rows = list(self._counted(self._rows(block, first_line)))
         table = np.full((len(rows), len(picked)), math.nan)
         for row, (line, cells) in enumerate(rows):
-            if not any(cells):
-                cells = [""] * layout.width
+            if not any(cells) or fewest <= len(cells) < layout.width:
+                cells += [""] * (layout.width - len(cells))
             if len(cells) < needed or any(cells[layout.width :]):
                 advice = "; if commas are decimal marks, pass --separator ';'" if layout.width == 1 else ""
                 raise Place(self._file, line).error(
@@ -224,6 +240,13 @@ class CsvReader:
 
     def _error(self, line: int, pick: int, cause: str) -> InputError:
         return Place(self._file, line, pick + 1).error(cause)
+
+
+def _lacks_all(layout: Layout, wanted: Sequence[Column], kept: Sequence[Column]) -> bool:
+    """Whether the header names none of the wanted columns but those kept."""
+    names = {column.name for column in kept}
+    others = [column._replace(is_optional=True) for column in wanted if column.name not in names]
+    return layout.header is not None and not find_columns(layout.header, others)
 
 
 def _block_size(stream: BinaryIO) -> int:

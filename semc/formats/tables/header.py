@@ -12,7 +12,7 @@ import numpy as np
 
 from semc.errors import InputError, Place, suggestion
 from semc.formats.tables.cells import number_in
-from semc.formats.tables.columns import FEATURE, Column, first_refused, flat_columns
+from semc.formats.tables.columns import FEATURE, Column, cut_to_width, first_refused, flat_columns
 from semc.formats.tables.delimited import (
     SAMPLE_ROWS,
     SEPARATORS,
@@ -42,10 +42,19 @@ class Layout(NamedTuple):
 
     def fits(self, cells: list[str]) -> bool:
         """Whether these cells make a whole row of data."""
-        return len(cells) >= self.width and all(
+        return len(cells) >= self.fewest_cells and all(
             column.read(cells[pick].strip('"')) is not None
             for pick, column in zip(self.picks, self.columns, strict=True)
+            if pick < len(cells)
         )
+
+    @property
+    def fewest_cells(self) -> int:
+        """A row may leave out the cells of a sequence's later positions, if they are the last."""
+        count, by_pick = self.width, dict(zip(self.picks, self.columns, strict=True))
+        while (column := by_pick.get(count - 1)) and column.place and column.place.position:
+            count -= 1
+        return count
 
 
 def find_layout(
@@ -120,6 +129,10 @@ class _Finder:
         required = [column for column in wanted if not column.is_optional]
         # With no names to go by, the number of columns tells which form a file has.
         self._forms = [self._flat, self._wanted, flat_columns(required), required]
+        self._has_sequence = any(column.place for column in wanted)
+        if self._has_sequence:
+            self._widest = max((len(cells) for _, cells in sample), default=0)
+            self._forms[:0] = filter(None, [cut_to_width(self._wanted, self._widest)])
         self._has_header, self._others_are_features = has_header, others_are_features
 
     def layout(self) -> Layout:
@@ -188,7 +201,7 @@ class _Finder:
     def _by_position(self, first: int, header: list[str] | None) -> Layout:
         """The data start at this row of the sample."""
         line, cells = self._sample[first] if header is None else (self._sample[first - 1][0], header)
-        width = len(cells)
+        width = self._widest if self._has_sequence else len(cells)  # rows may stop at their own ends
         filled = max((at for at, cell in enumerate(cells, 1) if cell), default=0)
         fitting = [columns for columns in self._forms if filled <= len(columns) <= width]
         start = 0
@@ -250,6 +263,8 @@ class _Finder:
         line, header = self._sample[row][0], self._header_at(row)
         matches = find_columns(header, self._wanted)
         missing = [column for column, places in matches if not places]
+        if not missing:
+            return Place(self._file, line).error("the header names no variable")
         what = "feature" if missing[0].content is FEATURE else "variable"
         more = f" or {len(missing) - 1} more" if len(missing) > 1 else ""
         hint = suggestion(missing[0].name, set(header) - {column.name for column, _ in matches})

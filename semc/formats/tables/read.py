@@ -4,16 +4,17 @@ import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from semc.errors import Place
+from semc.errors import InputError, Place
 from semc.formats.names import suffix
 from semc.formats.notes import log_notes
 from semc.formats.stored import reading, through_codec
-from semc.formats.tables.arrays import array_batches, npy_array, npz_array
+from semc.formats.tables.arrays import array_batches, array_columns, npy_array, npz_array
 from semc.formats.tables.columns import (
     FEATURE,
     LABEL,
@@ -45,6 +46,18 @@ def read_batches(
     return _batches(path, [Column(name, content) for name in names], options)
 
 
+def read_columns(path: Path, wanted: Sequence[Column], options: TableOptions) -> tuple[list[Column], Floats]:
+    """Those of the columns that the file has, and all its rows, flat."""
+    check_options(path, options)
+    if suffix(path) == ".npy":
+        return array_columns(npy_array(path), wanted, str(path))
+    if not is_text(path):
+        raise _not_one_table(path)
+    with opened(path) as (stream, file):
+        reader = CsvReader(stream, file, wanted, options)
+        return reader.layout.columns, np.concatenate(list(reader))
+
+
 def read_labels(
     path: Path,
     variables: Sequence[str],
@@ -53,7 +66,7 @@ def read_labels(
     content: Content = LABEL,
 ) -> np.ndarray:
     """Flat states: 0, 1, or -1 for unknown. With `signature`, a variable may have one column of values."""
-    _check_options(path, options)
+    check_options(path, options)
     columns = state_columns(variables, signature, content)
     if suffix(path) == ".arff":
         return read_arff(path).with_variables(variables).states
@@ -87,30 +100,58 @@ def read_examples(
     also: Sequence[str] = (),
 ) -> Examples:
     """With no `features`, they are the columns that are neither variables nor ids, and those in `also`."""
-    _check_options(path, options)
-    file, labels = str(path), state_columns(variables, signature)
-    listed = list(dict.fromkeys([*(features or ()), *also]))
-    label_names = {*variables, *(column.name for column in labels)}
-    if leaked := [name for name in listed if name in label_names]:
-        raise Place(file).error(f"{leaked[0]!r} is a variable: to use it as an input, list it as evidence")
+    check_options(path, options)
+    labels = state_columns(variables, signature)
+    listed = listed_features(path, features, also, labels)
     if suffix(path) == ".arff":
         examples = read_arff(path).with_variables(variables)
         return without_identifiers(examples, also) if features is None else examples.with_features(listed)
     if suffix(path) == ".npz":
         examples = _read_npz(path, variables, signature)
         return examples if features is None else examples.with_features(listed)
-    wanted = [Column(name, FEATURE) for name in listed] + labels
-    if features is not None:
-        table = np.concatenate(list(_batches(path, wanted, options)))
-    elif suffix(path) == ".npy":
-        raise Place(file).error("a .npy file names no columns: save 'features' and 'labels' in a .npz file")
+    examples, _, table = read_features_and_labels(path, labels, features, options, also)
+    return replace(examples, variables=tuple(variables), states=as_states(table))
+
+
+def listed_features(
+    path: Path, features: Sequence[str] | None, also: Sequence[str], labels: Sequence[Column]
+) -> list[str]:
+    listed = list(dict.fromkeys([*(features or ()), *also]))
+    label_names = {column.name for column in (*labels, *flat_columns(labels))}
+    if leaked := [name for name in listed if name in label_names]:
+        raise Place(str(path)).error(
+            f"{leaked[0]!r} is a variable: to use it as an input, list it as evidence"
+        )
+    return listed
+
+
+def read_features_and_labels(
+    path: Path,
+    labels: Sequence[Column],
+    features: Sequence[str] | None,
+    options: TableOptions,
+    also: Sequence[str] = (),
+    instead: Sequence[Column] = (),
+) -> tuple[Examples, list[Column], Floats]:
+    """From text or `.npy`: examples with no labels, the flat label columns that the file has, and their rows.
+
+    `instead` is a part of the labels, which will do if the file has none of the rest.
+    """
+    listed = [Column(name, FEATURE) for name in listed_features(path, features, also, labels)]
+    if suffix(path) == ".npy":
+        if features is None:
+            cause = "a .npy file names no columns: save 'features' and 'labels' in a .npz file"
+            raise Place(str(path)).error(cause)
+        file, (columns, table) = str(path), read_columns(path, [*listed, *labels], options)
     else:
         with opened(path) as (stream, file):
-            reader = CsvReader(stream, file, wanted, options, others_are_features=True)
-            table = np.concatenate(list(reader))
-        listed = [column.name for column in flat_columns(reader.layout.columns)][: -len(variables) or None]
-    values, states = np.hsplit(table, [len(listed)])
-    return Examples(file, tuple(listed), values, tuple(variables), as_states(states))
+            fewer = [*listed, *instead] if instead else []
+            reader = CsvReader(stream, file, [*listed, *labels], options, features is None, fewer)
+            columns, table = reader.layout.columns, np.concatenate(list(reader))
+    names = tuple(column.name for column in columns if column.content.test is FEATURE.test)
+    values, found = np.hsplit(table, [len(names)])
+    examples = Examples(file, names, values, (), np.empty((len(values), 0), np.int8))
+    return examples, flat_columns(columns[len(names) :]), found
 
 
 def read_arff(path: Path) -> Examples:
@@ -155,17 +196,21 @@ def _checked_features(array: np.ndarray, names: Sequence[str], file: str) -> Flo
 
 
 def _batches(path: Path, wanted: Sequence[Column], options: TableOptions) -> Iterator[Floats]:
-    _check_options(path, options)
+    check_options(path, options)
     if suffix(path) == ".npy":
         yield from array_batches(npy_array(path), wanted, str(path))
     elif is_text(path):
         with opened(path) as (stream, file):
             yield from CsvReader(stream, file, wanted, options)
     else:
-        raise Place(str(path)).error(f"a {suffix(path)} file holds features and labels: give CSV or .npy")
+        raise _not_one_table(path)
 
 
-def _check_options(path: Path, options: TableOptions) -> None:
+def _not_one_table(path: Path) -> InputError:
+    return Place(str(path)).error(f"a {suffix(path)} file holds features and labels: give CSV or .npy")
+
+
+def check_options(path: Path, options: TableOptions) -> None:
     if options != UNSTATED and not is_text(path):
         raise Place(str(path)).error(f"{options.stated()} is for tables of text, not {suffix(path)} files")
 

@@ -1,14 +1,39 @@
 """Labels for everything that a constraint speaks of: outputs, derived variables and lengths."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from semc.errors import InputError
-from semc.formats.tables.columns import END, LABEL, Column, Content, flat_columns, state_columns
+from semc.errors import InputError, Place
+from semc.formats.names import suffix
+from semc.formats.tables.arrays import array_batches, array_columns, npz_array, npz_names
+from semc.formats.tables.columns import (
+    END,
+    LABEL,
+    LENGTH,
+    Column,
+    Content,
+    Floats,
+    flat_columns,
+    state_columns,
+)
 from semc.formats.tables.csv import CsvReader
+from semc.formats.tables.examples import Examples
 from semc.formats.tables.options import UNSTATED, TableOptions
-from semc.formats.tables.read import UNKNOWN_STATE, as_states, is_text, note_unlabelled, opened, read_labels
+from semc.formats.tables.read import (
+    UNKNOWN_STATE,
+    as_states,
+    check_options,
+    is_text,
+    note_unlabelled,
+    opened,
+    read_columns,
+    read_examples,
+    read_features_and_labels,
+    read_labels,
+)
 from semc.logic.signature import Declaration, Signature
 
 
@@ -17,39 +42,128 @@ def read_states(
 ) -> np.ndarray:
     """The signature's outputs, derived columns and ends: 0, 1, or -1 for unknown.
 
-    Text may leave out derived variables. A sequence ends where its columns stop, at an empty cell in a
-    column of values, or at a position with no true value. An array holds the outputs alone.
+    Text may leave out the derived variables, or all the outputs. A sequence ends where its columns stop, at
+    an empty cell, or at a position with no true value.
     """
+    check_options(path, options)
+    if suffix(path) == ".npz":
+        return _npz_states(path, signature, content)
     if is_text(path):
+        wanted = label_columns(signature, content)
         with opened(path) as (stream, file):
-            reader = CsvReader(stream, file, _wanted(signature, content), options)
-            found = np.concatenate(list(map(as_states, reader)))
-        note_unlabelled(found, file)
-        places = [signature.columns[column.name] for column in flat_columns(reader.layout.columns)]
+            reader = CsvReader(stream, file, wanted, options, instead=_derived_alone(signature, content))
+            found = np.concatenate(list(reader))
+        note_unlabelled(as_states(found), file)
+        return whole_states(signature, reader.layout.columns, found, file)
+    columns = state_columns(signature.outputs, signature, content)
+    if suffix(path) == ".npy":
+        return whole_states(signature, *read_columns(path, columns, options), str(path), is_text=False)
+    labels = read_labels(path, signature.outputs, options, signature, content)
+    return whole_states(signature, columns, labels, str(path))
+
+
+def read_labelled_examples(
+    path: Path,
+    signature: Signature,
+    features: Sequence[str] | None,
+    options: TableOptions,
+    also: Sequence[str] = (),
+) -> Examples:
+    """Features as `read_examples` finds them, and states as `read_states` does."""
+    if is_text(path) or suffix(path) == ".npy":
+        check_options(path, options)
+        labels = label_columns(signature) if is_text(path) else state_columns(signature.outputs, signature)
+        examples, columns, found = read_features_and_labels(
+            path, labels, features, options, also, _derived_alone(signature, LABEL)
+        )
+        states = whole_states(signature, columns, found, examples.file, is_text(path))
+    elif suffix(path) == ".npz":
+        examples, states = (
+            read_examples(path, (), features, options, None, also),
+            read_states(path, signature),
+        )
+        if len(states) != len(examples):
+            raise Place(str(path)).error(f"'features' has {len(examples)} rows, and 'labels' {len(states)}")
     else:
-        found = read_labels(path, signature.outputs, options, signature, content)
-        places = list(range(len(signature.outputs)))
+        examples = read_examples(path, signature.outputs, features, options, signature, also)
+        states = whole_states(signature, list(map(Column, signature.outputs)), examples.states, examples.file)
+    return replace(examples, variables=signature.names[: states.shape[1]], states=states)
+
+
+def label_columns(signature: Signature, content: Content = LABEL) -> list[Column]:
+    """Of a table of text: the outputs, then the derived variables."""
+    wanted = []
+    for column in state_columns(signature.outputs, signature, content):
+        if column.place and column.values is not None:
+            column = column._replace(values=(*map(str, column.values), END))
+        wanted.append(column._replace(is_optional=bool(column.place and column.place.position)))
+    derived = state_columns(signature.derived, signature, content)
+    return wanted + [column._replace(is_optional=True) for column in derived]
+
+
+def whole_states(
+    signature: Signature, columns: Sequence[Column], found: np.ndarray, file: str, is_text: bool = True
+) -> np.ndarray:
+    """From the flat labels of some columns. In an array, NaN is unknown, and ends no sequence."""
+    places = [signature.columns[column.name] for column in flat_columns(columns)]
     states = np.full((len(found), signature.visible + signature.ends), UNKNOWN_STATE, np.int8)
-    states[:, places] = found
+    states[:, places] = as_states(found)
     is_read = np.isin(np.arange(states.shape[1]), places)
     for name, sequence in signature.sequences.items():
+        assert sequence.first_end is not None
+        if is_text and sequence.values is None:
+            for at, place in enumerate(places):
+                if sequence.start <= place < sequence.stop:
+                    states[:, sequence.first_end + place - sequence.start] = np.isnan(found[:, at])
         if is_read[sequence.start]:
-            _set_ends(states, sequence, is_read, str(path), name)
+            _set_ends(states, sequence, is_read, file, name)
     return states
 
 
-def _wanted(signature: Signature, content: Content) -> list[Column]:
-    wanted, start = [], 0
-    sequences = signature.sequences.values()
-    for column in state_columns(signature.names[: signature.visible], signature, content):
-        sequence = next((found for found in sequences if found.start <= start < found.stop), None)
-        is_later_position = sequence is not None and start > sequence.start
-        column = column._replace(is_optional=is_later_position or start >= len(signature.outputs))
-        start += len(column.flat())
-        if sequence and column.values is not None:
-            column = column._replace(values=(*map(str, column.values), END))
-        wanted.append(column)
-    return wanted
+def _derived_alone(signature: Signature, content: Content) -> list[Column]:
+    """Labels that will do in place of the outputs'. A sequence's are needed, since they tell its length."""
+    derived = [] if signature.sequences else state_columns(signature.derived, signature, content)
+    return [column._replace(is_optional=True) for column in derived]
+
+
+def _npz_states(path: Path, signature: Signature, content: Content) -> np.ndarray:
+    """From `labels` for all the outputs, or an array for each declaration; and from `lengths`."""
+    names, arrays = npz_names(path), dict[str, Sequence[str]]()
+    for name in names:
+        if declared := signature.declarations.get(name):
+            arrays[name] = signature.names[declared.start : declared.stop]
+        elif signature.columns.get(name, signature.visible) < signature.visible:
+            arrays[name] = [name]
+    if "labels" in names or not arrays:
+        arrays = {name: flat for name, flat in arrays.items() if flat[0] in signature.derived}
+        arrays["labels"] = signature.outputs
+    arrays.pop("features", None)
+    parts = {
+        name: array_columns(
+            npz_array(path, name), state_columns(flat, signature, content), f"{path}, {name!r}"
+        )
+        for name, flat in arrays.items()
+    }
+    tables: dict[str, Floats] = {name: table for name, (_, table) in parts.items()}
+    if signature.sequences and "lengths" in names:
+        batches = array_batches(npz_array(path, "lengths"), [Column("length", LENGTH)], f"{path}, 'lengths'")
+        tables["lengths"] = np.concatenate(list(batches))
+    if len({len(table) for table in tables.values()}) > 1:
+        counts = ", ".join(f"{name!r} has {len(table)}" for name, table in tables.items())
+        raise Place(str(path)).error(f"the arrays differ in their number of rows: {counts}")
+    lengths = tables.pop("lengths", None)
+    columns = [column for found, _ in parts.values() for column in found]
+    states = whole_states(signature, columns, np.hstack(list(tables.values())), str(path), is_text=False)
+    for name, sequence in signature.sequences.items() if lengths is not None else ():
+        assert sequence.first_end is not None and lengths is not None
+        ends = states[:, sequence.first_end : sequence.first_end + sequence.shape[0]]
+        if (too_long := lengths[:, 0] > (ends != 1).sum(axis=1)).any():
+            row = too_long.argmax() + 1
+            raise InputError(f"{path}, 'lengths', row {row}: {name} does not have so many positions")
+        ends[:] = np.arange(sequence.shape[0]) >= lengths
+        per_position = (sequence.stop - sequence.start) // sequence.shape[0]
+        states[:, sequence.start : sequence.stop][np.repeat(ends == 1, per_position, axis=1)] = 0
+    return states
 
 
 def _set_ends(states: np.ndarray, sequence: Declaration, is_read: np.ndarray, file: str, name: str) -> None:

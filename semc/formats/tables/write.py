@@ -71,12 +71,13 @@ def _frame(batch: NDArray[Any], columns: Sequence[Column]) -> pl.DataFrame:
     import polars as pl
 
     batch = batch.astype(np.uint8) if batch.dtype == np.bool_ else batch
-    if all(column.values is None for column in columns):
+    if all(column.values is None and not column.place for column in columns):
         return pl.from_numpy(batch, orient="row")
     series, start = [], 0
     for column in columns:
         if column.values is None:
-            series.append(pl.Series(str(start), batch[:, start]))
+            cells = pl.Series(str(start), batch[:, start])
+            series.append(cells.replace(-1, None) if column.place else cells)  # it is past the end
             start += 1
             continue
         is_chosen = batch[:, start : start + len(column.values)] == 1

@@ -15,11 +15,13 @@ from semc.forks import cached_property
 from semc.formats.names import suffix
 from semc.formats.tables.examples import Examples
 from semc.formats.tables.options import UNSTATED, TableOptions
-from semc.formats.tables.read import is_text, read_examples
+from semc.formats.tables.read import is_text
+from semc.formats.tables.states import read_labelled_examples
 from semc.query.arrays import UNKNOWN
 from semc.train.config import Config, DataConfig
 from semc.train.data import blobs, grid, hierarchy, rankings
 from semc.train.data.data_set import DataSet
+from semc.train.states import are_valid, as_whole_states, past_the_end, state_names
 
 _KINDS = {"grid": grid, "rankings": rankings, "hierarchy": hierarchy}
 
@@ -30,12 +32,15 @@ class Splits:
     train: Examples
     validation: Examples  # labelled rows only, as is `test`
     test: Examples
-    given: np.ndarray  # for each variable: whether it is evidence, and so not predicted
-    scored: np.ndarray  # for each variable: whether AU(PRC) counts it
+    given: np.ndarray  # for each column of a state: whether it is evidence or an end, and so not predicted
+    scored: np.ndarray  # for each column of a state: whether AU(PRC) counts it
 
     @cached_property
     def one_hot(self) -> bool:
-        """Whether the labels pick one class out of several."""
+        """Whether the labels pick one class out of several, though the variables are Booleans."""
+        signature = self.constraint.signature
+        if signature.groups or signature.derived or signature.sequences:
+            return False
         states = self.train.joined(self.test).states[:, ~self.given]
         whole = states[(states != UNKNOWN).all(axis=1)]
         return states.shape[1] > 1 and len(whole) > 0 and bool((whole.sum(axis=1) == 1).all())
@@ -55,9 +60,10 @@ def load_splits(config: Config, seed: int, constraint: Constraint | None = None)
         constraint = api.constraint_from(config.constraint)
     data_set = _data_set(data, constraint)
     constraint = constraint or api.compile(data_set.constraint)
-    train = _group(data_set.examples.with_variables(constraint.variables), data)
+    train = _group(as_whole_states(constraint, data_set.examples), data)
     given = _columns(constraint, (*data_set.evidence, *data.evidence), "data.evidence")
-    if given.all():
+    given[constraint.signature.visible :] = True
+    if given[: len(constraint.variables)].all():
         raise InputError("data.evidence lists every variable, which leaves nothing to predict")
     if not train.feature_names and not given.any():
         raise Place(train.file).error("there are no features: every column is a variable of the constraint")
@@ -65,15 +71,20 @@ def load_splits(config: Config, seed: int, constraint: Constraint | None = None)
     def part(path: Path | None, included: Examples | None) -> Examples | None:
         if path:
             options, signature = _table_options(data, path), constraint.artifact.signature
-            return read_examples(path, train.variables, train.feature_names, options, signature)
+            return read_labelled_examples(path, signature, train.feature_names, options)
         if included is None:
             return None
-        return included.with_variables(train.variables).with_features(train.feature_names)
+        return as_whole_states(constraint, included).with_features(train.feature_names)
 
     validation, test = part(data.validation_path, data_set.validation), part(data.test_path, data_set.test)
     for rows in filter(None, (train, validation, test)):
-        check_labels(constraint, rows.states, rows.file)
+        if not are_valid(constraint, rows.states).all():
+            check_labels(constraint, rows.states, rows.file)
+        rows.states[:] = past_the_end(constraint, rows.states, UNKNOWN)
     scored = ~given & ~_columns(constraint, data.unscored, "data.unscored")
+    # Empty rows were kept until now only so that messages count rows as the file does.
+    has_state = (train.states[:, : constraint.signature.visible] != UNKNOWN).any(axis=1)
+    train = train.take(~np.isnan(train.features).all(axis=1) | has_state)
     return Splits(constraint, *_split(data, given, train, validation, test), given, scored)
 
 
@@ -88,12 +99,11 @@ def _data_set(data: DataConfig, constraint: Constraint | None) -> DataSet:
         return hierarchy.data_set(data)
     if constraint is None:
         raise InputError("the config names no constraint: set 'constraint' to a source file or an artifact")
-    examples = read_examples(
+    examples = read_labelled_examples(
         data.path,
-        constraint.variables,
+        constraint.signature,
         data.features,
         _table_options(data, data.path),
-        constraint.artifact.signature,
         also=[data.group] if data.group else [],
     )
     return DataSet(examples)
@@ -121,15 +131,13 @@ def _group(rows: Examples, data: DataConfig) -> Examples:
 
 
 def _columns(constraint: Constraint, names: Sequence[str], key: str) -> np.ndarray:
-    """For each output: whether it belongs to one of the named variables or arrays."""
-    chosen = np.zeros(len(constraint.variables), np.bool_)
+    """For each column of a state: whether it belongs to one of the named variables or arrays."""
+    chosen = np.zeros(len(state_names(constraint)), np.bool_)
     for name in names:
         try:
             port = constraint.forms.ports.find(name)
         except InputError as error:
             raise InputError(f"{key}: {error}") from None
-        if port.start >= len(chosen):
-            raise InputError(f"{key}: {name!r} is derived, and only outputs can be named here")
         chosen[port.start : port.start + port.width(constraint.forms.columns.declared)] = True
     return chosen
 
@@ -138,8 +146,6 @@ def _split(
     data: DataConfig, given: np.ndarray, rows: Examples, validation: Examples | None, test: Examples | None
 ) -> tuple[Examples, Examples, Examples]:
     """Parts that have no file are drawn from the labelled rows. Unlabelled rows go to training."""
-    # Empty rows were kept until now only so that messages count rows as the file does.
-    rows = rows.take(~np.isnan(rows.features).all(axis=1) | (rows.states != UNKNOWN).any(axis=1))
     has_label = labelled(rows, given)
     groups = np.arange(len(rows)) if rows.groups is None else rows.groups
     # RandomState, unlike Generator, gives the splits that published experiments use.
