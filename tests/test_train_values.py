@@ -115,7 +115,6 @@ def test_cross_entropy_takes_a_softmax_for_each_group():
 
 
 def test_digits_are_learned_from_their_sums(write):
-    """Sums cannot tell the first digit from the second, so the pair is judged in either order."""
     write(
         "rules.yaml", "{variables: [{'a[2]': 0..3}], derived: [{s: 0..6}], constraints: ['a[0] + a[1] == s']}"
     )
@@ -131,15 +130,18 @@ def test_digits_are_learned_from_their_sums(write):
     write(
         "config.yaml",
         "{constraint: rules.yaml, data: {path: sums.csv}, methods: [semantic, layer], "
-        "seeds: 1, network: {hidden: []}, optimizer: {learning_rate: 0.05}, training: {epochs: 30}}",
+        "seeds: 1, network: {hidden: [], features_per_variable: 4}, optimizer: {learning_rate: 0.05}, "
+        "training: {epochs: 15, check_gradient: true}}",
     )
     for data in ("sums.csv", "sums.npz"):
         for found in run_json("train", "config.yaml", "--data", data, "-o", f"{data}.out")["runs"]:
             assert found["metrics"]["accuracy"] > 0.95
             applied = run_json("apply", f"{data}.out/models/{found['method']}-seed0.safetensors", "new.npy")
-            predicted = [sorted(state["a"]) for state in applied["values"]]
-            assert (predicted == np.sort(digits[400:])).mean() > 0.95
+            predicted = [state["a"] for state in applied["values"]]
+            assert (predicted == digits[400:]).mean() > 0.95
     assert "cannot learn" in run("train", "config.yaml", "--method", "baseline", status=2).stderr
+    setting = "network.features_per_variable=3"
+    assert "need 6 features" in run("train", "config.yaml", "--set", setting, status=2).stderr
     table("half.csv", "x,a[0],s", [[0.5, 1, 2]])
     assert "'a[1]'" in run("train", "config.yaml", "--data", "half.csv", status=2).stderr
 

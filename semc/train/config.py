@@ -58,6 +58,7 @@ class DataConfig:
 class NetworkConfig:
     hidden: tuple[Count, ...] = (128, 128)
     activation: Activation = "relu"
+    features_per_variable: Count | None = None  # then one network serves each variable in turn
     dropout: Fraction = 0.0
     input_noise: Amount = 0.0
     dtype: Literal["float32", "float64"] = "float32"

@@ -13,7 +13,7 @@ from semc.logic.weight_names import weight_names
 from semc.query.arrays import UNKNOWN
 from semc.train.config import Config
 from semc.train.data.splits import Splits, load_splits
-from semc.train.fit import History, fit, initial_model, stop_on
+from semc.train.fit import History, fit, initial_model, stop_on, tiling_for
 from semc.train.gradient_check import TOLERANCE, gradient_error
 from semc.train.methods import Method
 from semc.train.metrics import Metrics, constant_prediction, score
@@ -62,6 +62,7 @@ class Experiment:
         self._constants: list[Metrics] = []
         for method in self.methods:
             self._check_labels(method)
+            tiling_for(config, self.splits, method)
             self._check_stopping(method)
             if config.training.check_gradient:
                 self._check_gradient(method)

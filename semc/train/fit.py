@@ -16,6 +16,8 @@ from semc.train.metrics import score
 from semc.train.model import Encoder, Model
 from semc.train.network import Network
 from semc.train.optimizer import Optimizer
+from semc.train.states import outputs_in_use
+from semc.train.tiling import Tiling, tiling_of
 
 OnEpoch = Callable[[int, int], None]  # epochs done, and the most that there will be
 _WEIGHTS, _BATCHES = 1, 2  # independent random streams of one seed, which differ from that of the data
@@ -34,11 +36,29 @@ def stop_on(config: Config, method: Method) -> StopOn:
     return method.config.stop_on or config.training.stop_on
 
 
+def tiling_for(config: Config, splits: Splits, method: Method) -> Tiling | None:
+    if config.network.features_per_variable is None:
+        return None
+    if method.name == "spl":
+        raise InputError(
+            "spl has outputs that belong to no variable, so it cannot take features_per_variable"
+        )
+    constraint = splits.constraint
+    in_use = max(
+        outputs_in_use(constraint, rows.states) for rows in (splits.train, splits.validation, splits.test)
+    )
+    return tiling_of(
+        constraint.signature, len(splits.train.feature_names), config.network.features_per_variable, in_use
+    )
+
+
 def initial_model(config: Config, splits: Splits, method: Method, seed: int) -> Model:
-    encoder = Encoder.fitted(splits.train, splits.given, config.data.standardize)
-    sizes = len(encoder.fill), *config.network.hidden, method.width
+    tiling = tiling_for(config, splits, method)
+    encoder = Encoder.fitted(splits.train, splits.given, config.data.standardize, tiling)
+    first, last = (tiling.features, tiling.values) if tiling else (len(encoder.fill), method.width)
+    sizes = first, *config.network.hidden, last
     rng = np.random.default_rng([seed, _WEIGHTS])
-    network = Network.initial(sizes, config.network.activation, config.network.dtype, rng)
+    network = Network.initial(sizes, config.network.activation, config.network.dtype, rng, tiling)
     return Model(encoder, network.with_shared(method.source_weights), method)
 
 

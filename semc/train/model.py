@@ -11,6 +11,8 @@ from semc.logic.weight_names import weight_signs
 from semc.query.arrays import UNKNOWN
 from semc.train.methods import Method, Minibatch, Prediction
 from semc.train.network import Network
+from semc.train.states import outputs_in_use
+from semc.train.tiling import Tiling
 
 _CHUNK_VALUES = 2**20
 
@@ -26,9 +28,15 @@ class Encoder:
     scale: np.ndarray
 
     @classmethod
-    def fitted(cls, rows: Examples, given: np.ndarray, standardize: bool) -> "Encoder":
+    def fitted(
+        cls, rows: Examples, given: np.ndarray, standardize: bool, tiling: Tiling | None = None
+    ) -> "Encoder":
         raw = np.ma.masked_invalid(_raw_inputs(rows, given))
         mean, spread = raw.mean(axis=0).filled(0), raw.std(axis=0).filled(0)
+        if tiling:  # one network takes every block, so they are scaled alike
+            blocks = np.ma.masked_invalid(tiling.split_inputs(rows.features))
+            mean[: rows.features.shape[1]] = np.tile(blocks.mean(axis=0).filled(0), tiling.blocks)
+            spread[: rows.features.shape[1]] = np.tile(blocks.std(axis=0).filled(0), tiling.blocks)
         if not standardize:
             return cls(rows.feature_names, given, mean, np.zeros_like(mean), np.ones_like(mean))
         varies = spread > 1e-12 * np.abs(mean)  # rounding gives a constant column a little spread
@@ -67,6 +75,11 @@ class Model:
         return self.encoder.batch(rows, self.network.parameters.dtype)
 
     def predict(self, rows: Examples) -> Prediction:
+        tiling = self.network.tiling
+        if tiling and outputs_in_use(self.method.constraint, rows.states) > tiling.blocks * tiling.values:
+            raise InputError(
+                f"{rows.file}: a row is too long, since the features cover {tiling.blocks} positions"
+            )
         parts: list[Prediction] = []
         try:
             for outputs, batch in self._chunks(rows):
@@ -95,7 +108,7 @@ class Model:
         return None if losses is None else float(losses.mean())
 
     def _chunks(self, rows: Examples) -> Iterator[tuple[np.ndarray, Minibatch]]:
-        size = max(1, _CHUNK_VALUES // max(self.network.sizes))
+        size = max(1, _CHUNK_VALUES // max(*self.network.sizes, self.method.width))
         for start in range(0, len(rows), size):
             batch = self.batch(rows.take(np.arange(start, min(start + size, len(rows)))))
             yield self.network(batch.inputs), batch

@@ -16,6 +16,7 @@ from semc.train.config import MethodConfig
 from semc.train.methods import Method
 from semc.train.model import Encoder, Model
 from semc.train.network import Network, parameter_count
+from semc.train.tiling import Tiling
 
 MODEL = Container(key="semc-model", noun="model", command="semc train -o DIR", newest_format=2)
 _FORMAT_1_START = rb'"semc-model":"{\"format_version\": 1,'
@@ -39,6 +40,7 @@ def save_model(model: Model, path: Path) -> None:
         "features": encoder.features,
         "sizes": network.sizes,
         "activation": network.activation,
+        "tiling": network.tiling and network.tiling._asdict(),
     }
     write_atomically(path, MODEL.pack(fields, arrays))
 
@@ -49,7 +51,8 @@ def load_model(path: Path) -> Model:
     arrays = MODEL.arrays(data, file)
     with MODEL.reading(file):
         constraint = Constraint(Artifact(arrays["artifact"].tobytes(), file))
-        network = Network(fields["sizes"], fields["activation"], arrays["parameters"])
+        tiling = Tiling(**fields["tiling"]) if fields.get("tiling") else None
+        network = Network(fields["sizes"], fields["activation"], arrays["parameters"], tiling)
         return Model(
             Encoder(tuple(fields["features"]), *(arrays[key] for key in ("given", "fill", "shift", "scale"))),
             network.with_shared(arrays["scores"]) if constraint.signature.scores else network,

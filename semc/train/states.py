@@ -37,6 +37,13 @@ def past_the_end(constraint: Constraint, states: np.ndarray, fill: int) -> np.nd
     return states
 
 
+def outputs_in_use(constraint: Constraint, states: np.ndarray) -> int:
+    """How many outputs there are, up to the last one that some row has."""
+    columns = constraint.forms.columns
+    is_used = ~dropped_outputs(columns, columns.declared, states).all(axis=0)
+    return int(np.flatnonzero(is_used).max(initial=-1)) + 1
+
+
 def are_valid(constraint: Constraint, states: np.ndarray) -> np.ndarray:
     """Whether some model agrees with each state."""
     known = states.astype(np.float32)
