@@ -28,14 +28,18 @@ def features(token: str) -> list[int]:
     return [zlib.crc32(f"{kind} {part}".encode()) % BUCKETS for kind, part in enumerate(parts)]
 
 
+def spelt(sentence: Sentence) -> Tensor:
+    return torch.tensor([features(token) for token, _ in sentence])
+
+
 def batches(
-    sentences: list[Sentence], tags: list[str], shuffle: bool = False
+    sentences: list[Sentence], tags: list[str], shuffle=False, encode=spelt
 ) -> Iterator[tuple[Tensor, ...]]:
     """Words, labels and a mask, padded to the longest sentence of each batch."""
     order = torch.randperm(len(sentences)) if shuffle else torch.arange(len(sentences))
     for rows in order.split(BATCH):
         chosen = [sentences[row] for row in rows.tolist()]
-        words = [torch.tensor([features(token) for token, _ in sentence]) for sentence in chosen]
+        words = [encode(sentence) for sentence in chosen]
         labels = [torch.tensor([tags.index(tag) for _, tag in sentence]) for sentence in chosen]
         mask = [torch.ones(len(sentence), dtype=torch.bool) for sentence in chosen]
         yield tuple(nn.utils.rnn.pad_sequence(part, batch_first=True) for part in (words, labels, mask))
