@@ -50,7 +50,7 @@ class Head(torch.nn.Sequential):
 
 @torch.no_grad()
 def encoded(name: str, sentences: list) -> dict:
-    """For each sentence: a frozen encoder's output at each token's first piece, and whether it is capitalised."""
+    """By sentence: a frozen encoder's output at each token's first piece, and whether it has a capital."""
     from transformers import AutoModel, AutoTokenizer
 
     tokenizer, encoder, found = (

@@ -5,6 +5,7 @@ import importlib
 import os
 import pickle
 import queue
+import sys
 import threading
 import time
 import traceback
@@ -31,6 +32,8 @@ def main() -> None:
         pickle.dump(message, replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
 
+    # Numba loads SciPy's BLAS if it can. No loop needs it, and short of address space it spins for ever.
+    sys.modules["scipy"] = None  # type: ignore[assignment]
     gc.set_threshold(1_000_000)  # compiling makes millions of small containers, and no cycles
     while True:
         folder, module, function, arguments = jobs.get()
