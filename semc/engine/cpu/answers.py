@@ -119,7 +119,7 @@ def _label_cost(passes: Passes, weights: Weights, free: Outcome) -> Answer:
     """Run again under the labels. The two totals are divided before any logarithm, so masks cancel."""
     machine, totals = passes.machine, totals_of(passes.machine)
     wants_gradient = machine.query.readout is Readout.GRADIENT
-    found = machine.function.variable(machine.zeros.to(F64), free.trusted)
+    found = machine.function.variable(machine.zeros.to(F64), machine.zeros.to(F64), free.trusted)
     with machine.function.when(free.trusted.any()):
         if wants_gradient:
             flows = Flows(machine, free)
@@ -132,7 +132,10 @@ def _label_cost(passes: Passes, weights: Weights, free: Outcome) -> Answer:
         share = totals.divide(totals.multiply(labelled.total, labels.probability), free.total)
         # Conditioning divided some weights, and their noise with them.
         trusted = free.trusted & labelled.trusted & (labelled.noise <= labels.least * passes.tolerance)
+        if (
+            machine.spec.tier is Tier.WIDE
+        ):  # a masked label is in neither total, and its exponent is not exact
+            trusted = trusted & ((abs(labels.probability[-1]) < 2.0**40) | totals.is_zero(share))
         cost = _negated_log(machine, share, trusted)
-        found.set(cost.high.where(~totals.is_zero(free.total), math.inf), trusted)
-    value, trusted = found.values
-    return Answer(value, value.like(0.0), trusted)
+        found.set(cost.high.where(~totals.is_zero(free.total), math.inf), cost.low, trusted)
+    return Answer(*found.values)

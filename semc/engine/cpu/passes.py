@@ -105,10 +105,12 @@ class Bounded(Passes):
             machine.size["scores"].equals(0), math.inf
         )
         places = (machine.size["instructions"] + machine.size["leaves"]).to(machine.real)
-        unit = zeros.like(places * self.tiny) / root[0]
+
+        def noise(bound: Value) -> Value:
+            return bound / root[0] * zeros.like(places * self.tiny)  # in this order, it cannot underflow
 
         def holds(bound: Value) -> Value:
-            return (unit * bound <= self.tolerance) & (bound <= 2.0**self._limit)
+            return (noise(bound) <= self.tolerance) & (bound <= 2.0**self._limit)
 
         backward = holds(largest.value) & (wanted | ~holds(in_advance))
         self._backward(backward, largest)
@@ -118,7 +120,7 @@ class Bounded(Passes):
                 self._forward()
         total = Wide(self._numbers).settle((*root, taken_out))
         trusted = holds(bound) & (backward | ~wanted)
-        return Outcome(root, total, trusted, unit * bound, unit * in_advance)
+        return Outcome(root, total, trusted, noise(bound), noise(in_advance))
 
     def _scale(self, cut_total: Number) -> Number:
         exponent = exponent_of(cut_total[0]).at_least(-self._limit).at_most(self._limit)

@@ -110,9 +110,13 @@ def subtract_labelled(machine: Machine, outcome: Outcome, is_partial: Value) -> 
     def subtract(column: Value, flow: Value) -> None:
         machine.results[column] = (machine.results[column].to(machine.real) - flow).to(machine.element)
 
+    def subtract_by_lane(column: Value, prior: Value, gradient: Value) -> None:
+        """A lane with whole labels did not ask for the backward pass, which may not have run."""
+        subtract(column, flows.cleaned(prior - gradient).where(is_partial, prior))
+
     with machine.function.either(is_partial.any()) as (partial, whole):
         with partial:
-            flows.gradients(lambda column, prior, gradient: subtract(column, flows.cleaned(prior - gradient)))
+            flows.gradients(subtract_by_lane)
         with whole:
             with machine.pairs(0, machine.size["sigmoids"]) as (column, leaf):
                 subtract(column, numbers.floats(machine[leaf])[0])
