@@ -120,7 +120,7 @@ def test_every_way_to_give_weights_agrees(compiled, write):
             wmc(f"step={step}", "usually=.5"), [sum(tagged(p, cost=0.5).values()) for p in TAG_PROBS]
         )
     np.save("each.npy", [STEP * row for row in range(3)])
-    write("costs.csv", "usually / 1 / 2 / 3")
+    write("costs.csv", "id;usually / 1;1,0 / 2;2,0 / 3;3,0")
     expected = [sum(tagged(p, STEP * row, row + 1).values()) for row, p in enumerate(TAG_PROBS)]
     assert_allclose(wmc("step=each.npy", "usually=costs.csv"), expected)
 

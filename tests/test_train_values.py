@@ -99,6 +99,8 @@ def test_apply_takes_lengths_from_an_option_or_from_the_file(everything):
     assert [len(state["tag"]) for state in found["values"]] == [2, 1]
     assert all(state["spans"] == state["tag"].count("B") for state in found["values"])
     assert run_json("apply", model, "blank.csv") == found
+    table("short.csv", "x,y,tag[0],tag[1]", [[1, 0, "O", "B"], [0, 0, "O"]])
+    assert run_json("apply", model, "short.csv", "--lengths", "2,1") == found
     assert "--lengths" in run("apply", model, "new.csv", status=2).stderr
     assert "hierarchy" in run("train", everything[0] / "config.yaml", "--method", "max", status=2).stderr
 

@@ -211,6 +211,9 @@ class Conditions:
 
 
 def _is_file(text: str) -> bool:
+    """Or is meant to be one, so that a missing file is reported as such."""
+    if "=" not in text and text.lower().endswith((".csv", ".npy")):
+        return True
     try:
         return bool(text) and Path(text).exists()
     except OSError:  # a list of values can be too long for a file's name

@@ -119,7 +119,7 @@ def _describe(experiment: Experiment) -> None:
     if missing := np.isnan(splits.train.features).sum():
         note(f"missing values in the training rows: {missing:,}; each takes its column's mean")
     is_known = dict(zip(splits.train.variables, (splits.train.states != UNKNOWN).any(axis=0), strict=True))
-    columns = state_columns(signature.outputs, signature)
+    columns = [column for column in state_columns(signature.outputs, signature) if not column.place]
     if empty := [column.name for column in columns if not any(is_known[part.name] for part in column.flat())]:
         note(cell(f"no training row has a value for {listed(empty)}"))
     if "baseline" in experiment.config.methods and any(is_known[name] for name in signature.derived):

@@ -252,7 +252,8 @@ class _Finder:
         if len(cells) != len(below) and (len(cells) == 1 or cells[0].startswith("#")):
             text = self._separator.join(cells).removeprefix("#")
             words = re.split(r"\s*[\t;|,]\s*| +", text.strip())
-            if len(names := self._names(words)) == len(below):
+            is_in_rows = any(sign in text and sign in "".join(below) for sign in "\t;|")
+            if len(names := self._names(words)) == len(below) and not is_in_rows:
                 return names
         return self._names(cells)
 

@@ -70,8 +70,10 @@ def _with_states(
         return read_labelled_examples(path, signature, features, options)
     columns = state_columns(names, signature)
     if is_text(path):
+        # A sequence's columns are read even where they are not needed, since a line may stop among them.
         in_sequences = {column.name: column for column in label_columns(signature) if column.place}
-        columns = [in_sequences.get(column.name, column) for column in columns]
+        columns = [in_sequences.pop(column.name, column) for column in columns]
+        columns += [column._replace(is_optional=True) for column in in_sequences.values()]
         found, columns, labels = read_features_and_labels(path, columns, features, options)
     else:
         found = read_examples(path, names, features, options, signature)
