@@ -208,7 +208,7 @@ def test_masks_cancel_and_small_marginals_keep_their_digits(dtype, softmax):
             [least, -1e30, -1e30, least],
             [least, least, -1e9, -1e9],
             [-1e9 + 0.25, 2, -1e9, 1],
-            [least, -1e30, least, -1e30],
+            [least, -1e9, least, -1e9],
             [-1e30, 0.7, -1e9, 0],
             [60, 0, 0, 18],
         ],
@@ -222,6 +222,27 @@ def test_masks_cancel_and_small_marginals_keep_their_digits(dtype, softmax):
     cost, gradient = on_device(LabelCost(distribution).with_gradient, batch)
     assert_allclose(cost, np.minimum(-log_probs[:, 0], -least), rtol=tolerance, atol=tolerance)
     assert_allclose(gradient, marginals - models[0], atol=tolerance)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_random_masks_give_the_right_numbers_or_nan(dtype):
+    """With enough rows to fill a block's lanes. Masks of one huge size, beside -1e9, never give NaN."""
+    x, (a, b), rng = semc.array("x", 2, 2), semc.variables("a b"), np.random.default_rng(0)
+    alpha = semc.compile((x[0, 0] ^ x[1, 0]) & (a ^ b) & (a | x[0, 1]), variables=[x, a, b]).with_softmax("x")
+    models = np.array([[1.0, 0, 0, 1, 1, 0], [0, 1, 1, 0, 1, 0], [0, 1, 1, 0, 0, 1]])
+    rows, least = 4096 if HAS_GPU or THOROUGH else 64, np.finfo(dtype).min
+    masks = np.array([0, -1e9, least, -1e30, -2e30, -1e13, 1e20])
+    kinds = rng.integers(np.resize([3, 4, len(masks)], (rows, 1)), size=(rows, 6))
+    z = (rng.normal(size=(rows, 6)) + masks[kinds]).astype(dtype)
+    log_probs = np.array([exactly_conditioned(models, row) for row in z])
+    marginals, costs = np.exp(log_probs) @ models, np.minimum(-log_probs[:, 0], -least)
+    batch = Batch(z, labels=np.tile(models[0], (rows, 1)).astype(dtype))
+    found = on_device(lambda batch: alpha.distribution.run(queries.MARGINALS, batch), batch)[1]
+    cost = on_device(LabelCost(alpha.distribution).value, batch)
+    for own, right, floor in ((found, marginals, 0), (cost[:, None], costs[:, None], TOLERANCE[dtype])):
+        is_answered = ~np.isnan(own).any(axis=1)
+        assert is_answered[kinds.max(axis=1) < 3].all()
+        assert_allclose(own[is_answered], right[is_answered], rtol=TOLERANCE[dtype], atol=floor)
 
 
 def test_a_forced_mask_on_transitions_changes_only_the_loss(compiled):

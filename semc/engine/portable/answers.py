@@ -39,8 +39,8 @@ def answer(
     known = None if given is None else read_states(layout, given)
     weights, priors = weigh(layout, inputs, known)
     if query.measure is Measure.LABEL_COST:
-        value, outcome = _label_cost(primitive, layout, weights, read_states(layout, second), query.readout)
-        value = xp.astype(value, inputs.dtype)
+        cost, outcome = _label_cost(primitive, layout, weights, read_states(layout, second), query.readout)
+        value = _two_floats(cost, inputs) if query.two_floats else _one_float(cost, inputs)
     else:
         if query.algebra is Algebra.ALONG:
             weights = moving(layout, weights, second)
@@ -65,27 +65,38 @@ def answer(
 
 def _label_cost(
     primitive: Primitive, layout: Layout, weights: Weights, labels: States, readout: Readout
-) -> tuple[Array, Outcome]:
+) -> tuple[LossParts, Outcome]:
     """Run again under the labels, and subtract. Each part is subtracted alone, so that masks cancel."""
     xp = array_namespace(weights.logits)
     free = primitive(weights, readout, in_parts=True)
     bound = primitive(labelled(layout, weights, labels), readout, in_parts=True)
     before, after = _parts(free), _parts(bound)
-    # The rows' masks are the same in both runs. If the first met any, so did the second.
-    masked = (after.large_count - before.large_count) * after.large_mask
-    masked = masked + (after.small_count - before.small_count) * after.small_mask
-    cost = masked + ((after.halvings - before.halvings) * math.log(2) + (after.rest - before.rest))
-    cost = xp.clip(cost, 0.0, float(xp.finfo(weights.logits.dtype).max))
-    cost = xp.where((after.rest == math.inf) & ~xp.isnan(before.rest), math.inf, cost)
+    # A row's masks are the same in both runs. If the first met any, so did the second.
+    cost = after._replace(
+        rest=after.rest - xp.where(before.rest == math.inf, 0.0, before.rest),
+        halvings=after.halvings - before.halvings,
+        large_count=after.large_count - before.large_count,
+        small_count=after.small_count - before.small_count,
+    )
     if readout is Readout.NOTHING:
         return cost, free
     # With a leaf of weight 0, the primitive leaves out what a labelled sigmoid itself contributes.
     own = xp.where(labels.sigmoids < 0, 0.0, 1 / (1 + xp.exp(-weights.logits)) - labels.sigmoids)
-    return cost, Outcome(cost, bound.by_sigmoids + own - free.by_sigmoids, bound.flows - free.flows)
+    return cost, Outcome(None, bound.by_sigmoids + own - free.by_sigmoids, bound.flows - free.flows)
 
 
 def _parts(outcome: Outcome) -> LossParts:
     return LossParts(*array_namespace(outcome.loss).unstack(outcome.loss, axis=1))
+
+
+def _one_float(cost: LossParts, inputs: Array) -> Array:
+    """One past the largest float becomes that float, since infinity means that there is no mass."""
+    xp = array_namespace(inputs)
+    masked = cost.large_count * cost.large_mask + cost.small_count * cost.small_mask
+    value = xp.clip(
+        masked + (cost.halvings * math.log(2) + cost.rest), 0.0, float(xp.finfo(inputs.dtype).max)
+    )
+    return xp.astype(xp.where(cost.rest == math.inf, math.inf, value), inputs.dtype)
 
 
 def _two_floats(parts: LossParts, inputs: Array) -> Array:
