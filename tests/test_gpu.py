@@ -205,7 +205,8 @@ def test_masks_cancel_and_small_marginals_keep_their_digits(dtype, softmax):
         [
             [-1e9, -1e9, 0.5, -1],
             [least, 0.3, least, -1],
-            [least, -1e30, -1e30, least],
+            [least, 0.5, -1e30, 1],
+            [least, 0, 0, -1e30],
             [least, least, -1e9, -1e9],
             [-1e9 + 0.25, 2, -1e9, 1],
             [least, -1e9, least, -1e9],
