@@ -123,7 +123,7 @@ def spl_marginals(
 def hierarchy_max(source: Any, scores: Arrays) -> Any:
     """For each class, the highest logit or probability among it and its descendants."""
     head = _head("max", source)
-    batch, form = head.forms.read(JAX, scores, "the outputs", Context())
+    batch, form = head.forms.read(JAX, scores, "outputs", Context())
     sources = result_of(head, SOURCES, batch.inputs, Context())[0]
     lifted = jnp.take_along_axis(batch.inputs, sources.astype(jnp.int32), axis=-1)
     return head.forms.marginals(form, lifted if form.by_name else lifted.astype(jnp.asarray(scores).dtype))

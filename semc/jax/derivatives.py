@@ -13,18 +13,24 @@ from semc.learn.steps import GRADIENT, MARGINALS, VALUE, Step, no_derivative
 from semc.query.arrays import as_rows
 from semc.query.batch import Batch, Spans
 from semc.query.forms import Context, Form
-from semc.query.libraries import Library
+from semc.query.libraries import Library, not_real
 
 
 class _Jax(Library):
     xp = jnp
 
     def floats(self, value: Any, what: str) -> Array:
-        array = jnp.asarray(value)
+        array = self.beside(value, None, what)
         return array.astype(jnp.promote_types(array.dtype, jnp.float32))
 
-    def beside(self, value: Any, like: Array, what: str) -> Array:
-        return jnp.asarray(value.to_numpy() if hasattr(value, "to_numpy") else value)
+    def beside(self, value: Any, like: Array | None, what: str) -> Array:
+        try:
+            array = jnp.asarray(value.to_numpy() if hasattr(value, "to_numpy") else value)
+        except (TypeError, ValueError) as error:
+            raise not_real(what, error) from None
+        if jnp.iscomplexobj(array):
+            raise not_real(what, f"they are of type {array.dtype}")
+        return array
 
     def cast(self, array: Array, dtype: Any) -> Array:
         return array.astype(dtype)
@@ -41,13 +47,13 @@ class _Call(NamedTuple):
 
 
 def loss_of(head: Head, outputs: Any, labels: Any, context: Context) -> Array:
-    batch, form = head.forms.read(JAX, outputs, "the outputs", context, labels, head.width)
+    batch, form = head.forms.read(JAX, outputs, "outputs", context, labels, head.width)
     return _value(_Call(head, VALUE, batch.spans), batch[:3]).reshape(form.batch)
 
 
 def result_of(head: Head, step: Step, outputs: Any, context: Context) -> tuple[Array, Form]:
     """A row for each of the batch's. States are constant between jumps, so their derivative is 0."""
-    batch, form = head.forms.read(JAX, outputs, "the outputs", context, width=head.width)
+    batch, form = head.forms.read(JAX, outputs, "outputs", context, width=head.width)
     matrices = batch[:3] if step is MARGINALS else jax.lax.stop_gradient(batch[:3])
     return _pair(_Call(head, step, batch.spans), matrices)[1], form
 

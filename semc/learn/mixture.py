@@ -5,6 +5,7 @@ its mixing weight times its WMC.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,10 @@ from semc.learn.operation import Decoder, Head, Loss
 from semc.query.arrays import check_numbers, log_softmax, namespace, refuse
 from semc.query.batch import Batch, in_blocks
 from semc.query.distribution import BROKEN_LABEL, NO_MASS
+
+# A mask on a label makes its cost huge in every component, and only the differences weigh them.
+_LABEL_GRADIENT = replace(queries.LABEL_GRADIENT, name="component label gradient", two_floats=True)
+_UNIT = 4.0  # in which three of the largest floats can be added
 
 
 def mixture_layer(constraint: Constraint, components: int) -> Head:
@@ -40,8 +45,9 @@ class _OnMixture:
     def _split(self, batch: Batch) -> tuple[Batch, Array]:
         """A row for each component of each row, and the (rows, components) mixing logits."""
         xp, (rows, _), count = namespace(batch.inputs), batch.inputs.shape, self._components
-        if xp is np:
-            check_numbers(batch.inputs[:, self._scores :])
+        mixing = batch.inputs[:, -count:]
+        if xp is np and np.isnan(mixing).any():  # the engine checks the others, unless given or dropped
+            check_numbers(np.pad(mixing, [(0, 0), (count * self._outputs, 0)]))
 
         def each(matrix: Array) -> Array:
             copies = xp.broadcast_to(matrix[:, None], (rows, count, matrix.shape[1]))
@@ -50,7 +56,7 @@ class _OnMixture:
         scores = batch._replace(inputs=batch.inputs[:, : self._scores]).map(each)
         logits = batch.inputs[:, self._scores : -count].reshape(rows * count, self._outputs)
         inputs = xp.concat([scores.inputs, logits], axis=1) if self._scores else logits
-        return scores._replace(inputs=inputs), batch.inputs[:, -count:]
+        return scores._replace(inputs=inputs), mixing
 
     def _run(self, query: Query, components: Batch) -> tuple[Array, Array]:
         """With an axis for the components."""
@@ -63,15 +69,35 @@ class _OnMixture:
         return value, results
 
     def _log_shares(self, mixing: Array, losses: Array) -> Array:
-        """From losses as pairs of floats, whose large parts cancel before anything small is added."""
-        xp, large, small = namespace(mixing), losses[..., 0], losses[..., 1]
-        mixing = log_softmax(xp.astype(mixing, losses.dtype))[0]
-        with np.errstate(invalid="ignore", over="ignore"):
-            is_possible = (large < math.inf) & (mixing > -math.inf)
-            least = xp.min(xp.where(is_possible, large, math.inf), axis=1, keepdims=True)
-            shares, total = log_softmax(xp.where(is_possible, (least - large + mixing) - small, -math.inf))
-            is_invalid = xp.any(xp.isnan(large) | xp.isnan(mixing), axis=1)  # only on a GPU
-        return refuse((total == -math.inf) | is_invalid, NO_MASS, shares)
+        xp = namespace(mixing)
+        shares, is_empty = _reweighed(xp.astype(mixing, losses.dtype), losses)
+        is_invalid = xp.any(xp.isnan(losses[..., 0]) | xp.isnan(mixing), axis=1)  # only on a GPU
+        return refuse(is_empty | is_invalid, NO_MASS, shares)
+
+
+def _reweighed(mixing: Array, *losses: Array) -> tuple[Array, Array]:
+    """The log-softmax of the mixing logits less the losses, and which rows have no possible component.
+
+    A loss is a pair of floats. The large parts cancel between components before anything small is added.
+    """
+    xp = namespace(mixing)
+    with np.errstate(invalid="ignore", over="ignore"):
+        large, small = -log_softmax(mixing)[0] / _UNIT, 0
+        is_possible = large < math.inf
+        for loss in losses:
+            large, rounding = _exact_sum(large, loss[..., 0] / _UNIT)
+            small = small + rounding * _UNIT + loss[..., 1]
+            is_possible = is_possible & (loss[..., 0] < math.inf)
+        least = xp.min(xp.where(is_possible, large, math.inf), axis=1, keepdims=True)
+        shares, total = log_softmax(xp.where(is_possible, (least - large) * _UNIT - small, -math.inf))
+    return shares, total == -math.inf
+
+
+def _exact_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """Knuth's two-sum: the rounded sum, and what the rounding lost."""
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
 
 
 class _Loss(_OnMixture, Loss):
@@ -84,10 +110,11 @@ class _Loss(_OnMixture, Loss):
     def _with_gradient(self, batch: Batch) -> tuple[Array, Array]:
         xp, dtype, (components, mixing) = namespace(batch.inputs), batch.inputs.dtype, self._split(batch)
         losses, by_loss = self._run(queries.COMPONENT_GRADIENT, components)
-        costs, by_cost = self._run(queries.LABEL_GRADIENT, components)
+        costs, by_cost = self._run(_LABEL_GRADIENT, components)
         log_prior = self._log_shares(mixing, losses)
         with np.errstate(over="ignore"):
-            log_posterior, log_likelihood = log_softmax(log_prior - costs)
+            log_posterior = _reweighed(xp.astype(mixing, losses.dtype), losses, costs)[0]
+            log_likelihood = log_softmax(log_prior - costs[..., 0] - costs[..., 1])[1]
             value = xp.astype(xp.clip(-log_likelihood, 0, float(xp.finfo(dtype).max)), dtype)
         posterior = xp.exp(log_posterior)
         posterior, by_mixing = xp.astype(posterior, dtype), xp.astype(xp.exp(log_prior) - posterior, dtype)

@@ -50,7 +50,7 @@ class Distribution:
     def conditioned(self, query: Query, batch: Batch, repeat: int = 1, seed: int = 0) -> tuple[Array, Array]:
         """As `run`, but it refuses a row with nothing to condition on."""
         value, results = self.run(query, batch, None, repeat, seed)
-        return refuse(value[::repeat] == math.inf, NO_MASS, value[::repeat]), results
+        return _refused(value[::repeat] == math.inf, NO_MASS, value[::repeat], results)
 
     def label_cost(self, query: Query, batch: Batch) -> tuple[Array, Array]:
         """As `run`, but it refuses labels that have no probability."""
@@ -58,7 +58,7 @@ class Distribution:
         is_broken = cost == math.inf
         if isinstance(cost, np.ndarray) and is_broken.any():
             self.conditioned(queries.LOSS, batch)
-        return refuse(is_broken, BROKEN_LABEL, cost), gradient
+        return _refused(is_broken, BROKEN_LABEL, cost, gradient)
 
     def logits_of(self, probs: Batch) -> Batch:
         """The batch with logits in place of its outputs' probabilities."""
@@ -96,3 +96,8 @@ class Distribution:
             of_results = state
         fill = math.inf if query is queries.MARGINS else 0
         return value, packing.unpack(results, of_results, fill, query.readout is Readout.STATE, repeat)
+
+
+def _refused(bad: Array, cause: str, value: Array, results: Array) -> tuple[Array, Array]:
+    """On a GPU nothing raises, and a bad row's results must not pass for zeros."""
+    return refuse(bad, cause, value), results if isinstance(bad, np.ndarray) else refuse(bad, cause, results)

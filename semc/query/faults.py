@@ -46,6 +46,9 @@ def fault_in(row: Batch, columns: Columns, has_logits: bool, are_probs: bool, gi
     numbers = row.inputs[signature.score_weights :]
     if has_logits:
         numbers = np.where(((given >= 0) | is_dropped)[: len(numbers)], 0, numbers)
+        if (signature.groups or row.spans) and np.isnan(numbers).any():  # its number would say little
+            column = int(np.isnan(numbers).argmax())
+            return f"column {column} is NaN ({signature.names[kept[column]]})"
     check_numbers(numbers[None], are_probs)
     return ""
 

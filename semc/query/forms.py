@@ -44,10 +44,8 @@ class Forms:
         self.ports = Ports(self.columns)
         self.width, self.score_weights = len(signature.outputs), signature.score_weights
         self.default_scores = {
-            name: (
-                0 - np.reshape(score.default, score.shape)
-                if score.is_cost
-                else np.reshape(score.default, score.shape)
+            name: np.reshape(
+                [0 - weight if score.is_cost else weight for weight in score.default], score.shape
             )
             for name, score in sorted(signature.scores.items(), key=lambda item: item[1].start)
         }
@@ -69,8 +67,8 @@ class Forms:
         else:
             matrices, form = self._outputs(library, values, what)
         like = matrices[0]
-        if self.score_weights or context.scores:
-            matrices = [*self._scores(library, context.scores or {}, form, like), *matrices]
+        if self.score_weights or context.scores is not None:
+            matrices = [*self._scores(library, scores_by_name(context.scores), form, like), *matrices]
         inputs = side_by_side(library.xp, matrices)
         if not form.spans and labels is context.given is context.lengths is context.mask is None:
             return Batch(inputs), form
@@ -180,7 +178,7 @@ class Forms:
         array, only = library.floats(values, what), self.ports.only_output
         shape = tuple(array.shape)
         if only is not None and frame is None and self._is_shaped(only, shape):
-            matrices, form = self._named_outputs(library, {only.name: array}, what)
+            matrices, form = self._named_outputs(library, {only.name: values}, what)
             return matrices, form._replace(by_name=False)
         self._check_width(shape, what)
         matrix = array if len(shape) == 2 else array.reshape((math.prod(shape[:-1]), self.width))
@@ -206,26 +204,22 @@ class Forms:
             axes = len(port.shape) + (port.values is not None)
             if port.sequence is not None and array.ndim >= axes:
                 spans[port.sequence] = self._span(port, array.shape[-axes], what)
-            named.append((port.start, name, port, array))
-        named.sort(key=lambda entry: entry[0])
-        self._check_cover([port for _, _, port, _ in named], what)
+            named.append((port, array))
+        named.sort(key=lambda entry: entry[0].start)
+        ports = [port for port, _ in named]
+        self._check_cover(ports, what)
 
-        shown, dtype = tuple(named[0][3].shape), named[0][3].dtype
-        batch = shown[: max(0, len(shown) - len(named[0][2].column_shape(tuple(spans))))]
-        form = Form(batch, tuple(spans), shown, tuple([port for _, _, port, _ in named]), by_name=True)
-        for _, name, port, array in named:
+        first_port, first = named[0]
+        shown, dtype = tuple(first.shape), first.dtype
+        batch = shown[: max(0, len(shown) - len(first_port.column_shape(tuple(spans))))]
+        form = Form(batch, tuple(spans), shown, tuple(ports), by_name=True)
+        for port, array in named:
             if tuple(array.shape) != batch + port.column_shape(form.spans):
-                sizes = [str(size) for size in port.column_shape(form.spans)]
-                sizes[:1] = sizes[:1] if port.sequence is None else ["positions"]
-                leading = "..." if array is named[0][3] else ", ".join(map(str, batch))
-                needed = ", ".join(filter(None, [leading, *sizes]))
-                raise InputError(
-                    f"the {what} of {name!r} have shape {tuple(array.shape)}, but need ({needed})"
-                )
+                raise _wrong_shape(port, tuple(array.shape), form, what)
             dtype = library.xp.promote_types(dtype, array.dtype)
         rows = math.prod(batch)
         return [
-            library.cast(array, dtype).reshape((rows, port.width(form.spans))) for _, _, port, array in named
+            library.cast(array, dtype).reshape((rows, port.width(form.spans))) for port, array in named
         ], form
 
     def _span(self, port: Port, positions: int, what: str) -> int:
@@ -261,21 +255,10 @@ class Forms:
                 raise InputError(f"no score or soft rule is named {name!r}{suggestion(str(name), scores)}")
         for name, default in self.default_scores.items():
             own, what = scores[name].shape, f"scores[{name!r}]"
-            weights = library.cast(
-                library.beside(frames.in_order(passed.get(name, default), form.frame, what), like, what),
-                like.dtype,
-            )
+            weights = frames.in_order(passed.get(name, default), form.frame, what)
+            weights = library.cast(library.beside(weights, like, what), like.dtype)
             shape = tuple(weights.shape)
-            leading = shape[: len(shape) - len(own)]
-            fits = all(
-                size in (1, needed) for size, needed in zip(leading[::-1], form.batch[::-1], strict=False)
-            )
-            if (
-                len(shape) < len(own)
-                or shape[len(leading) :] != own
-                or len(leading) > len(form.batch)
-                or not fits
-            ):
+            if not _spreads_over(shape, form.batch, own):
                 raise InputError(
                     f"{what} has shape {shape}, but needs {own} for every row or {form.batch + own} for each"
                 )
@@ -284,3 +267,30 @@ class Forms:
                 library.xp.broadcast_to(weights, form.batch + own).reshape((rows, math.prod(own)))
             )
         return matrices
+
+
+def scores_by_name(scores: Scores) -> Mapping[str, Any]:
+    if scores is None:
+        return {}
+    if not isinstance(scores, Mapping):
+        raise InputError(f"scores= takes a mapping from names to weights, and not {type(scores).__name__}")
+    return scores
+
+
+def _spreads_over(shape: tuple[int, ...], batch: tuple[int, ...], own: tuple[int, ...]) -> bool:
+    """Whether it ends in `own`, after axes that broadcast to the batch."""
+    axes = len(shape) - len(own)
+    if not 0 <= axes <= len(batch) or shape[axes:] != own:
+        return False
+    return all(size in (1, rows) for size, rows in zip(shape[:axes], batch[len(batch) - axes :], strict=True))
+
+
+def _wrong_shape(port: Port, shape: tuple[int, ...], form: Form, what: str) -> InputError:
+    """The first array sets the leading axes, so the fault may be that one's."""
+    sizes, first = [str(size) for size in port.column_shape(form.spans)], form.ports[0]
+    if port.sequence is not None:
+        sizes[0] = "positions"
+    leading = ["..."] if port is first else [str(size) for size in form.batch]
+    beside = "" if port is first else f" beside {first.name!r} of shape {form.shown}"
+    needed = ", ".join(leading + sizes)
+    return InputError(f"the {what} of {port.name!r} have shape {shape}, but need ({needed}){beside}")

@@ -11,6 +11,10 @@ from semc.engine.states import IGNORED, UNKNOWN
 from semc.errors import InputError
 
 
+def not_real(what: str, cause: object) -> InputError:
+    return InputError(f"{what} must be an array of real numbers: {cause}")
+
+
 class Library(ABC):
     xp: Any
 
@@ -37,7 +41,8 @@ class Library(ABC):
 
     def one_hot(self, values: Array, domain: range, like: Array) -> Array:
         """A last axis of zeros and a one; of -1 for unknown; or invalid, for the kernel to find."""
-        xp, values = self.xp, values[..., None]
+        xp = self.xp
+        values = values[..., None] + self.arange(1, like)  # adding 0 widens a byte, in which -100 is 156
         cells = values == domain.start + self.arange(len(domain), like)
         inside = (values >= domain.start) & (values < domain.stop) & (values % 1 == 0)
         return xp.where(inside, self.cast(cells, like.dtype), self._outside(values, like))
@@ -70,7 +75,7 @@ class NumPy(Library):
             if array.dtype.kind not in "biuf":
                 raise TypeError(f"they are of type {array.dtype}")
         except (TypeError, ValueError) as error:
-            raise InputError(f"{what} must be an array of real numbers: {error}") from None
+            raise not_real(what, error) from None
         return array
 
     def cast(self, array: np.ndarray, dtype: Any) -> np.ndarray:

@@ -64,7 +64,8 @@ class StateReader:
         library, like, batch = self._library, self._like, self._form.batch
         if kept is None:
             return library.full((self._rows, span), default, like)
-        kept, needed = library.beside(kept, like, what), batch if what == "lengths" else (*batch, span)
+        kept = library.beside(frames.in_order(kept, self._form.frame, what), like, what)
+        needed = batch if what == "lengths" else (*batch, span)
         if tuple(kept.shape) != needed:
             raise InputError(f"{what}= has shape {tuple(kept.shape)}, but needs {needed}")
         kept = library.cast(kept, like.dtype).reshape((self._rows, 1 if what == "lengths" else span))
@@ -92,9 +93,8 @@ class StateReader:
         if not isinstance(states, Mapping):
             return [(0, self._whole(frames.in_order(states, self._form.frame, what), what, shared))]
         spans, blocks, end = self._form.spans, [], 0
-        for _, name, port in sorted(
-            [(self._ports.find(name).start, name, self._ports.find(name)) for name in states]
-        ):
+        for name in sorted(states, key=lambda name: self._ports.find(name).start):
+            port = self._ports.find(name)
             position = self._ports.position(port, spans)
             if position < end:
                 raise InputError(f"{name!r} is given twice, by itself and in its array")
@@ -116,6 +116,10 @@ class StateReader:
             return self._library.cast(states, self._like.dtype).reshape((self._rows, self._outputs))
         if only is not None and (self._form.ports or shape == batch + only.state_shape(spans)):
             return self._block(only, states, what, shared)
+        if self._form.by_name and not (shared and shape in ((), flat[-1:])):
+            raise InputError(
+                f"{what}: an array of shape {shape} is not flat, which is {flat}; pass a mapping by name"
+            )
         if not shared:
             raise InputError(
                 f"{what} have shape {shape}, but outputs of shape {self._form.shown} need {flat}"
@@ -186,10 +190,7 @@ def _positions(value: Any, port: Port, what: str) -> Any:
             )
         return port.values.index(value)
     if isinstance(value, list | tuple | np.ndarray) or hasattr(value, "to_numpy"):
-        array = np.asarray(value)
-        if array.dtype.kind in "UO" and all(isinstance(name, str) for name in array.flat):
-            names, inverse = np.unique(array, return_inverse=True)
-            return np.array([_positions(str(name), port, what) for name in names])[inverse].reshape(
-                array.shape
-            )
+        cells = value if isinstance(value, np.ndarray) else np.asarray(value, object)  # -1 stays a number
+        if cells.dtype.kind in "UO" and any(isinstance(cell, str) for cell in cells.flat):
+            return np.reshape([_positions(cell, port, what) for cell in cells.flat], cells.shape)
     return value

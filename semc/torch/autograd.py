@@ -44,6 +44,11 @@ def under_torch_func() -> bool:
     return torch._C._are_functorch_transforms_active()  # torch has no public way to ask
 
 
+def is_batched_gradient(tensor: Tensor) -> bool:
+    """As under `is_grads_batched=True` and `vectorize=True`, which predate `torch.func`."""
+    return not torch._C._has_storage(tensor) and not under_torch_func()
+
+
 def _recorded(binding: Binding, step: Step, batch: Batch, direction: Tensor | None) -> tuple[Tensor, Tensor]:
     """The graph carries the description as a tensor, so one compiled graph serves any constraint of a shape.
 
@@ -73,7 +78,9 @@ def _pull_back(
         return gradient, None
     if derivative is None:
         raise no_derivative(step)
-    bend = call(derivative, batch, by_result)[1][..., : batch.inputs.shape[-1]]
+    bend, inputs = call(derivative, batch, by_result)[1], batch.inputs.shape[-1]
+    if bend.shape[-1] > inputs:  # marginals have derived columns and ends too
+        bend = bend[..., :inputs]
     return bend if gradient is None else gradient + bend, None
 
 
@@ -99,9 +106,10 @@ class _Step(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, by_value: Tensor | None, by_result: Tensor | None) -> tuple[Tensor | None, ...]:
         def call(step: Step, batch: Batch, direction: Tensor) -> tuple[Tensor, Tensor]:
-            return _Step.apply(
-                _Frozen.apply(batch.inputs), *batch[1:3], direction, (ctx.binding, step, ctx.spans)
-            )
+            frozen = batch._replace(inputs=_Frozen.apply(batch.inputs), spans=ctx.spans)
+            if is_batched_gradient(direction):  # torch can loop over an operator, but not over a function
+                return _recorded(ctx.binding, step, frozen, direction)
+            return _Step.apply(*frozen[:3], direction, (ctx.binding, step, ctx.spans))
 
         *matrices, result = ctx.saved_tensors
         derivative = ctx.step.derivative(ctx.binding.head)

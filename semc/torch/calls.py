@@ -49,7 +49,7 @@ def states_of(binding: Binding, outputs: Tensors, context: Context) -> Any:
     if is_recording() or not _are_plain(tensors := _tensors(outputs, context)):
         states, form = result_of(binding, PREDICT, outputs, context)
         return head.forms.states(TORCH, form, states)
-    batch, form = head.forms.read(ON_HOST, outputs, "the outputs", context, width=head.width)
+    batch, form = head.forms.read(ON_HOST, outputs, "outputs", context, width=head.width)
     found = head.forms.states(ON_HOST, form, PREDICT.run(head, batch)[1])
     if isinstance(found, dict):
         return {name: as_tensor(array, tensors[0]) for name, array in found.items()}
@@ -58,7 +58,7 @@ def states_of(binding: Binding, outputs: Tensors, context: Context) -> Any:
 
 def result_of(binding: Binding, step: Step, outputs: Tensors, context: Context) -> tuple[Tensor, Form]:
     """A row for each of the batch's. It is differentiable if the step has a derivative."""
-    batch, form = binding.head.forms.read(TORCH, outputs, "the outputs", context, width=binding.head.width)
+    batch, form = binding.head.forms.read(TORCH, outputs, "outputs", context, width=binding.head.width)
     return differentiable(
         binding, step, _constant(batch, but_inputs=step.derivative(binding.head) is not None)
     )[1], form
@@ -66,7 +66,7 @@ def result_of(binding: Binding, step: Step, outputs: Tensors, context: Context) 
 
 def _read(call: LossCall, library: Any) -> tuple[Batch, Form]:
     head = call.binding.head
-    return head.forms.read(library, call.outputs, "the outputs", call.context, call.labels, head.width)
+    return head.forms.read(library, call.outputs, "outputs", call.context, call.labels, head.width)
 
 
 def _constant(batch: Batch, but_inputs: bool) -> Batch:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from semc.errors import InputError
-from semc.query.libraries import Library, NumPy
+from semc.query.libraries import Library, NumPy, not_real
 
 _FLOATS = (torch.float32, torch.float64)
 
@@ -18,7 +18,11 @@ class _Torch(Library):
     def floats(self, value: Any, what: str) -> Tensor:
         if not isinstance(value, Tensor):
             raise InputError(f"{what} must be a tensor, and not {type(value).__name__}")
-        return value if value.dtype in _FLOATS else value.float()  # as the built-in losses do under autocast
+        if value.dtype in _FLOATS:
+            return value
+        if value.is_complex():
+            raise not_real(what, f"they are of type {value.dtype}")
+        return value.float()  # as the built-in losses do under autocast
 
     def beside(self, value: Any, like: Tensor, what: str) -> Tensor:
         if isinstance(value, Tensor):
@@ -26,7 +30,10 @@ class _Torch(Library):
         if isinstance(value, int | float):  # made on the device, where a copy would wait for it
             return torch.full((), value, dtype=like.dtype, device=like.device)
         cells = value.to_numpy() if hasattr(value, "to_numpy") else value
-        return torch.tensor(cells, dtype=like.dtype, device=like.device)
+        try:
+            return torch.tensor(cells, dtype=like.dtype, device=like.device)
+        except (TypeError, ValueError) as error:
+            raise not_real(what, error) from None
 
     def cast(self, array: Tensor, dtype: Any) -> Tensor:
         return array.to(dtype)

@@ -13,7 +13,7 @@ from semc.errors import InputError
 from semc.learn.fuzzy import Logic
 from semc.learn.heads import SplForm
 from semc.learn.steps import MARGINALS, SOURCES
-from semc.query.forms import Context
+from semc.query.forms import Context, scores_by_name
 from semc.query.states import Given
 from semc.torch.autograd import is_recording
 from semc.torch.binding import Binding, binding_for
@@ -42,7 +42,9 @@ class _Module(nn.Module):
         self, given: Given, scores: Weights = None, lengths: Any = None, mask: Any = None
     ) -> Context:
         if self._has_scores:
-            scores = {**dict(self.scores.items()), **(scores or {})}
+            scores = {**dict(self.scores.items()), **scores_by_name(scores)}
+        elif scores is not None:
+            scores = scores_by_name(scores)
         return Context(given, scores, lengths, mask)
 
 
@@ -51,7 +53,6 @@ class _Loss(_Module):
         self,
         logits: Tensors,
         given: Given = None,
-        *,
         scores: Weights = None,
         lengths: Any = None,
         mask: Any = None,
@@ -94,7 +95,6 @@ class _Layer(_Module):
         inputs: Tensors,
         labels: Any = None,
         given: Given = None,
-        *,
         scores: Weights = None,
         lengths: Any = None,
         mask: Any = None,
@@ -218,6 +218,6 @@ class HierarchyLayer(_Module):
         if labels is not None:
             return loss_of(LossCall(self._binding, scores, labels, Context(), self.reduction))
         forms = self._binding.head.forms
-        batch, form = forms.read(TORCH, scores, "the outputs", Context())
+        batch, form = forms.read(TORCH, scores, "outputs", Context())
         lifted = batch.inputs.gather(-1, result_of(self._binding, SOURCES, batch.inputs, Context())[0].long())
         return forms.marginals(form, lifted.to(scores.dtype) if isinstance(scores, Tensor) else lifted)
