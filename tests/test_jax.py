@@ -86,3 +86,10 @@ def test_bad_input_is_refused_even_under_jit(alpha):
         jax.jit(lambda z: sj.semantic_loss(alpha, z))(Z * np.nan).block_until_ready()
     with pytest.raises(semc.InputError, match=r"\(3, 4\).*length 3"):
         jax.jit(lambda z: sj.semantic_loss(alpha, z))(Z.T)
+
+
+@pytest.mark.parametrize("form", ["mixture", "edges"])
+def test_the_probabilistic_layers_marginals_refuse_a_gradient_and_never_give_zeros(alpha, form):
+    outputs = spread(Z, sj.spl_width(alpha, form))
+    with pytest.raises(NotImplementedError, match="no derivative"):
+        jax.grad(lambda z: sj.spl_marginals(alpha, z, form).sum())(outputs)
