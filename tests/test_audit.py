@@ -199,3 +199,12 @@ def test_an_artifact_with_values_takes_labels_and_probabilities(write, tmp_path)
         n: r["loss"] for n, r in by_rule(audit(tmp_path / "a.semc", "--probs", probs, "--json")).items()
     }
     assert losses == pytest.approx({"total": 0, "small": -math.log(0.6), "warm": -math.log(0.6)})
+
+
+def test_predictions_may_be_shorter_than_their_sequence(tmp_path):
+    source, probs = tmp_path / "tags.yaml", tmp_path / "probs.csv"
+    source.write_text('variables:\n  - tag[..8]: [O, B, I]\nconstraints:\n  - regular(tag, "(O | B I*)*")\n')
+    header = ",".join(f"tag[{position}]={value}" for position in range(2) for value in "OBI")
+    probs.write_text(f"{header}\n.2,.3,.5,,,\n.6,.4,0,.5,0,.5\n")
+    done = CliRunner().invoke(main, ["audit", str(source), "--probs", str(probs), "--json"])
+    assert json.loads(done.stdout)["loss"] == pytest.approx(-(math.log(0.5) + math.log(0.7)) / 2)

@@ -20,18 +20,27 @@ if TYPE_CHECKING:
     from semc.constraint import Constraint
 
 
-def audit_predictions(constraint: Constraint, logits: np.ndarray, examples: int = 3) -> Audit:
+Lengths = dict[str, np.ndarray]  # by sequence, where rows are shorter than declared
+
+
+def audit_predictions(
+    constraint: Constraint, logits: np.ndarray, examples: int = 3, lengths: Lengths | None = None
+) -> Audit:
     """Rules that share variables overlap, so their losses need not add up to the whole constraint's."""
-    theory, whole_loss = constraint.theory, constraint.loss(logits=logits)
+
+    def loss_under(alpha: Constraint) -> np.ndarray:
+        return np.reshape(alpha.loss(logits=logits, lengths=lengths or None), len(logits))
+
+    theory, whole_loss = constraint.theory, loss_under(constraint)
     completion, defining, groups = Completion(theory), definitions(theory), _softmaxes(theory.signature)
-    predicted = all_columns(theory.signature, _likeliest(theory.signature, logits))
+    predicted = all_columns(theory.signature, _likeliest(theory.signature, logits, lengths or {}))
     states = completion.with_defined_values(predicted)
     group_of = {column: group for group in groups for column in group}
 
     def loss_of_rule(rule: Rule) -> np.ndarray:
         if len(theory.rules) == 1 and not len(theory.clauses) and not theory.scores:
             return whole_loss
-        return compile(_alone(theory, rule, defining), allow_unsat=True).loss(logits=logits)
+        return loss_under(compile(_alone(theory, rule, defining), allow_unsat=True))
 
     def finding(heading: tuple[str, int, list[int]], broken: int, loss: np.ndarray) -> Finding:
         worst = [int(row) for row in np.argsort(-loss, kind="stable")[:examples] if loss[row] > 0]
@@ -57,27 +66,27 @@ def audit_predictions(constraint: Constraint, logits: np.ndarray, examples: int 
     )
 
 
-def logits_from(signature: Signature, probs: np.ndarray) -> np.ndarray:
-    grouped = [column for group in _softmaxes(signature) for column in group]
-    with np.errstate(divide="ignore"):
-        logits = np.log(probs) - np.log1p(-probs)
-        logits[:, grouped] = np.log(probs[:, grouped])
-    return logits
-
-
 def _softmaxes(signature: Signature) -> list[tuple[int, ...]]:
     """The output columns of each variable with several values."""
     groups = (tuple(c for c in group if c < len(signature.outputs)) for group in signature.groups)
     return [group for group in groups if group]
 
 
-def _likeliest(signature: Signature, logits: np.ndarray) -> np.ndarray:
-    """Each variable's own likeliest value. Every sequence has its full length."""
+def _likeliest(signature: Signature, logits: np.ndarray, lengths: Lengths) -> np.ndarray:
+    """Each variable's own likeliest value."""
     states = np.zeros((len(logits), signature.visible + signature.ends), np.int8)
     states[:, : logits.shape[1]] = logits > 0
     states[:, logits.shape[1] : signature.visible] = -1
     for group in _softmaxes(signature):
         states[:, group] = logits[:, group].argmax(axis=1)[:, None] == np.arange(len(group))
+    for name, own in lengths.items():
+        sequence = signature.sequences[name]
+        assert sequence.first_end is not None
+        has_ended = np.arange(sequence.shape[0]) >= own[:, None]
+        states[:, sequence.first_end : sequence.first_end + sequence.shape[0]] = has_ended
+        states[:, sequence.start : sequence.stop] *= np.repeat(
+            ~has_ended, len(sequence.values or [None]), axis=1
+        )
     return states
 
 

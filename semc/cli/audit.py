@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from semc.audit import Audit, Finding
+    from semc.constraint import Constraint
     from semc.logic.signature import Signature
 
 _RULES_SHOWN = 20
@@ -79,7 +80,8 @@ def command(
     else:
         alpha = constraint_from(artifact)
         theory = alpha.theory
-        audit = audit_predictions(alpha, _read_logits(theory.signature, probs, logits, table), examples)
+        values, lengths = _read_logits(alpha, probs, logits, table)
+        audit = audit_predictions(alpha, values, examples, lengths)
     if as_json:
         print_json(_as_json(audit))
     else:
@@ -94,19 +96,35 @@ def command(
 
 
 def _read_logits(
-    signature: Signature, probs: Path | None, logits: Path | None, table: TableOptions
-) -> np.ndarray:
+    alpha: Constraint, probs: Path | None, logits: Path | None, table: TableOptions
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """A column for every output, and each sequence's lengths."""
     import numpy as np
 
-    from semc.audit.predictions import logits_from
     from semc.formats.tables.columns import LOGIT, PROBABILITY
-    from semc.formats.tables.read import read_batches
+    from semc.formats.tables.outputs import read_outputs
+    from semc.query.batch import Batch
 
-    batches = read_batches(
-        probs or logits or Path(), signature.outputs, PROBABILITY if probs else LOGIT, table
+    columns = alpha.forms.columns
+    parts = list(
+        read_outputs(probs or logits or Path(), alpha.signature, PROBABILITY if probs else LOGIT, table)
     )
-    values = np.concatenate(list(batches))
-    return logits_from(signature, values) if probs else values
+    spans = tuple(parts[0].positions[name] for name in columns.sequences)
+    values = np.zeros((sum(len(part.values) for part in parts), len(alpha.variables)))
+    in_file = np.concatenate([part.values for part in parts])
+    values[:, columns.kept(spans)[: in_file.shape[1]]] = np.where(
+        np.isnan(in_file), 0, in_file
+    )  # past an end
+    lengths = {
+        name: np.concatenate([part.lengths.get(name, np.full(len(part.values), span)) for part in parts])
+        for name, span in zip(columns.sequences, spans, strict=True)
+    }
+    if probs:
+        scores = alpha.signature.score_weights
+        values = alpha.distribution.logits_of(
+            Batch(np.pad(values, [(0, 0), (scores, 0)]), spans=columns.declared)
+        ).inputs[:, scores:]
+    return values, lengths
 
 
 def _as_json(audit: Audit) -> dict[str, Any]:
