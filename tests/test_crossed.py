@@ -307,8 +307,6 @@ def check_probabilistic(library, form, case, rows):
     if form == "mixture":
         components = np.stack([case.draw_logits() for _ in range(COMPONENTS)], axis=1)
         components[5:7, 1] = components[5:7, 0] + case.rng.normal(size=case.outputs)  # the same masks
-        if case.dtype is np.float64:  # a component's loss has to be a float, with all its masks added up
-            components[6] = np.maximum(components[6], np.finfo(float).min / 64)
         mixing = case.rng.normal(size=(case.rows, COMPONENTS)).astype(case.dtype)
         outputs = np.hstack([components.reshape(case.rows, -1), mixing])
         exacts = [row.mixture(*own) for row, *own in zip(rows, components, mixing, strict=True)]

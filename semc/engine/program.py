@@ -15,7 +15,7 @@ from semc.engine.leaves import FIRST_LEAF, Leaves
 from semc.engine.weighted import SCALE, Weighted, equal_values, without_free_variables
 from semc.jit import Loop
 
-WIDEST_SUM = 8
+WIDEST_SUM = 16  # wider ones become trees, which round less and do not wait on one addition
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,7 +51,7 @@ class Query:
     measure: Measure = Measure.LOSS
     input: Input = Input.LOGITS
     on_gpu: bool = False
-    two_floats: bool = False  # each value is a pair of float64 to be added, so that values can be subtracted
+    two_floats: bool = False  # each value is a × LARGE_UNIT + b, in float64, so values can be subtracted
 
     def __repr__(self) -> str:
         return self.name
@@ -103,9 +103,11 @@ GRADIENT_BY_PROBS = Query("gradient by probs", Readout.LOSS_BY_PROBS, input=Inpu
 WMC_GRADIENT_BY_PROBS = Query("wmc gradient by probs", Readout.TOTAL_BY_PROBS, input=Input.PROBS)
 
 # A mixture weighs its components by the differences of their losses, which masks can make huge.
+LARGE_UNIT = 2.0**32  # in which no sum of finite logits overflows
 COMPONENT_LOSS = replace(LOSS, name="component loss", two_floats=True)
 COMPONENT_GRADIENT = replace(GRADIENT, name="component gradient", two_floats=True)
 COMPONENT_MARGINALS = replace(MARGINALS, name="component marginals", two_floats=True)
+COMPONENT_LABEL_GRADIENT = replace(LABEL_GRADIENT, name="component label gradient", two_floats=True)
 
 
 class Tier(Enum):

@@ -5,23 +5,19 @@ its mixing weight times its WMC.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from semc.constraint import Constraint
 from semc.engine import queries
 from semc.engine.engine import Array
-from semc.engine.queries import Query
+from semc.engine.queries import LARGE_UNIT, Query
+from semc.engine.rounding import exact_sum
 from semc.errors import InputError, RowError
 from semc.learn.operation import Decoder, Head, Loss
 from semc.query.arrays import check_numbers, log_softmax, namespace, refuse
 from semc.query.batch import Batch, in_blocks
 from semc.query.distribution import BROKEN_LABEL, NO_MASS
-
-# A mask on a label makes its cost huge in every component, and only the differences weigh them.
-_LABEL_GRADIENT = replace(queries.LABEL_GRADIENT, name="component label gradient", two_floats=True)
-_UNIT = 4.0  # in which three of the largest floats can be added
 
 
 def mixture_layer(constraint: Constraint, components: int) -> Head:
@@ -82,22 +78,15 @@ def _reweighed(mixing: Array, *losses: Array) -> tuple[Array, Array]:
     """
     xp = namespace(mixing)
     with np.errstate(invalid="ignore", over="ignore"):
-        large, small = -log_softmax(mixing)[0] / _UNIT, 0
+        large, small = -log_softmax(mixing)[0] / LARGE_UNIT, 0
         is_possible = large < math.inf
         for loss in losses:
-            large, rounding = _exact_sum(large, loss[..., 0] / _UNIT)
-            small = small + rounding * _UNIT + loss[..., 1]
+            large, rounding = exact_sum(large, loss[..., 0])
+            small = small + rounding * LARGE_UNIT + loss[..., 1]
             is_possible = is_possible & (loss[..., 0] < math.inf)
         least = xp.min(xp.where(is_possible, large, math.inf), axis=1, keepdims=True)
-        shares, total = log_softmax(xp.where(is_possible, (least - large) * _UNIT - small, -math.inf))
+        shares, total = log_softmax(xp.where(is_possible, (least - large) * LARGE_UNIT - small, -math.inf))
     return shares, total == -math.inf
-
-
-def _exact_sum(a: Array, b: Array) -> tuple[Array, Array]:
-    """Knuth's two-sum: the rounded sum, and what the rounding lost."""
-    total = a + b
-    from_b = total - a
-    return total, (a - (total - from_b)) + (b - from_b)
 
 
 class _Loss(_OnMixture, Loss):
@@ -110,11 +99,11 @@ class _Loss(_OnMixture, Loss):
     def _with_gradient(self, batch: Batch) -> tuple[Array, Array]:
         xp, dtype, (components, mixing) = namespace(batch.inputs), batch.inputs.dtype, self._split(batch)
         losses, by_loss = self._run(queries.COMPONENT_GRADIENT, components)
-        costs, by_cost = self._run(_LABEL_GRADIENT, components)
+        costs, by_cost = self._run(queries.COMPONENT_LABEL_GRADIENT, components)
         log_prior = self._log_shares(mixing, losses)
         with np.errstate(over="ignore"):
-            log_posterior = _reweighed(xp.astype(mixing, losses.dtype), losses, costs)[0]
-            log_likelihood = log_softmax(log_prior - costs[..., 0] - costs[..., 1])[1]
+            log_posterior, is_broken = _reweighed(xp.astype(mixing, losses.dtype), losses, costs)
+            log_likelihood = log_softmax(log_prior - costs[..., 0] * LARGE_UNIT - costs[..., 1])[1]
             value = xp.astype(xp.clip(-log_likelihood, 0, float(xp.finfo(dtype).max)), dtype)
         posterior = xp.exp(log_posterior)
         posterior, by_mixing = xp.astype(posterior, dtype), xp.astype(xp.exp(log_prior) - posterior, dtype)
@@ -124,7 +113,7 @@ class _Loss(_OnMixture, Loss):
         by_scores = xp.sum(by_cost[..., : self._scores], axis=1)
         by_logits = by_cost[..., self._scores :].reshape(len(mixing), self._components * self._outputs)
         gradient = xp.concat([by_scores, by_logits, by_mixing], axis=1)
-        return refuse(log_likelihood == -math.inf, BROKEN_LABEL, value), gradient
+        return refuse(is_broken, BROKEN_LABEL, value), gradient
 
 
 class _Marginals(_OnMixture, Decoder):

@@ -1,7 +1,6 @@
 """The steps of each query, on a tile whose inputs are staged."""
 
 import math
-import sys
 from typing import NamedTuple
 
 from semc.engine.cpu.descent import descend
@@ -11,14 +10,14 @@ from semc.engine.cpu.numbers import Best, Number
 from semc.engine.cpu.passes import Outcome, Passes, totals_of
 from semc.engine.cpu.readouts import Flows, store_margins, subtract_labelled
 from semc.engine.cpu.weights import Weights
-from semc.engine.queries import Measure, Readout, Tier
+from semc.engine.queries import LARGE_UNIT, Measure, Readout, Tier
 
 # Flows keep their relative accuracy down to these.
 _SMALLEST_SINGLE_FLOW, _SMALLEST_DOUBLE_FLOW = 2.0**-126, 2.0**-500
 
 
 class Answer(NamedTuple):
-    """Per lane. The value is the sum of two float64."""
+    """Per lane. The value is `high`, unless the query asks for two floats."""
 
     high: Value
     low: Value
@@ -80,17 +79,14 @@ def _negated_log(
     high, low = totals.log(total)
     low = low.where(abs(high) < math.inf, 0.0)
     if not machine.query.two_floats:
-        high, low = high + low, low.like(0.0)
-        high = (
-            high.at_most(0.0) if may_be_negative is None else high.where(may_be_negative, high.at_most(0.0))
-        )
-    return Answer(_finite(machine, 0.0 - high).where(~totals.is_zero(total), math.inf), -low, trusted)
+        log, low = _finite(machine, high * LARGE_UNIT + low), low.like(0.0)
+        high = log.at_most(0.0) if may_be_negative is None else log.where(may_be_negative, log.at_most(0.0))
+    return Answer((0.0 - high).where(~totals.is_zero(total), math.inf), -low, trusted)
 
 
 def _finite(machine: Machine, value: Value) -> Value:
     """A value past the largest float becomes that float, since infinity means that there is no mass."""
-    largest = sys.float_info.max if machine.query.two_floats else machine.largest_element
-    return value.at_least(-largest).at_most(largest)
+    return value.at_least(-machine.largest_element).at_most(machine.largest_element)
 
 
 def _shortfall(machine: Machine, outcome: Outcome) -> Answer:
@@ -109,7 +105,7 @@ def _entropy(machine: Machine, weights: Weights, outcome: Outcome) -> Answer:
     if machine.spec.tier is not Tier.VAST:
         # It is the difference of two numbers as large as the loss, whose rounding must not show.
         rounding = 2.0**-22 if machine.spec.tier is Tier.SINGLE else 2.0**-51
-        size = abs(totals.log(outcome.total)[0]) + weights.largest_score.value.to(F64)
+        size = abs(totals.log(outcome.total)[0]) * LARGE_UNIT + weights.largest_score.value.to(F64)
         allowed = value.at_least(1.0) * (1e-5 if machine.spec.single else 1e-12)
         trusted = trusted & ((size * rounding <= allowed) | ~has_mass)
     return Answer(value.where(has_mass, math.inf), value.like(0.0), trusted)
@@ -132,9 +128,7 @@ def _label_cost(passes: Passes, weights: Weights, free: Outcome) -> Answer:
         share = totals.divide(totals.multiply(labelled.total, labels.probability), free.total)
         # Conditioning divided some weights, and their noise with them.
         trusted = free.trusted & labelled.trusted & (labelled.noise <= labels.least * passes.tolerance)
-        if (
-            machine.spec.tier is Tier.WIDE
-        ):  # a masked label is in neither total, and its exponent is not exact
+        if machine.spec.tier is Tier.WIDE:  # a masked label is in neither total, and its exponent rounds
             trusted = trusted & ((abs(labels.probability[-1]) < 2.0**40) | totals.is_zero(share))
         cost = _negated_log(machine, share, trusted)
         found.set(cost.high.where(~totals.is_zero(free.total), math.inf), cost.low, trusted)

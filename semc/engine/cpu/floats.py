@@ -4,6 +4,7 @@ import math
 
 from llvmlite import ir
 
+from semc.engine import rounding
 from semc.engine.cpu.emit import F32, F64, I32, I64, Value
 
 LN2, LN2_REST = math.log(2), 2.3190468138462996e-17
@@ -60,8 +61,6 @@ def exp(x: Value, degree: int) -> Value:
 
 
 def exact_sum(a: Value, b: Value) -> tuple[Value, Value]:
-    """a + b as rounded, and what the rounding lost (Knuth's two-sum). Past the floats, the loss is 0."""
-    total = a + b
-    from_b = total - a
-    lost = (a - (total - from_b)) + (b - from_b)
+    """Past the floats, nothing counts as lost."""
+    total, lost = rounding.exact_sum(a, b)
     return total, lost.where(lost.equals(lost), 0.0)

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 
 from semc.engine.cpu import floats
 from semc.engine.cpu.emit import F64, Value
+from semc.engine.queries import LARGE_UNIT
 
 Number = tuple[Value, ...]
 
@@ -159,10 +160,10 @@ class Best(Semiring):
 
 
 class MaxPlus(Best):
-    """Logarithms are held in units of 2^32, so that no sum of finite ones overflows."""
+    """Logarithms are held in a unit in which no sum of finite ones overflows."""
 
     parts = 1
-    UNIT = 2.0**32
+    UNIT = LARGE_UNIT
 
     @property
     def zero(self) -> Number:

@@ -12,6 +12,7 @@ from semc.engine.cpu.floats import exponent_of, largest_exponent, power_of_two
 from semc.engine.cpu.machine import Machine
 from semc.engine.cpu.numbers import MaxPlus, Number, Real
 from semc.engine.cpu.ranges import Ranged, Wide
+from semc.engine.program import WIDEST_SUM
 from semc.engine.queries import Readout, Tier
 
 
@@ -89,7 +90,7 @@ class Bounded(Passes):
         assert isinstance(machine.numbers, Real)
         self._numbers, zeros = machine.numbers, machine.zeros
         self._limit = largest_exponent(zeros) - 8
-        self.tiny = 2.0 ** (4 - largest_exponent(zeros))  # a sum's eight terms can each lose the least normal
+        self.tiny = WIDEST_SUM * 2.0 ** (1 - largest_exponent(zeros))  # each term can lose the least normal
         self.floor = self._numbers.of(zeros.like(self.tiny))
         self._exponents = machine.function.variable(
             zeros, zeros

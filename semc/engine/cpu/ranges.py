@@ -8,6 +8,7 @@ from semc.engine.cpu import floats
 from semc.engine.cpu.emit import F64, Value
 from semc.engine.cpu.floats import LN2, LN2_REST, exact_sum, exponent_of, power_of_two
 from semc.engine.cpu.numbers import Best, Field, Number, Real, choose, difference
+from semc.engine.queries import LARGE_UNIT
 
 _LIMB_BITS = 32  # so that 2^20 limbs add up exactly in a float64
 
@@ -34,7 +35,7 @@ class Ranged(Field):
 
     @abstractmethod
     def log(self, a: Number) -> tuple[Value, Value]:
-        """As two float64, the second of which holds what the first has no digits for."""
+        """As two float64. The first counts in LARGE_UNIT, and the second is what that has no digits for."""
 
     @abstractmethod
     def entropy(self, a: Number) -> Value:
@@ -90,11 +91,12 @@ class Wide(Ranged):
     def log(self, a: Number) -> tuple[Value, Value]:
         exponent = a[-1].to(F64)
         high = exponent * LN2
-        return high, exponent.times_plus(LN2_REST, exponent.fused(LN2, -high) + self.mantissas.log(a))
+        low = exponent.times_plus(LN2_REST, exponent.fused(LN2, -high) + self.mantissas.log(a))
+        return high * (1 / LARGE_UNIT), low
 
     def entropy(self, a: Number) -> Value:
         high, low = self.log(a)
-        return high - (a[1] / a[0]).to(F64) + low
+        return high * LARGE_UNIT - (a[1] / a[0]).to(F64) + low
 
 
 class Vast(Ranged):
@@ -134,8 +136,8 @@ class Vast(Ranged):
 
     def log(self, a: Number) -> tuple[Value, Value]:
         lowest, *others = self.split(a)[1]
-        high, low = exact_sum(_total([self.zeros, *others]), lowest)
-        return high, low + self.mantissas.log(a)
+        high, low = exact_sum(_total(others) * (2.0**_LIMB_BITS / LARGE_UNIT), lowest * (1 / LARGE_UNIT))
+        return high, low * LARGE_UNIT + self.mantissas.log(a)
 
     def entropy(self, a: Number) -> Value:
         return self.mantissas.log(a) - a[1] / a[0]

@@ -1,7 +1,6 @@
 """The steps of each query, and the chain rule of each kind of weight. Nothing here looks at a value."""
 
 import math
-import sys
 from typing import NamedTuple
 
 from array_api_compat import array_namespace
@@ -18,7 +17,8 @@ from semc.engine.portable.primitive import (
     Weights,
 )
 from semc.engine.portable.weights import States, labelled, moving, read_states, weigh
-from semc.engine.queries import Algebra, Measure, Query, Readout
+from semc.engine.queries import LARGE_UNIT, Algebra, Measure, Query, Readout
+from semc.engine.rounding import exact_sum
 
 
 class _Results(NamedTuple):
@@ -101,24 +101,18 @@ def _one_float(cost: LossParts, inputs: Array) -> Array:
 
 def _two_floats(parts: LossParts, inputs: Array) -> Array:
     """NaN where two floats are too few, which takes masks of two very different sizes."""
-    xp, largest = array_namespace(inputs), sys.float_info.max
+    xp, share = array_namespace(inputs), 1 / LARGE_UNIT
     many = xp.round(parts.halvings / SHORT_WHOLE) * SHORT_WHOLE
-    masked = xp.clip(parts.large_count * parts.large_mask, None, largest)
-    high, low = _exact_sum(masked, xp.clip(parts.small_count * parts.small_mask, None, largest - masked))
-    high, lost = _exact_sum(high, many * SHORT_LN2)
-    high, lost_too = _exact_sum(high, (parts.halvings - many) * SHORT_LN2)
-    low = low + (lost + lost_too) + (parts.halvings * LN2_REST + parts.rest)
+    high, low = exact_sum(
+        parts.large_count * (parts.large_mask * share), parts.small_count * (parts.small_mask * share)
+    )
+    high, lost = exact_sum(high, many * (SHORT_LN2 * share))
+    high, lost_too = exact_sum(high, (parts.halvings - many) * (SHORT_LN2 * share))
+    low = (low + (lost + lost_too)) * LARGE_UNIT + (parts.halvings * LN2_REST + parts.rest)
     has_digits = xp.abs(low) <= (2.0**34 if inputs.dtype == xp.float32 else 2.0**14)
     high = xp.where(has_digits, high, math.nan)
     has_no_mass = parts.rest == math.inf
     return xp.stack([xp.where(has_no_mass, math.inf, high), xp.where(has_no_mass, 0.0, low)], axis=1)
-
-
-def _exact_sum(a: Array, b: Array) -> tuple[Array, Array]:
-    """a + b as rounded, and what the rounding lost (Knuth's two-sum)."""
-    total = a + b
-    from_b = total - a
-    return total, (a - (total - from_b)) + (b - from_b)
 
 
 def _by_kind(layout: Layout, outcome: Outcome) -> _Results:
