@@ -1,8 +1,11 @@
 """Reading one model per lane off an evaluated program: the best, or a random one."""
 
+from functools import partial
+
 from llvmlite import ir
 
-from semc.engine.cpu.emit import F64, I64, Value
+from semc.engine.cpu.code import SCALE_RUN
+from semc.engine.cpu.emit import F64, I64, Array, Value
 from semc.engine.cpu.numbers import Best, Field, Number
 from semc.engine.cpu.passes import Passes
 
@@ -30,25 +33,45 @@ def descend(passes: Passes, rows: Value, seed: Value) -> None:
     with function.loop(0, size["leaves"] + size["forward"]) as slot:
         visits[slot] = none
     visits[size["root"]] = ~none
-    scales_left = function.variable(size["scales"])
-    with function.loop(0, size["forward"]) as step:
-        instruction = size["forward"] - 1 - step
-        slot = machine.entry("outputs", instruction)
-        last_scale = machine.entry("scales", (scales_left.value - 1).at_least(0))
-        is_scale = (scales_left.value > 0) & last_scale.equals(instruction)  # a constant, with no model in it
-        scales_left.set(scales_left.value - is_scale.to(I64))
-        waiting = function.variable(visits[slot])
-        with function.when(~waiting.value.equals(0) & ~is_scale):
-            total, draw = machine[slot], _uniform(streams, slot)
+
+    def visits_at(offset: Value) -> Array:
+        return visits.at(offset // machine.slot_length)
+
+    def share_out(word: Value, terms: Value | int) -> None:
+        """Pass an instruction's visits on to its terms."""
+        output = machine.entry("stream", word)
+        waiting = function.variable(visits_at(output)[0])
+
+        def pass_on(taken: Value, a: Value, b: Value) -> None:
+            for cell in (visits_at(a), visits_at(b)):
+                cell[0] = cell[0] | taken
+
+        if isinstance(terms, int):  # one, so there is no choice
+            pass_on(waiting.value, machine.entry("stream", word + 1), machine.entry("stream", word + 2))
+            return
+        with function.when(~waiting.value.equals(0)):
+            total, draw = machine.read(output), _uniform(streams, output // machine.slot_length)
 
             def take(running: Number, a: Value, b: Value) -> None:
                 # The last running total is the total, bit for bit, so every lane takes a term.
                 taken = waiting.value & bits(is_enough(running, total, draw))
                 waiting.set(waiting.value ^ taken)
-                visits[a] = visits[a] | taken
-                visits[b] = visits[b] | taken
+                pass_on(taken, a, b)
 
-            machine.sum_up(instruction, passes.floor, take)
+            machine.sum_up(word, terms, passes.floor, take)
+
+    with function.loop(0, machine.entry("passes", 0)) as step:
+        own_terms, start, end = machine.run_of(machine.entry("passes", 0) - 1 - step)
+
+        def backwards(terms: Value | int) -> None:
+            with function.loop(1 + 2 * terms, end - start + 1, 1 + 2 * terms) as words:
+                share_out(end - words, terms)
+
+        def leave_scale() -> None:
+            """It is a constant, with no model in it."""
+            visits_at(machine.entry("stream", start))[0] = none
+
+        function.switch(own_terms, {SCALE_RUN: leave_scale, 1: partial(backwards, 1)}, partial(backwards, own_terms))
     with machine.pairs(0, size["pairs"]) as (column, leaf):
         false_if_free = is_enough(machine[leaf + 1], numbers.one, _uniform(streams, leaf))
         machine.results[column] = (visited(leaf) | ~(false_if_free | visited(leaf + 1))).to(machine.element)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -185,7 +185,7 @@ class Function:
         return Variable([self.local(value.type) for value in initial], initial)
 
     @contextmanager
-    def loop(self, start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value]:
+    def loop(self, start: Value | int, stop: Value | int, step: Value | int = 1) -> Iterator[Value]:
         """Like `for index in range(start, stop, step)`, for a positive step."""
         zero = self.constant(I64, 0)
         counter = self.variable(zero.like(start))
@@ -202,6 +202,20 @@ class Function:
 
     def when(self, condition: Value) -> Any:
         return self.builder.if_then(condition.ir)
+
+    def switch(self, value: Value, cases: Mapping[int, Callable[[], None]], default: Callable[[], None]) -> None:
+        """Each function writes the code of its case."""
+        otherwise, after = self.builder.append_basic_block(), self.builder.append_basic_block()
+        choice = self.builder.switch(value.ir, otherwise)
+        blocks = [(otherwise, default)]
+        for number, write in cases.items():
+            blocks.append((self.builder.append_basic_block(), write))
+            choice.add_case(value.like(number).ir, blocks[-1][0])
+        for block, write in blocks:
+            self.builder.position_at_end(block)
+            write()
+            self.builder.branch(after)
+        self.builder.position_at_end(after)
 
     def either(self, condition: Value) -> Any:
         """Gives two context managers: for when the condition holds, and for when it does not."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from llvmlite import ir
 
+from semc.engine.cpu.code import SIZES, TABLES
 from semc.engine.cpu.emit import F32, F64, I8, I32, I64, Array, Function, Value, size_of
 from semc.engine.cpu.numbers import Dual, MaxPlus, Number, Real, Semiring
 from semc.engine.cpu.ranges import Vast, VastMaxPlus, Wide
@@ -36,53 +37,16 @@ class Spec(NamedTuple):
         return Wide(mantissas) if self.tier is Tier.WIDE else mantissas
 
     @property
+    def parts(self) -> int:
+        return self.numbers(Function("sizing", []).constant(F64, 0.0)).parts
+
+    @property
     def bytes_per_lane(self) -> int:
-        placeholder = Function("sizing", []).constant(F64, 0.0)
-        return self.numbers(placeholder).parts * (4 if self.tier is Tier.SINGLE else 8)
+        return self.parts * (4 if self.tier is Tier.SINGLE else 8)
 
     def scratch_bytes(self, program: Program) -> int:
         staged = _STAGED_MATRICES * program.leaves.columns * self.lanes * 8
         return 2 * _ALIGNMENT + program.slots * (self.lanes * self.bytes_per_lane + 8) + staged
-
-
-_SIZES: dict[str, Callable[[Program], int]] = {
-    "slots": lambda program: program.slots,
-    "root": lambda program: program.root,
-    "forward": lambda program: program.forward,
-    "instructions": lambda program: len(program.outputs),
-    "scales": lambda program: len(program.scales),
-    "leaves": lambda program: program.leaves.count,
-    "scores": lambda program: program.leaves.scores,
-    "inputs": lambda program: program.leaves.inputs,
-    "first_state": lambda program: program.leaves.first_state,
-    "columns": lambda program: program.leaves.columns,
-    "pairs": lambda program: len(program.leaves.pairs),
-    "sigmoids": lambda program: program.leaves.sigmoids,
-    "groups": lambda program: len(program.leaves.starts) - 1,
-    "softmaxes": lambda program: program.leaves.softmaxes,
-    "first_member": lambda program: program.leaves.first_member,
-    "first_score": lambda program: program.leaves.first_score,
-}
-_TABLES: dict[str, Callable[[Program], np.ndarray]] = {
-    "pairs": lambda program: program.leaves.pairs,
-    "members": lambda program: program.leaves.members,
-    "group_starts": lambda program: program.leaves.starts,
-    "scales": lambda program: program.scales,
-    "derivatives": lambda program: program.derivatives,
-    "outputs": lambda program: program.outputs,
-    "starts": lambda program: program.starts,
-    "operands": lambda program: program.operands.ravel(),
-}
-
-
-def packed(program: Program) -> np.ndarray:
-    """The program in one array, as `Machine` reads it: the sizes, where each table starts, and the tables."""
-    sizes, tables = (
-        [size(program) for size in _SIZES.values()],
-        [table(program) for table in _TABLES.values()],
-    )
-    offsets = np.cumsum([len(sizes) + len(tables), *map(len, tables[:-1])])
-    return np.concatenate([sizes, offsets, *tables], dtype=np.int32)
 
 
 class Group(NamedTuple):
@@ -103,12 +67,14 @@ class Machine:
         self.numbers = spec.numbers(self.zeros)
 
         words = code.at(0, I32)
-        self.size = {name: words[index].to(I64) for index, name in enumerate(_SIZES)}
-        self._tables = {name: words.at(words[index]) for index, name in enumerate(_TABLES, len(_SIZES))}
+        self.size = {name: words[index].to(I64) for index, name in enumerate(SIZES)}
+        self._tables = {name: words.at(words[index]) for index, name in enumerate(TABLES, len(SIZES))}
 
         address = scratch.address.wrap(function.builder.ptrtoint(scratch.address.ir, I64))
         aligned = scratch.at(0, I8).at((0 - address) & (_ALIGNMENT - 1)).address
-        self._slots = Array(aligned, self.zeros.type, min(_ALIGNMENT, size_of(self.zeros.type)))
+        self._alignment = min(_ALIGNMENT, size_of(self.zeros.type))
+        self._slots, self._floats = Array(aligned, self.zeros.type, self._alignment), Array(aligned, self.real)
+        self.slot_length = self.numbers.parts * spec.lanes
         # Per column: the tile's rows of each matrix. Results overwrite the inputs.
         column = ir.VectorType(self.element, spec.lanes)
         self.inputs = self.results = self._slots.at(self.size["slots"] * self.numbers.parts, column)
@@ -117,15 +83,24 @@ class Machine:
         self.visits = self.second.at(self.size["columns"], I64)  # per slot: one bit per lane
 
     def __getitem__(self, slot: Value | int) -> Number:
-        cell = self._slots.at(slot * self.numbers.parts)
-        return tuple(cell[part] for part in range(self.numbers.parts))
+        return self.read(slot * self.slot_length)
 
     def __setitem__(self, slot: Value | int, number: Number) -> None:
-        cell = self._slots.at(slot * self.numbers.parts)
+        self.write(slot * self.slot_length, number)
+
+    def read(self, offset: Value | int) -> Number:
+        cell = self._cell(offset)
+        return tuple(cell[part] for part in range(self.numbers.parts))
+
+    def write(self, offset: Value | int, number: Number) -> None:
+        cell = self._cell(offset)
         for part, value in enumerate(number):
             cell[part] = value
 
-    def entry(self, table: str, index: Value) -> Value:
+    def _cell(self, offset: Value | int) -> Array:
+        return Array(self._floats.at(offset).address, self.zeros.type, self._alignment)
+
+    def entry(self, table: str, index: Value | int) -> Value:
         return self._tables[table][index].to(I64)
 
     def derivative(self, leaf: Value) -> Number:
@@ -158,31 +133,36 @@ class Machine:
         with self.function.loop(0, self.size["scores"]) as column:
             yield column, self.size["first_score"] + column
 
+    def run_of(self, run: Value) -> tuple[Value, Value, Value]:
+        """Its instructions' number of terms, and where its words start and stop."""
+        return self.entry("run_terms", run), self.entry("run_starts", run), self.entry("run_starts", run + 1)
+
     def sum_up(
         self,
-        instruction: Value,
+        word: Value,
+        terms: Value | int,
         floor: Number | None,
         each: Callable[[Number, Value, Value], None] | None = None,
     ) -> Number:
-        """An instruction's result, plus `floor`. `each` sees every running total, and the slots just read."""
+        """The result, plus `floor`, of the instruction at a word of the stream.
 
-        def slots_of(term: Value) -> tuple[Value, Value]:
-            return self.entry("operands", 2 * term), self.entry("operands", 2 * term + 1)
+        `each` sees every running total, and the offsets of the two slots just read.
+        """
 
-        numbers = self.numbers
-        start, stop = self.entry("starts", instruction), self.entry("starts", instruction + 1)
-        a, b = slots_of(start)
-        first = (
-            numbers.multiply(self[a], self[b])
-            if floor is None
-            else numbers.add_product(floor, self[a], self[b])
-        )
-        total = self.function.variable(*first)
-        if each:
-            each(total.values, a, b)
-        with self.function.loop(start + 1, stop) as term:
-            a, b = slots_of(term)
-            total.set(*numbers.add_product(total.values, self[a], self[b]))
+        def with_term(total: Number | None, at: Value) -> Number:
+            offsets = self.entry("stream", at), self.entry("stream", at + 1)
+            a, b = map(self.read, offsets)
+            total = self.numbers.multiply(a, b) if total is None else self.numbers.add_product(total, a, b)
             if each:
-                each(total.values, a, b)
-        return total.values
+                each(total, *offsets)
+            return total
+
+        total = with_term(floor, word + 1)
+        if isinstance(terms, int):
+            for term in range(1, terms):
+                total = with_term(total, word + (1 + 2 * term))
+            return total
+        running = self.function.variable(*total)
+        with self.function.loop(word + 3, word + 2 * terms, 2) as at:
+            running.set(*with_term(running.values, at))
+        return running.values

@@ -5,8 +5,10 @@ Each tier has a test of trust, made for each row alone. The class of each says w
 
 import math
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import NamedTuple
 
+from semc.engine.cpu.code import SCALE_RUN
 from semc.engine.cpu.emit import I64, Value, Variable
 from semc.engine.cpu.floats import exponent_of, largest_exponent, power_of_two
 from semc.engine.cpu.machine import Machine
@@ -14,6 +16,8 @@ from semc.engine.cpu.numbers import MaxPlus, Number, Real
 from semc.engine.cpu.ranges import Ranged, Wide
 from semc.engine.program import WIDEST_SUM
 from semc.engine.queries import Readout, Tier
+
+_UNROLLED = (1, 2)  # the commonest numbers of terms
 
 
 class Outcome(NamedTuple):
@@ -41,32 +45,34 @@ class Passes(ABC):
         numbers = self.machine.numbers
         return numbers.settle(weight if self.floor is None else numbers.add(weight, self.floor))
 
-    def _instructions(self, start: Value, stop: Value, largest: Variable | None) -> None:
-        machine = self.machine
-        with machine.function.loop(start, stop) as instruction:
-            result = machine.numbers.settle(machine.sum_up(instruction, self.floor))
-            machine[machine.entry("outputs", instruction)] = result
-            if largest:
-                largest.set(result[0].at_least(largest.value))
+    def _runs(self, first: Value | int, stop: Value, largest: Variable | None) -> None:
+        machine, function = self.machine, self.machine.function
+        with function.loop(first, stop) as run:
+            own_terms, start, end = machine.run_of(run)
+
+            def instructions(terms: Value | int) -> None:
+                with function.loop(start, end, 1 + 2 * terms) as word:
+                    result = machine.numbers.settle(machine.sum_up(word, terms, self.floor))
+                    machine.write(machine.entry("stream", word), result)
+                    if largest:
+                        largest.set(result[0].at_least(largest.value))
+
+            def scale() -> None:
+                offset = machine.entry("stream", start)
+                machine.write(offset, self._scale(machine.read(offset)))
+
+            unrolled = _UNROLLED if machine.spec.tier in (Tier.SINGLE, Tier.DOUBLE) else ()
+            cases = {SCALE_RUN: scale, **{terms: partial(instructions, terms) for terms in unrolled}}
+            function.switch(own_terms, cases, partial(instructions, own_terms))
 
     def _forward(self, largest: Variable | None = None) -> Number:
         """The root."""
-        machine, function = self.machine, self.machine.function
-        done = function.variable(function.constant(I64, 0))
-        with function.loop(0, machine.size["scales"] + 1) as index:
-            is_last = index.equals(machine.size["scales"])
-            # The table is followed by another, so reading one past its end is safe.
-            stop = machine.size["forward"].where(is_last, machine.entry("scales", index) + 1)
-            self._instructions(done.value, stop, largest)
-            done.set(stop)
-            with function.when(~is_last):
-                slot = machine.entry("outputs", stop - 1)
-                machine[slot] = self._scale(machine[slot])
-        return machine[machine.size["root"]]
+        self._runs(0, self.machine.entry("passes", 0), largest)
+        return self.machine[self.machine.size["root"]]
 
     def _backward(self, wanted: Value, largest: Variable | None = None) -> None:
         with self.machine.function.when(wanted.any()):
-            self._instructions(self.machine.size["forward"], self.machine.size["instructions"], largest)
+            self._runs(self.machine.entry("passes", 0), self.machine.entry("passes", 1), largest)
 
     def _scale(self, cut_total: Number) -> Number:
         return self.machine.numbers.one

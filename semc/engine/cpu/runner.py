@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from semc.engine.cpu import threads
-from semc.engine.cpu.machine import Spec, packed
+from semc.engine.cpu.code import packed
+from semc.engine.cpu.machine import Spec
 from semc.engine.cpu.native import Kernel, native_kernel
 from semc.engine.program import Program
 from semc.engine.queries import MOST_COLUMNS_IN_SINGLE, Query, Readout, Tier, tiers
@@ -19,13 +20,14 @@ _WORK_PER_THREAD = 4_000_000  # terms times bytes: about 100 µs, the cost of wa
 _ALL_ROWS = np.array([-1], np.int64)
 
 _local = threading.local()
-_packed: WeakKeyDictionary[Program, np.ndarray] = WeakKeyDictionary()
+_packed: WeakKeyDictionary[Program, dict[int, np.ndarray]] = WeakKeyDictionary()
 
 
 class _Plan(NamedTuple):
     """How one tier runs. Its kernel is generated only if a row reaches it."""
 
     kernel: Kernel
+    code: np.ndarray
     scratch_bytes: int
     lanes: int
     rows_per_thread: int
@@ -35,7 +37,7 @@ class Runner:
     """Runs one query. It reads raw memory: `Engine` checks what it is given."""
 
     def __init__(self, program: Program, query: Query) -> None:
-        self._program, self._code, self._query = program, _code_of(program), query
+        self._program, self._query = program, query
         self._result_width = query.result_width(program.leaves)
         self._plans: dict[tuple[int, bool, bool, int], _Plan | None] = {}
 
@@ -62,7 +64,7 @@ class Runner:
                 rows = np.flatnonzero(np.isnan(values[:, 0] if two_floats else values))
             arrays, integers = (inputs, given, second, values, results, rows), (given_width, repeat, seed)
             if count < 2 * plan.rows_per_thread or threads.count == 1:
-                count = plan.kernel(self._code, _scratch(plan.scratch_bytes), *arrays, 0, count, *integers)
+                count = plan.kernel(plan.code, _scratch(plan.scratch_bytes), *arrays, 0, count, *integers)
             else:
                 count = self._run_shared(plan, arrays, count, integers)
             attempt += 1
@@ -76,7 +78,7 @@ class Runner:
 
         def work(start: int) -> int:
             scratch = _scratch(plan.scratch_bytes)
-            return plan.kernel(self._code, scratch, *arrays, start, min(count, start + step), *integers)
+            return plan.kernel(plan.code, scratch, *arrays, start, min(count, start + step), *integers)
 
         return threads.share(work, range(0, count, step), workers)
 
@@ -99,16 +101,17 @@ class Runner:
             spec = spec._replace(lanes=spec.lanes // 2)
         work_per_tile = (len(program.operands) + 10 * leaves.columns) * spec.bytes_per_lane * spec.lanes
         rows_per_thread = spec.lanes * -(-_WORK_PER_THREAD // work_per_tile)
-        plan = _Plan(native_kernel(spec), spec.scratch_bytes(program), spec.lanes, rows_per_thread)
+        plan = _Plan(native_kernel(spec), _code_of(program, spec.parts * spec.lanes), spec.scratch_bytes(program), spec.lanes, rows_per_thread)
         self._plans[itemsize, has_given, tiled, attempt] = plan
         return plan
 
 
-def _code_of(program: Program) -> np.ndarray:
+def _code_of(program: Program, slot_length: int) -> np.ndarray:
     """One copy serves every query."""
-    if program not in _packed:
-        _packed[program] = packed(program)
-    return _packed[program]
+    known = _packed.setdefault(program, {})
+    if slot_length not in known:
+        known[slot_length] = packed(program, slot_length)
+    return known[slot_length]
 
 
 def _scratch(size: int) -> np.ndarray:
