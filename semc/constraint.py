@@ -32,6 +32,7 @@ Floats = NDArray[np.floating]
 Numbers = NDArray[np.number]  # zeros and ones if flat, and otherwise integers
 ByName = Mapping[str, ArrayLike]
 States = TypeVar("States")
+_NO_CONTEXT = Context()
 
 
 class Conditions(TypedDict, total=False):
@@ -273,21 +274,13 @@ class Constraint:
 
         return Constraint(with_groups(self.artifact, self.distribution, self.forms.ports, groups))
 
-    def _read(
-        self,
-        *,
-        probs: Any = None,
-        logits: Any = None,
-        given: Given = None,
-        scores: ByName | None = None,
-        lengths: Any = None,
-        mask: Any = None,
-    ) -> tuple[Batch, Form, bool]:
+    def _read(self, probs: Any = None, logits: Any = None, **context: Any) -> tuple[Batch, Form, bool]:
         """The batch, its form, and whether it holds probabilities."""
         if (probs is None) == (logits is None):
             raise InputError("pass exactly one of probs= and logits=")
         values, what = (logits, "logits") if probs is None else (probs, "probs")
-        return *self.forms.read(NUMPY, values, what, Context(given, scores, lengths, mask)), logits is None
+        batch, form = self.forms.read(NUMPY, values, what, Context(**context) if context else _NO_CONTEXT)
+        return batch, form, logits is None
 
     def _logits(self, **inputs: Any) -> tuple[Batch, Form]:
         batch, form, are_probs = self._read(**inputs)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from semc.engine.program import Program, lower
-from semc.engine.queries import Input, Query
+from semc.engine.queries import Query
 from semc.engine.rescaling import with_rescaling
 from semc.engine.weighted import Weighted
 from semc.errors import RowError
@@ -51,15 +51,13 @@ class Engine:
         if not isinstance(inputs, np.ndarray):
             return self._gpu.run(query, inputs, given, second)
         # The kernel reads raw memory, so what it is given is checked here and nowhere else.
-        inputs, leaves = np.ascontiguousarray(inputs), self.leaves
-        width = 0 if query.input is Input.NOTHING else leaves.inputs
-        if inputs.dtype not in _FLOATS or inputs.shape[1:] != (width,):
+        runner, inputs = self._runners.get(query) or self._runner(query), np.ascontiguousarray(inputs)
+        if inputs.shape[1:] != runner.input_shape or inputs.dtype not in _FLOATS:
             raise TypeError(f"the engine cannot take {inputs.dtype} of shape {inputs.shape}")
         if given is not None:
-            given = _like(inputs, given, min(given.shape[-1], leaves.state_columns))
+            given = _like(inputs, given, min(given.shape[-1], self.leaves.state_columns))
         if query.has_second_input:
-            second = _like(inputs, second, query.second_width(leaves))
-        runner = self._runners.get(query) or self._runner(query)
+            second = _like(inputs, second, query.second_width(self.leaves))
         values, results, invalid = runner.run(inputs, given, second, repeat, seed)
         if invalid:
             raise RowError(int(np.argwhere(np.isnan(values))[0, 0]) // repeat, "the result is not a number")

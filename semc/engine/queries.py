@@ -56,7 +56,7 @@ class Query:
     def __repr__(self) -> str:
         return self.name
 
-    @property
+    @cached_property
     def has_derivatives(self) -> bool:
         return self.algebra in (Algebra.ALONG, Algebra.TEMPERED)
 
@@ -65,7 +65,7 @@ class Query:
         """A direction, or labels."""
         return self.algebra is Algebra.ALONG or self.measure is Measure.LABEL_COST
 
-    @property
+    @cached_property
     def is_gradient(self) -> bool:
         """Whether it has one result for each input."""
         return self.readout not in (Readout.NOTHING, Readout.FLOWS, Readout.MARGINS, Readout.STATE)

@@ -71,7 +71,7 @@ class FuzzyPenalty(Loss):
             packing.pack(batch.given, self._columns.state, UNKNOWN),
         )
         value, gradient = self._by_logits(Batch(inputs, given, spans=packing.spans))
-        return value, packing.unpack(gradient, runs, 0, 0, 1)
+        return value, packing.unpack(gradient, runs, (0, 0))
 
     def _by_logits(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         weights, z = batch.inputs[:, : self._scores], batch.inputs[:, self._scores :]

@@ -25,6 +25,8 @@ class Distribution:
     def __init__(self, circuit: Circuit, columns: Columns, weighing: Weighing = by_outputs) -> None:
         self.circuit, self.columns, self._weighing = circuit, columns, weighing
         self.has_logits = weighing is by_outputs
+        sequences = columns.signature.sequences.values()
+        self._ends_are_values = self.has_logits and all(found.values is not None for found in sequences)
         self._engines: dict[Spans, Engine] = {}
 
     def engine(self, spans: Spans = ()) -> Engine:
@@ -43,7 +45,7 @@ class Distribution:
         try:
             if spans:
                 return self._run_packed(query, batch, second, repeat, seed)
-            return self.engine().run(query, inputs, given, second, repeat, seed)
+            return (self._engines.get(spans) or self.engine()).run(query, inputs, given, second, repeat, seed)
         except RowError as error:
             raise explain(error, query, batch, self.columns, self.has_logits) from None
 
@@ -81,21 +83,26 @@ class Distribution:
         of_inputs = [before_state, *self.columns.outputs]
         of_results = of_inputs if query.is_gradient else [before_state, *state]
 
+        # Once a sequence has ended, the CPU kernel ignores a softmax's logits and label, and gives no flow.
+        is_simple = not query.has_derivatives and query.input is Input.LOGITS
+        fill_all = not (isinstance(batch.inputs, np.ndarray) and self._ends_are_values and is_simple)
+
         inputs = batch.inputs
         if query.input is not Input.NOTHING and self.has_logits:
-            inputs = packing.pack(inputs, of_inputs, 0 if query.input is Input.PROBS else -math.inf)
+            inputs = packing.pack(inputs, of_inputs, 0 if query.input is Input.PROBS else -math.inf, fill_all)
         if query.measure is Measure.LABEL_COST:
-            second = packing.pack(second, state, UNKNOWN)
+            second = packing.pack(second, state, UNKNOWN, fill_all)
         elif second is not None and (self.has_logits or not query.is_gradient):
             second = packing.pack(second, of_results, 0)
-        given = packing.pack(batch.given, state, UNKNOWN)
+        gives_values = batch.given.shape[1] > sum(batch.spans)
+        given = packing.pack(batch.given, state, UNKNOWN, fill_all=gives_values)
         value, results = engine.run(query, inputs, given, second, repeat, seed)
         if query.readout is Readout.NOTHING or (query.is_gradient and not self.has_logits):
             return value, results
         if query.readout in (Readout.STATE, Readout.MARGINS):
             of_results = state
-        fill = math.inf if query is queries.MARGINS else 0
-        return value, packing.unpack(results, of_results, fill, query.readout is Readout.STATE, repeat)
+        fills = math.inf if query is queries.MARGINS else 0, query.readout is Readout.STATE
+        return value, packing.unpack(results, of_results, fills, repeat, fill_all)
 
 
 def _refused(bad: Array, cause: str, value: Array, results: Array) -> tuple[Array, Array]:

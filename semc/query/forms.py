@@ -10,7 +10,7 @@ from semc.engine.engine import Array
 from semc.errors import InputError, suggestion
 from semc.logic.signature import Signature
 from semc.query import frames
-from semc.query.arrays import UNKNOWN, side_by_side
+from semc.query.arrays import UNKNOWN
 from semc.query.batch import Batch, Spans
 from semc.query.columns import Columns
 from semc.query.libraries import Library
@@ -36,6 +36,7 @@ class Form(NamedTuple):
     ports: tuple[Port, ...] = ()  # of the inputs, in the order of their columns; none if they were flat
     by_name: bool = False
     frame: frames.Frame | None = None
+    is_matrix: bool = False  # the inputs were a batch already, so results need no shaping
 
 
 class Forms:
@@ -50,6 +51,8 @@ class Forms:
             for name, score in sorted(signature.scores.items(), key=lambda item: item[1].start)
         }
         has_values = any(found.values is not None for found in signature.declarations.values())
+        is_plain = not (has_values or signature.scores or signature.derived or signature.sequences)
+        self._matrix_width = self.width if is_plain else -1
         self._own_ports = tuple(self.ports.covering(0, self.width)) if has_values else ()
 
     def read(
@@ -62,18 +65,23 @@ class Forms:
         width: int | None = None,
     ) -> tuple[Batch, Form]:
         """With a `width`, the values are so many outputs of a layer's own, and not one for each column."""
+        given, scores, lengths, mask = context
+        if labels is given is scores is lengths is mask is width is None:
+            rows = library.float_matrix(values, self._matrix_width)  # the commonest call, in a microsecond
+            if rows is not None:
+                return Batch(rows), Form(rows.shape[:1], (), rows.shape, (), False, None, True)
         if width is not None:
             matrices, form = self._layer_outputs(library.floats(values, what), width)
         else:
             matrices, form = self._outputs(library, values, what)
         like = matrices[0]
-        if self.score_weights or context.scores is not None:
-            matrices = [*self._scores(library, scores_by_name(context.scores), form, like), *matrices]
-        inputs = side_by_side(library.xp, matrices)
-        if not form.spans and labels is context.given is context.lengths is context.mask is None:
+        if self.score_weights or scores is not None:
+            matrices = [*self._scores(library, scores_by_name(scores), form, like), *matrices]
+        inputs = library.joined(matrices)
+        if not form.spans and labels is given is lengths is mask is None:
             return Batch(inputs), form
         reader = StateReader(self, form, library, like)
-        given = reader.given(context.given, reader.ends(context.lengths, context.mask))
+        given = reader.given(given, reader.ends(lengths, mask))
         return Batch(inputs, given, None if labels is None else reader.labels(labels), form.spans), form
 
     def form_of_states(self, states: Given) -> Form:
@@ -99,6 +107,8 @@ class Forms:
         return Form(batch, tuple(spans), shapes[0], tuple(ports), by_name=True)
 
     def per_row(self, form: Form, values: Array) -> Any:
+        if form.is_matrix:
+            return values
         values = values.reshape(form.batch)
         if not form.batch and isinstance(values, np.ndarray):
             return values[()]
@@ -108,6 +118,8 @@ class Forms:
 
     def gradient(self, form: Form, by_inputs: Array) -> Any:
         """By the outputs."""
+        if form.is_matrix:
+            return by_inputs
         return self._in_form(form, by_inputs[:, self.score_weights :], form.batch, derived=False)
 
     def marginals(self, form: Form, state_flows: Array) -> Any:
@@ -140,6 +152,8 @@ class Forms:
         return found if form.by_name else found[form.ports[0].name]
 
     def _in_form(self, form: Form, matrix: Array, leading: tuple[int, ...], derived: bool) -> Any:
+        if form.is_matrix and len(leading) == 1:
+            return matrix
         if form.ports:
             blocks = self._by_port(form, matrix, leading, derived and form.by_name)
             return {port.name: block for port, block in blocks} if form.by_name else blocks[0][1]
@@ -263,9 +277,9 @@ class Forms:
                     f"{what} has shape {shape}, but needs {own} for every row or {form.batch + own} for each"
                 )
             weights = -weights if scores[name].is_cost else weights
-            matrices.append(
-                library.xp.broadcast_to(weights, form.batch + own).reshape((rows, math.prod(own)))
-            )
+            if shape != own:
+                weights = library.xp.broadcast_to(weights, form.batch + own)
+            matrices.append(weights.reshape((1 if shape == own else rows, math.prod(own))))
         return matrices
 
 

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,10 @@ from semc.errors import InputError
 
 def not_real(what: str, cause: object) -> InputError:
     return InputError(f"{what} must be an array of real numbers: {cause}")
+
+
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+_MOST_TABLED_VALUES = 256
 
 
 class Library(ABC):
@@ -28,6 +33,24 @@ class Library(ABC):
 
     @abstractmethod
     def cast(self, array: Array, dtype: Any) -> Array: ...
+
+    def float_matrix(self, value: Any, width: int) -> Array:
+        """The value, if it plainly is rows of so many floats; else None."""
+        return None
+
+    def joined(self, matrices: list[Array]) -> Array:
+        """Side by side. One with a single row stands for as many as the last has."""
+        if len(matrices) == 1:
+            return matrices[0]
+        rows = matrices[-1].shape[0]
+        return self.xp.concat(
+            [self.xp.broadcast_to(part, (rows, part.shape[1])) for part in matrices], axis=1
+        )
+
+    def dropped(self, mask: Array, like: Array) -> Array:
+        """1 where the mask is false and 0 where it is true. Anything else is NaN, for the kernel to find."""
+        kept = self.cast(mask, like.dtype)
+        return self.xp.where((kept == 0) | (kept == 1), 1 - kept, math.nan)
 
     def placement(self, like: Array) -> dict[str, Any]:
         """The keywords that make a new array beside this one."""
@@ -81,17 +104,37 @@ class NumPy(Library):
     def cast(self, array: np.ndarray, dtype: Any) -> np.ndarray:
         return array.astype(dtype, copy=False)
 
+    def float_matrix(self, value: Any, width: int) -> np.ndarray | None:
+        is_matrix = type(value) is np.ndarray and value.shape[1:] == (width,)
+        return value if is_matrix and value.dtype in _FLOATS else None
+
+    def joined(self, matrices: list[np.ndarray]) -> np.ndarray:
+        if len(matrices) == 1:
+            return matrices[0]
+        last, start = matrices[-1], 0
+        whole = np.empty((len(last), sum([part.shape[1] for part in matrices])), last.dtype)
+        for part in matrices:
+            whole[:, start : start + part.shape[1]] = part
+            start += part.shape[1]
+        return whole
+
+    def dropped(self, mask: np.ndarray, like: Array) -> np.ndarray:
+        return (~mask).astype(like.dtype) if mask.dtype.kind == "b" else super().dropped(mask, like)
+
     def one_hot(self, values: np.ndarray, domain: range, like: Array) -> np.ndarray:
         """Comparing with every value would take longer than the kernel does."""
         if values.dtype.kind not in "iu":
             with np.errstate(invalid="ignore"):
                 return super().one_hot(values, domain, like)
         flat, size = values.reshape(-1).astype(np.int64, copy=False), len(domain)
-        positions, cells = flat - domain.start, np.zeros((values.size, size), like.dtype)
+        positions = flat - domain.start if domain.start else flat
         outside = positions.view(np.uint64) >= size  # a negative one wraps round
-        positions[outside] = 0
-        cells.reshape(-1)[np.arange(0, cells.size, size) + positions] = 1
-        if outside.any():
+        if size <= _MOST_TABLED_VALUES:
+            cells = _identity(size, like.dtype).take(positions, axis=0, mode="clip")
+        else:
+            cells = np.zeros((values.size, size), like.dtype)
+            cells[np.arange(values.size), np.where(outside, 0, positions)] = 1
+        if np.count_nonzero(outside):
             cells[outside] = self._outside(flat[outside], like)[:, None]
         return cells.reshape(*values.shape, size)
 
@@ -100,6 +143,11 @@ class NumPy(Library):
         *leading, size = cells.shape
         counted = cells.reshape(-1, size) @ np.arange(1, size + 1, dtype=cells.dtype)
         return counted.astype(np.int64).reshape(leading) - 1
+
+
+@cache
+def _identity(size: int, dtype: np.dtype) -> np.ndarray:
+    return np.eye(size, dtype=dtype)
 
 
 NUMPY = NumPy()

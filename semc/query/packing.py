@@ -1,25 +1,37 @@
 """Moving each row's kept positions to the front of sequences that are about as long as the longest row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from semc.engine.engine import Array
-from semc.query.arrays import namespace, side_by_side
+from semc.query.arrays import namespace
 from semc.query.batch import Spans
 from semc.query.columns import Columns, Run
 
 
 class _Sequence(NamedTuple):
     dropped: Array  # (rows, positions as given)
-    past_end: Array  # (rows, positions once packed)
-    sources: Array  # for each packed position, where it was; None if no row has a hole
-    targets: Array  # and the reverse
+    lengths: Array
+    packed: int  # positions
+    sources: Array = None  # for each packed position, where it was; None if no row has a hole
+    targets: Array = None  # and the reverse
+
+
+class _Move(NamedTuple):
+    """For the columns of one sequence."""
+
+    picks: Array  # for each new position, the old one; None to keep the positions
+    empty: Array  # which new positions are to be filled; None for only those that are added
 
 
 class Packing:
-    """For one batch. `runs` say which columns a matrix has."""
+    """For one batch. `runs` say which columns a matrix has; a narrower one lacks the first runs.
+
+    With `fill_all=False`, a dropped position may keep what it held. That saves most of the work, and all
+    of it where rows have no holes and the arrays are as long as the program.
+    """
 
     def __init__(self, columns: Columns, spans: Spans, given: Array) -> None:
         self._xp, self._given_spans, self._sequences = namespace(given), spans, []
@@ -27,62 +39,87 @@ class Packing:
         for span, declared in zip(spans, columns.declared, strict=True):
             self._sequences.append(self._sequence(given[:, start : start + span] == 1, declared))
             start += span
-        self.spans: Spans = tuple(sequence.past_end.shape[1] for sequence in self._sequences)
+        self.spans: Spans = tuple([sequence.packed for sequence in self._sequences])
+        self._has_holes = any(sequence.sources is not None for sequence in self._sequences)
 
-    def pack(self, matrix: Array, runs: Sequence[Run], fill: float) -> Array:
+    def pack(self, matrix: Array, runs: Sequence[Run], fill: float, fill_all: bool = True) -> Array:
         """Positions past a row's end get `fill`, and their ends are true."""
-        blocks = []
-        for run, block in self._blocks(matrix, runs, self._given_spans):
-            if run.sequence is not None:
-                sequence = self._sequences[run.sequence]
-                block = self._moved(
-                    block, run, sequence.sources, sequence.past_end, 1 if run.is_ends else fill
-                )
-            blocks.append(block)
-        return side_by_side(self._xp, blocks)
+        fills = fill_all or self._has_holes
+        if not fills and self.spans == self._given_spans:
+            return matrix
+        moves = [
+            _Move(sequence.sources, self._past_end(sequence) if fills else None)
+            for sequence in self._sequences
+        ]
+        return self._moved(matrix, runs, (self._given_spans, self.spans), moves, (fill, 1))
 
-    def unpack(self, matrix: Array, runs: Sequence[Run], fill: float, end_fill: float, repeat: int) -> Array:
-        """Dropped positions get `fill`, and their ends `end_fill`. Each row stands `repeat` times."""
-        blocks = []
-        for run, block in self._blocks(matrix, runs, self.spans):
-            if run.sequence is not None:
-                sequence = self._sequences[run.sequence]
-                targets, dropped = (_repeated(each, repeat) for each in (sequence.targets, sequence.dropped))
-                block = self._moved(block, run, targets, dropped, end_fill if run.is_ends else fill)
-            blocks.append(block)
-        return side_by_side(self._xp, blocks)
+    def unpack(
+        self,
+        matrix: Array,
+        runs: Sequence[Run],
+        fills: tuple[float, float],
+        repeat: int = 1,
+        fill_all: bool = True,
+    ) -> Array:
+        """Dropped positions get the first fill, and their ends the second. Each row stands `repeat` times."""
+        fill_all = fill_all or self._has_holes
+        if not fill_all and self.spans == self._given_spans:
+            return matrix
+        moves = [
+            _Move(
+                _repeated(sequence.targets, repeat), _repeated(sequence.dropped, repeat) if fill_all else None
+            )
+            for sequence in self._sequences
+        ]
+        return self._moved(matrix, runs, (self.spans, self._given_spans), moves, fills)
 
     def _sequence(self, dropped: Array, declared: int) -> _Sequence:
         xp, span, on_host = self._xp, dropped.shape[1], isinstance(dropped, np.ndarray)
-        lengths = span - xp.sum(dropped, axis=1)
+        lengths = span - dropped.sum(1)
         # On a GPU, looking at the lengths would stall the step.
         packed = min(declared, _rounded_up(int(lengths.max(initial=0)) if on_host else span))
-        past_end = xp.arange(packed, device=dropped.device) >= lengths[:, None]
-        if on_host and not (dropped[:, :-1] & ~dropped[:, 1:]).any():
-            return _Sequence(dropped, past_end, None, None)
+        if on_host and not (dropped[:, :-1] > dropped[:, 1:]).any():
+            return _Sequence(dropped, lengths, packed)
         sources = xp.argsort(xp.astype(dropped, xp.int8), axis=1, stable=True)
         targets = xp.clip(xp.cumulative_sum(xp.astype(~dropped, xp.int64), axis=1) - 1, 0, None)
-        return _Sequence(dropped, past_end, sources[:, :packed], targets)
+        return _Sequence(dropped, lengths, packed, sources[:, :packed], targets)
 
-    def _moved(self, block: Array, run: Run, picks: Array, empty: Array, fill: float) -> Array:
-        xp, (rows, positions) = self._xp, empty.shape
-        block = block.reshape(rows, block.shape[1] // run.width, run.width)
-        if picks is not None:
-            block = block[xp.arange(rows, device=block.device)[:, None], picks]
-        moved = xp.empty((rows, positions, run.width), dtype=block.dtype, device=block.device)
-        shared = min(positions, block.shape[1])
-        moved[:, :shared] = block[:, :shared]
-        moved[empty] = fill
-        return moved.reshape(rows, positions * run.width)
+    def _past_end(self, sequence: _Sequence) -> Array:
+        return self._xp.arange(sequence.packed, device=sequence.lengths.device) >= sequence.lengths[:, None]
 
-    def _blocks(self, matrix: Array, runs: Sequence[Run], spans: Spans) -> Iterator[tuple[Run, Array]]:
-        """A matrix that is narrower than its runs lacks the first ones."""
-        start = matrix.shape[1] - sum(run.size(spans) for run in runs)
+    def _moved(
+        self,
+        matrix: Array,
+        runs: Sequence[Run],
+        spans: tuple[Spans, Spans],
+        moves: list[_Move],
+        fills: tuple[float, float],
+    ) -> Array:
+        """From the first spans to the second."""
+        xp, (old_spans, new_spans), rows = self._xp, spans, len(matrix)
+        while sum([run.size(old_spans) for run in runs]) > matrix.shape[1]:
+            runs = runs[1:]
+        width = sum([run.size(new_spans) for run in runs])
+        moved, old_start, new_start = xp.empty((rows, width), dtype=matrix.dtype, device=matrix.device), 0, 0
         for run in runs:
-            stop = start + run.size(spans)
-            if start >= 0 and (stop > start or run.sequence is not None):
-                yield run, matrix[:, start:stop]
-            start = stop
+            old = matrix[:, old_start : old_start + run.size(old_spans)]
+            new = moved[:, new_start : new_start + run.size(new_spans)]
+            old_start, new_start = old_start + old.shape[1], new_start + new.shape[1]
+            if run.sequence is None:
+                new[...] = old
+                continue
+            picks, empty = moves[run.sequence]
+            if picks is not None:
+                by_position = old.reshape(rows, old_spans[run.sequence], run.width)
+                old = by_position[xp.arange(rows, device=matrix.device)[:, None], picks]
+                old = old.reshape(rows, picks.shape[1] * run.width)
+            shared = min(old.shape[1], new.shape[1])
+            new[:, :shared] = old[:, :shared]
+            if empty is None:
+                new[:, shared:] = fills[run.is_ends]
+            else:
+                new.reshape(rows, new_spans[run.sequence], run.width)[empty] = fills[run.is_ends]  # a view
+        return moved
 
 
 def _rounded_up(length: int) -> int:

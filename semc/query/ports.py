@@ -57,6 +57,8 @@ class Ports:
         return name in self._declared or name in self._elements or is_column
 
     def find(self, name: str) -> Port:
+        if name in self._declared:
+            return self._declared[name]
         for spelling in (name, str(name).replace(" ", "")):
             if self.has(spelling):
                 found = self._declared.get(spelling) or self._elements.get(spelling)

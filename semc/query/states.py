@@ -68,9 +68,9 @@ class StateReader:
         needed = batch if what == "lengths" else (*batch, span)
         if tuple(kept.shape) != needed:
             raise InputError(f"{what}= has shape {tuple(kept.shape)}, but needs {needed}")
-        kept = library.cast(kept, like.dtype).reshape((self._rows, 1 if what == "lengths" else span))
         if what == "mask":
-            return library.xp.where((kept == 0) | (kept == 1), 1 - kept, math.nan)
+            return library.dropped(kept, like).reshape((self._rows, span))
+        kept = library.cast(kept, like.dtype).reshape((self._rows, 1))
         dropped = library.cast(library.arange(span, like) >= kept, like.dtype)
         return library.xp.where((kept >= 0) & (kept <= span) & (kept % 1 == 0), dropped, math.nan)
 

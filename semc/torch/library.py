@@ -46,6 +46,10 @@ class _OnHost(NumPy):
     def floats(self, value: Any, what: str) -> np.ndarray:
         return TORCH.floats(value, what).numpy(force=True)
 
+    def float_matrix(self, value: Any, width: int) -> np.ndarray | None:
+        is_matrix = type(value) is Tensor and value.dtype in _FLOATS and value.shape[1:] == (width,)
+        return value.numpy(force=True) if is_matrix else None
+
     def beside(self, value: Any, like: Any, what: str) -> np.ndarray:
         if isinstance(value, Tensor):
             return (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)

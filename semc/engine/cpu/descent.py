@@ -71,7 +71,9 @@ def descend(passes: Passes, rows: Value, seed: Value) -> None:
             """It is a constant, with no model in it."""
             visits_at(machine.entry("stream", start))[0] = none
 
-        function.switch(own_terms, {SCALE_RUN: leave_scale, 1: partial(backwards, 1)}, partial(backwards, own_terms))
+        function.switch(
+            own_terms, {SCALE_RUN: leave_scale, 1: partial(backwards, 1)}, partial(backwards, own_terms)
+        )
     with machine.pairs(0, size["pairs"]) as (column, leaf):
         false_if_free = is_enough(machine[leaf + 1], numbers.one, _uniform(streams, leaf))
         machine.results[column] = (visited(leaf) | ~(false_if_free | visited(leaf + 1))).to(machine.element)

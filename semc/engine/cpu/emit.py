@@ -203,7 +203,9 @@ class Function:
     def when(self, condition: Value) -> Any:
         return self.builder.if_then(condition.ir)
 
-    def switch(self, value: Value, cases: Mapping[int, Callable[[], None]], default: Callable[[], None]) -> None:
+    def switch(
+        self, value: Value, cases: Mapping[int, Callable[[], None]], default: Callable[[], None]
+    ) -> None:
         """Each function writes the code of its case."""
         otherwise, after = self.builder.append_basic_block(), self.builder.append_basic_block()
         choice = self.builder.switch(value.ir, otherwise)

@@ -23,13 +23,17 @@ _FLUSH_TO_ZERO = 0x8040
 
 
 def kernel_module(spec: Spec, x86: bool) -> ir.Module:
-    """A function of ARRAYS, as NumPy objects, and then INTEGERS.
+    """A function of a tuple of ARRAYS, and then INTEGERS.
 
     It answers rows `start` to `stop`, or those entries of `rows` unless it is [-1]. Answer r reads input
     row `r // repeat`. A row that it cannot answer in this tier gets the value NaN; it returns their count.
     """
-    function = Function(NAME, [POINTER] * len(ARRAYS) + [I64] * len(INTEGERS))
-    argument = dict(zip(ARRAYS + INTEGERS, function.arguments, strict=True))
+    function = Function(NAME, [POINTER] + [I64] * len(INTEGERS))
+    items = Array(function.arguments[0], I8).at(
+        tuple.__basicsize__, POINTER
+    )  # as PyTuple_GET_ITEM reads them
+    argument = {name: items[index] for index, name in enumerate(ARRAYS)}
+    argument |= zip(INTEGERS, function.arguments[1:], strict=True)
     machine = Machine(function, spec, _memory(argument["code"], I8), _memory(argument["scratch"], I8))
     query, lanes, size, stop = spec.query, spec.lanes, machine.size, argument["stop"]
     chosen, sources = function.local(I64, lanes), function.local(I64, lanes)
@@ -99,6 +103,7 @@ def _stage(weights: Weights, argument: dict[str, Value], sources: Array, first_g
             weights.give(first_given)
     if query.measure is Measure.LABEL_COST:
         copy_in("second", machine.second, size["first_state"], size["columns"])
+        weights.drop_ended_labels()
         weights.check_states(machine.second, size["first_state"])
     elif query.algebra is Algebra.ALONG:
         copy_in("second", machine.second, 0, size["columns" if query.readout is Readout.FLOWS else "inputs"])

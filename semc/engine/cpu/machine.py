@@ -73,7 +73,10 @@ class Machine:
         address = scratch.address.wrap(function.builder.ptrtoint(scratch.address.ir, I64))
         aligned = scratch.at(0, I8).at((0 - address) & (_ALIGNMENT - 1)).address
         self._alignment = min(_ALIGNMENT, size_of(self.zeros.type))
-        self._slots, self._floats = Array(aligned, self.zeros.type, self._alignment), Array(aligned, self.real)
+        self._slots, self._floats = (
+            Array(aligned, self.zeros.type, self._alignment),
+            Array(aligned, self.real),
+        )
         self.slot_length = self.numbers.parts * spec.lanes
         # Per column: the tile's rows of each matrix. Results overwrite the inputs.
         column = ir.VectorType(self.element, spec.lanes)

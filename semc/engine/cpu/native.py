@@ -9,7 +9,7 @@ from contextlib import suppress
 from llvmlite import binding as llvm
 
 from semc.caches import cache_home, code_fingerprint
-from semc.engine.cpu.kernel import ARRAYS, INTEGERS, NAME, kernel_module
+from semc.engine.cpu.kernel import INTEGERS, NAME, kernel_module
 from semc.engine.cpu.machine import Spec
 from semc.errors import SemcError
 from semc.files import write_atomically
@@ -17,9 +17,7 @@ from semc.forks import once
 
 Kernel = Callable[..., int]
 
-_SIGNATURE = ctypes.CFUNCTYPE(
-    ctypes.c_int64, *[ctypes.py_object] * len(ARRAYS), *[ctypes.c_int64] * len(INTEGERS)
-)
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.py_object, *[ctypes.c_int64] * len(INTEGERS))
 
 
 @once

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from semc.engine.cpu.code import SCALE_RUN
-from semc.engine.cpu.emit import I64, Value, Variable
+from semc.engine.cpu.emit import Value, Variable
 from semc.engine.cpu.floats import exponent_of, largest_exponent, power_of_two
 from semc.engine.cpu.machine import Machine
 from semc.engine.cpu.numbers import MaxPlus, Number, Real
@@ -62,8 +62,8 @@ class Passes(ABC):
                 machine.write(offset, self._scale(machine.read(offset)))
 
             unrolled = _UNROLLED if machine.spec.tier in (Tier.SINGLE, Tier.DOUBLE) else ()
-            cases = {SCALE_RUN: scale, **{terms: partial(instructions, terms) for terms in unrolled}}
-            function.switch(own_terms, cases, partial(instructions, own_terms))
+            cases = {terms: partial(instructions, terms) for terms in unrolled}
+            function.switch(own_terms, {SCALE_RUN: scale, **cases}, partial(instructions, own_terms))
 
     def _forward(self, largest: Variable | None = None) -> Number:
         """The root."""

@@ -11,9 +11,11 @@ from semc.engine.cpu.code import packed
 from semc.engine.cpu.machine import Spec
 from semc.engine.cpu.native import Kernel, native_kernel
 from semc.engine.program import Program
-from semc.engine.queries import MOST_COLUMNS_IN_SINGLE, Query, Readout, Tier, tiers
+from semc.engine.queries import MOST_COLUMNS_IN_SINGLE, Input, Query, Readout, Tier, tiers
 
 _TILE_BYTES = 128  # of one slot: enough work per instruction to hide its decoding
+_HALF_TILE = 8  # lanes of float64
+_TERMS_WORTH_A_KERNEL = 20_000  # below this, idle lanes cost less than generating a narrower one
 _FEWEST_TILE_LANES = 4
 _LARGE_SCRATCH = 2**27
 _WORK_PER_THREAD = 4_000_000  # terms times bytes: about 100 µs, the cost of waking a thread
@@ -38,8 +40,9 @@ class Runner:
 
     def __init__(self, program: Program, query: Query) -> None:
         self._program, self._query = program, query
+        self.input_shape = (0 if query.input is Input.NOTHING else program.leaves.inputs,)
         self._result_width = query.result_width(program.leaves)
-        self._plans: dict[tuple[int, bool, bool, int], _Plan | None] = {}
+        self._plans: dict[tuple[np.dtype, bool, int, int], _Plan | None] = {}
 
     def run(
         self,
@@ -56,17 +59,25 @@ class Runner:
         given_width = 0 if given is None else given.shape[1]
         rows, attempt = _ALL_ROWS, 0
         while count:
-            key = dtype.itemsize, given_width > 0, count > 2, attempt
+            key = (
+                dtype,
+                given_width > 0,
+                1 if count <= 2 else _HALF_TILE if count <= _HALF_TILE else 0,
+                attempt,
+            )
             plan = self._plans.get(key) or self._plan(*key)
             if plan is None:
                 break
+            kernel, code, scratch_bytes, _, rows_per_thread = plan
             if attempt:
                 rows = np.flatnonzero(np.isnan(values[:, 0] if two_floats else values))
-            arrays, integers = (inputs, given, second, values, results, rows), (given_width, repeat, seed)
-            if count < 2 * plan.rows_per_thread or threads.count == 1:
-                count = plan.kernel(plan.code, _scratch(plan.scratch_bytes), *arrays, 0, count, *integers)
+            if count < 2 * rows_per_thread or threads.count == 1:
+                arrays = code, _scratch(scratch_bytes), inputs, given, second, values, results, rows
+                count = kernel(arrays, 0, count, given_width, repeat, seed)
             else:
-                count = self._run_shared(plan, arrays, count, integers)
+                count = self._run_shared(
+                    plan, (inputs, given, second, values, results, rows), count, (given_width, repeat, seed)
+                )
             attempt += 1
         return values, results, count
 
@@ -77,32 +88,42 @@ class Runner:
         step = max(plan.rows_per_thread, count // (8 * workers) // plan.lanes * plan.lanes)
 
         def work(start: int) -> int:
-            scratch = _scratch(plan.scratch_bytes)
-            return plan.kernel(plan.code, scratch, *arrays, start, min(count, start + step), *integers)
+            own = plan.code, _scratch(plan.scratch_bytes), *arrays
+            return plan.kernel(own, start, min(count, start + step), *integers)
 
         return threads.share(work, range(0, count, step), workers)
 
-    def _plan(self, itemsize: int, has_given: bool, tiled: bool, attempt: int) -> _Plan | None:
+    def _plan(self, dtype: np.dtype, has_given: bool, few_rows: int, attempt: int) -> _Plan | None:
+        """`few_rows` is how many lanes are enough, or 0 for a whole tile."""
         program, query, leaves = self._program, self._query, self._program.leaves
         # A score's rounding counts once for each of its formulas. And float32 cannot tell a flow that
         # evidence made 0 from one that underflowed.
         rounds_little = leaves.columns <= MOST_COLUMNS_IN_SINGLE and not leaves.scores
         has_zero_flows = has_given and query.readout is Readout.FLOWS
-        ladder = tiers(query, may_use_single=itemsize == 4 and rounds_little and not has_zero_flows)
+        ladder = tiers(query, may_use_single=dtype == np.float32 and rounds_little and not has_zero_flows)
         if attempt == len(ladder):
             return None
-        spec = Spec(query, ladder[attempt], single=itemsize == 4, lanes=1)
+        spec = Spec(query, ladder[attempt], single=dtype == np.float32, lanes=1)
         if spec.tier in (Tier.WIDE, Tier.VAST):  # too rare to be worth a second kernel for single rows
             spec = spec._replace(lanes=8 if spec.tier is Tier.WIDE else _FEWEST_TILE_LANES)
-        elif tiled:
-            spec = spec._replace(lanes=_TILE_BYTES // spec.bytes_per_lane)
+        elif few_rows != 1:
+            is_worth_halving = few_rows and len(program.operands) > _TERMS_WORTH_A_KERNEL
+            spec = spec._replace(
+                lanes=min(_TILE_BYTES // spec.bytes_per_lane, few_rows if is_worth_halving else _TILE_BYTES)
+            )
         fewest_lanes = 1 if spec.tier is Tier.VAST else _FEWEST_TILE_LANES
         while spec.lanes > fewest_lanes and spec.scratch_bytes(program) > _LARGE_SCRATCH:
             spec = spec._replace(lanes=spec.lanes // 2)
         work_per_tile = (len(program.operands) + 10 * leaves.columns) * spec.bytes_per_lane * spec.lanes
         rows_per_thread = spec.lanes * -(-_WORK_PER_THREAD // work_per_tile)
-        plan = _Plan(native_kernel(spec), _code_of(program, spec.parts * spec.lanes), spec.scratch_bytes(program), spec.lanes, rows_per_thread)
-        self._plans[itemsize, has_given, tiled, attempt] = plan
+        plan = _Plan(
+            native_kernel(spec),
+            _code_of(program, spec.parts * spec.lanes),
+            spec.scratch_bytes(program),
+            spec.lanes,
+            rows_per_thread,
+        )
+        self._plans[dtype, has_given, few_rows, attempt] = plan
         return plan
 
 

@@ -51,6 +51,22 @@ class Weights:
                 state = states[column]
                 states[column] = state.where(chosen.value.equals(state.at_least(0.0)), 0.0)
 
+    def drop_ended_labels(self) -> None:
+        """Past the end of a sequence, the label is what is given, whatever it held."""
+        machine = self.machine
+        with self._function.when(self._has_ends()), machine.groups(0, machine.size["softmaxes"]) as group:
+            last = machine.entry("members", group.stop - 1)
+            has_ended = machine.given[last].equals(1.0) & (last >= machine.size["inputs"])
+            with self._function.when(has_ended.any()), machine.members(group) as (column, _):
+                machine.second[column] = machine.given[column].where(has_ended, machine.second[column])
+
+    def _has_ends(self) -> Value:
+        """The end of a sequence is no input, and yet it is a value of a softmax."""
+        size = self.machine.size
+        return (
+            size["scores"] + size["sigmoids"] + self.machine.span(0, size["softmaxes"]).stop > size["inputs"]
+        )
+
     def give(self, first: Value) -> None:
         """Make the inputs certain of what is given, whatever they held."""
         machine, probs = self.machine, self._input is Input.PROBS
@@ -61,9 +77,7 @@ class Weights:
             machine.inputs[column] = x.where(state < 0.0, certain)
 
         size, softmaxes = machine.size, machine.span(0, machine.size["softmaxes"])
-        # The end of a sequence is no input, and yet it is a value of a softmax.
-        has_ends = size["scores"] + size["sigmoids"] + softmaxes.stop > size["inputs"]
-        with self._function.when(has_ends | (first < size["inputs"])):
+        with self._function.when(self._has_ends() | (first < size["inputs"])):
             with machine.pairs(0, size["sigmoids"]) as (column, _):
                 overrule(column, math.inf)
             with machine.members(softmaxes) as (column, _):
