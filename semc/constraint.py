@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple, TypedDict, TypeVar, Unpack, overload
@@ -18,7 +18,7 @@ from semc.artifact.file import Artifact
 from semc.engine import queries
 from semc.errors import InputError
 from semc.files import write_atomically
-from semc.forks import cached_property, no_fork
+from semc.forks import cached_property, no_fork, once
 from semc.logic.theory import Theory
 from semc.query.arrays import UNKNOWN, is_state
 from semc.query.batch import Batch, in_blocks
@@ -219,8 +219,7 @@ class Constraint:
     def sample(self, n: int = 1, *, seed: int | np.random.Generator | None = None, **inputs: Any) -> Any:
         """Independent draws from the conditioned distribution, along an axis of n after the leading ones."""
         batch, form = self._logits(**inputs)
-        with no_fork():  # NumPy imports its generators on first use
-            n, key = _count(n, "n", batch), int(np.random.default_rng(seed).integers(2**63))
+        n, key = _count(n, "n", batch), int(_default_rng()(seed).integers(2**63))
         return self.forms.states(
             NUMPY, form, self.distribution.conditioned(queries.SAMPLE, batch, n, key)[1], (n,)
         )
@@ -291,6 +290,12 @@ def _restored(data: bytes, name: str, softmax: Sequence[Sequence[int]] = ()) -> 
     """Pickles name this function. Those of format 1 keep their softmax groups beside the artifact."""
     artifact = Artifact(data, name)
     return Constraint(Artifact(artifact.data_with_softmax(softmax), name) if softmax else artifact)
+
+
+@once
+def _default_rng() -> Callable[[Any], np.random.Generator]:
+    """NumPy imports its generators on first use, and a fork must wait for that."""
+    return np.random.default_rng
 
 
 def _count(count: int, name: str, batch: Batch) -> int:

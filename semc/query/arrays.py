@@ -37,7 +37,7 @@ def refuse(bad: Array, cause: str, values: Array = None) -> Array:
     """Raise for the first bad row. On a GPU, where looking would stall the step, make its value NaN."""
     if not isinstance(bad, np.ndarray):
         return namespace(bad).where(bad.reshape(-1, *[1] * (values.ndim - 1)), math.nan, values)
-    if bad.any():
+    if np.count_nonzero(bad):  # a microsecond sooner than `any`
         raise RowError(int(bad.argmax()), cause)
     return values
 

@@ -52,13 +52,14 @@ class Distribution:
     def conditioned(self, query: Query, batch: Batch, repeat: int = 1, seed: int = 0) -> tuple[Array, Array]:
         """As `run`, but it refuses a row with nothing to condition on."""
         value, results = self.run(query, batch, None, repeat, seed)
-        return _refused(value[::repeat] == math.inf, NO_MASS, value[::repeat], results)
+        value = value if repeat == 1 else value[::repeat]
+        return _refused(value == math.inf, NO_MASS, value, results)
 
     def label_cost(self, query: Query, batch: Batch) -> tuple[Array, Array]:
         """As `run`, but it refuses labels that have no probability."""
         cost, gradient = self.run(query, batch)
         is_broken = cost == math.inf
-        if isinstance(cost, np.ndarray) and is_broken.any():
+        if isinstance(cost, np.ndarray) and np.count_nonzero(is_broken):
             self.conditioned(queries.LOSS, batch)
         return _refused(is_broken, BROKEN_LABEL, cost, gradient)
 

@@ -170,8 +170,9 @@ class Forms:
     ) -> list[tuple[Port, Array]]:
         found, start = [], 0
         for port in [*form.ports, *(self.ports.derived if derived else ())]:
-            stop = start + port.width(form.spans)
-            found.append((port, matrix[:, start:stop].reshape(leading + port.column_shape(form.spans))))
+            own = port.column_shape(form.spans)
+            stop = start + math.prod(own)
+            found.append((port, matrix[:, start:stop].reshape(leading + own)))
             start = stop
         return found
 
@@ -224,17 +225,18 @@ class Forms:
         self._check_cover(ports, what)
 
         first_port, first = named[0]
-        shown, dtype = tuple(first.shape), first.dtype
+        shown = tuple(first.shape)
         batch = shown[: max(0, len(shown) - len(first_port.column_shape(tuple(spans))))]
         form = Form(batch, tuple(spans), shown, tuple(ports), by_name=True)
+        rows, matrices = math.prod(batch), []
         for port, array in named:
-            if tuple(array.shape) != batch + port.column_shape(form.spans):
+            own = port.column_shape(form.spans)
+            if array.shape != batch + own:
                 raise _wrong_shape(port, tuple(array.shape), form, what)
-            dtype = library.xp.promote_types(dtype, array.dtype)
-        rows = math.prod(batch)
-        return [
-            library.cast(array, dtype).reshape((rows, port.width(form.spans))) for port, array in named
-        ], form
+            matrices.append(array.reshape((rows, math.prod(own))))
+        if any(matrix.dtype != first.dtype for matrix in matrices):
+            matrices = [library.cast(matrix, library.xp.float64) for matrix in matrices]
+        return matrices, form
 
     def _span(self, port: Port, positions: int, what: str) -> int:
         if positions > port.shape[0]:

@@ -29,7 +29,8 @@ class Port(NamedTuple):
         return self.shape if self.sequence is None else (spans[self.sequence],)
 
     def column_shape(self, spans: Spans) -> tuple[int, ...]:
-        return self.state_shape(spans) + (() if self.values is None else (len(self.values),))
+        shape = self.shape if self.sequence is None else (spans[self.sequence],)
+        return shape if self.values is None else (*shape, len(self.values))
 
     def width(self, spans: Spans) -> int:
         return math.prod(self.column_shape(spans))

@@ -46,6 +46,8 @@ class StateReader:
     def ends(self, lengths: Any, mask: Any, default: float = 0) -> list[Array]:
         """For each sequence, whether each position is dropped."""
         names = self._columns.sequences
+        if not names and lengths is mask is None:
+            return []
         if lengths is not None and mask is not None:
             raise InputError("pass only one of lengths= and mask=")
         kept, what = (mask, "mask") if lengths is None else (lengths, "lengths")
@@ -93,14 +95,14 @@ class StateReader:
         if not isinstance(states, Mapping):
             return [(0, self._whole(frames.in_order(states, self._form.frame, what), what, shared))]
         spans, blocks, end = self._form.spans, [], 0
-        for name in sorted(states, key=lambda name: self._ports.find(name).start):
-            port = self._ports.find(name)
+        for port, name in sorted([(self._ports.find(name), name) for name in states], key=_first_column):
             position = self._ports.position(port, spans)
             if position < end:
                 raise InputError(f"{name!r} is given twice, by itself and in its array")
-            value = frames.in_order(states[name], self._form.frame, f"{what}[{name!r}]")
-            blocks.append((position, self._block(port, value, f"{what}[{name!r}]", shared)))
-            end = position + port.width(spans)
+            own = f"{what}[{name!r}]"
+            block = self._block(port, frames.in_order(states[name], self._form.frame, own), own, shared)
+            blocks.append((position, block))
+            end = position + block.shape[1]
         return blocks
 
     def _whole(self, states: Any, what: str, shared: bool) -> Array:
@@ -178,6 +180,10 @@ class StateReader:
         if list(found) == list(signature.outputs):
             return frames.cells_of(table, list(found.values()))
         return {name: frames.cells_of(table, [label])[..., 0] for name, label in found.items()}
+
+
+def _first_column(named: tuple[Port, str]) -> int:
+    return named[0].start
 
 
 def _positions(value: Any, port: Port, what: str) -> Any:

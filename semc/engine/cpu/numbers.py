@@ -143,8 +143,9 @@ class Dual(Real):
         return a[0].times_plus(b[0], total[0]), a[0].times_plus(b[1], a[1].times_plus(b[0], total[1]))
 
     def divide(self, a: Number, b: Number) -> Number:
-        quotient = a[0] / b[0]
-        return quotient, (-quotient).times_plus(b[1], a[1]) / b[0]
+        inverse = 1.0 / b[0]
+        quotient = a[0] * inverse
+        return quotient, (-quotient).times_plus(b[1], a[1]) * inverse
 
 
 class Best(Semiring):

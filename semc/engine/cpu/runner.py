@@ -11,7 +11,7 @@ from semc.engine.cpu.code import packed
 from semc.engine.cpu.machine import Spec
 from semc.engine.cpu.native import Kernel, native_kernel
 from semc.engine.program import Program
-from semc.engine.queries import MOST_COLUMNS_IN_SINGLE, Input, Query, Readout, Tier, tiers
+from semc.engine.queries import MOST_COLUMNS_IN_SINGLE, Input, Measure, Query, Readout, Tier, tiers
 
 _TILE_BYTES = 128  # of one slot: enough work per instruction to hide its decoding
 _HALF_TILE = 8  # lanes of float64
@@ -114,7 +114,10 @@ class Runner:
         fewest_lanes = 1 if spec.tier is Tier.VAST else _FEWEST_TILE_LANES
         while spec.lanes > fewest_lanes and spec.scratch_bytes(program) > _LARGE_SCRATCH:
             spec = spec._replace(lanes=spec.lanes // 2)
-        work_per_tile = (len(program.operands) + 10 * leaves.columns) * spec.bytes_per_lane * spec.lanes
+        runs_backward = query.readout not in (Readout.NOTHING, Readout.STATE)
+        terms = len(program.operands) if runs_backward else int(program.starts[program.forward])
+        terms *= 2 if query.measure is Measure.LABEL_COST or query.readout is Readout.STATE else 1
+        work_per_tile = (terms + 10 * leaves.columns) * spec.bytes_per_lane * spec.lanes
         rows_per_thread = spec.lanes * -(-_WORK_PER_THREAD // work_per_tile)
         plan = _Plan(
             native_kernel(spec),
