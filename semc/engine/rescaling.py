@@ -22,7 +22,7 @@ from semc.jit import Loop
 # Sizes are in bits: what the variables below a node cost a model when all values are equally likely.
 _BITS_BETWEEN_CUTS_IN_SINGLE = 48
 _BITS_BETWEEN_CUTS = 160
-_MOST_CUT_SHARE = 0.015  # nodes scaled, for each gate
+_MOST_CUT_SHARE = 0.03  # nodes scaled, for each gate
 _NO_ANCHOR = 2**31 - 1
 
 

@@ -62,12 +62,13 @@ def _evaluate(call: _Call, matrices: Matrices, direction: Array | None = None) -
     head, step, spans = call
 
     def on_host(*arrays: Any) -> tuple[np.ndarray, ...]:
-        *rows, along = (None if array is None else as_rows(np.asarray(array)) for array in arrays)
-        leading = np.shape(arrays[0])[:-1]  # `vmap` adds axes
-        return tuple(
-            part.reshape(*leading, part.shape[1])
-            for part in step.run(head, Batch(rows[0], rows[1], rows[2], spans), along)
-        )
+        inputs, given, labels, along = [
+            None if array is None else as_rows(np.asarray(array)) for array in arrays
+        ]
+        parts = step.run(head, Batch(inputs, given, labels, spans), along)
+        if arrays[0].ndim == 2:
+            return parts
+        return tuple(part.reshape(*arrays[0].shape[:-1], part.shape[1]) for part in parts)  # `vmap` adds axes
 
     inputs, arrays = matrices[0], (*matrices, direction)
     if not any(isinstance(array, jax.core.Tracer) for array in arrays):

@@ -68,30 +68,38 @@ def _literals(theory: Theory, formula: Formula) -> list[int]:
 
 @Loop
 def _highest_below(scores: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """For each class, the column of the highest score among it and its descendants."""
     sources = np.empty(scores.shape, np.int32)
     for row in range(len(scores)):
-        score, source = scores[row], sources[row]
+        score, source = scores[row].copy(), sources[row]
         source[:] = np.arange(len(source))
         for edge in range(len(edges)):
-            below, own = source[edges[edge, 0]], source[edges[edge, 1]]
-            source[edges[edge, 1]] = below if score[below] > score[own] else own
+            child, parent = edges[edge, 0], edges[edge, 1]
+            # In arithmetic, since no processor could predict this branch.
+            source[parent] += (source[child] - source[parent]) * (score[child] > score[parent])
+            score[parent] = max(score[parent], score[child])
     return sources
+
+
+@Loop
+def _under_false(states: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Which classes are false or have a false ancestor."""
+    ruled_out = states == 0
+    for row in range(len(states)):
+        for edge in range(len(edges) - 1, -1, -1):
+            ruled_out[row, edges[edge, 0]] |= ruled_out[row, edges[edge, 1]]
+    return ruled_out
 
 
 class _OnHierarchy:
     def __init__(self, edges: np.ndarray) -> None:
-        self._edges, self._reversed = edges, np.ascontiguousarray(edges[::-1, ::-1])
+        self._edges = edges
 
     def _ruled_out(self, states: np.ndarray, cause: str) -> np.ndarray:
-        """Which classes are false or have a false ancestor. None of them may be true."""
-        false = (states == 0).astype(states.dtype)
-        if (states < 0).any():
-            sources = _highest_below(len(states) * len(self._edges))(false, self._reversed)
-            ruled_out = np.take_along_axis(false, sources, axis=1) == 1
-            refuse((ruled_out & (states == 1)).any(axis=1), cause)
-            return ruled_out
-        refuse((false[:, self._edges[:, 1]] > false[:, self._edges[:, 0]]).any(axis=1), cause)
-        return states == 0
+        """None of them may be true."""
+        ruled_out = _under_false(len(states) * len(self._edges))(np.ascontiguousarray(states), self._edges)
+        refuse((ruled_out & (states == 1)).any(axis=1), cause)
+        return ruled_out
 
     def _logits(self, batch: Batch) -> np.ndarray:
         if batch.given is None:
@@ -129,8 +137,8 @@ class _MaxLoss(_OnHierarchy, Loss):
         self._ruled_out(labels, "the label has a class without one of its ancestors")
         z, true = self._logits(batch), labels == 1
         sources = np.where(true, self._highest(np.where(true, z, -math.inf)), self._highest(z))
-        scores = np.take_along_axis(z, sources, axis=1)
-        by_score = np.where(labels < 0, 0, sigmoid(scores) - labels)
         cells = (sources + z.shape[1] * np.arange(len(z))[:, None]).ravel()
+        scores = z.take(cells).reshape(z.shape)
+        by_score = np.where(labels < 0, 0, sigmoid(scores) - labels)
         gradient = np.bincount(cells, by_score.ravel(), z.size).reshape(z.shape)
         return cross_entropy(scores, labels), gradient.astype(z.dtype)

@@ -84,7 +84,9 @@ def sigmoid(x: np.ndarray) -> np.ndarray:
 def cross_entropy(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Of independent outputs, summed over each row's known labels."""
     with np.errstate(over="ignore"):
-        return np.where(labels < 0, 0, softplus(np.where(labels == 1, -logits, logits))).sum(axis=-1)
+        return np.where(labels < 0, 0, softplus(logits * (1 - 2 * (labels == 1).astype(logits.dtype)))).sum(
+            axis=-1
+        )
 
 
 def log_softmax(x: Array) -> tuple[Array, Array]:

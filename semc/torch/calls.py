@@ -30,12 +30,11 @@ class LossCall(NamedTuple):
 
 
 def loss_of(call: LossCall) -> Tensor:
-    if is_recording():
+    if is_recording() or not _are_plain(tensors := _tensors(call.outputs, call.context)):
         return _through_torch(call, GRADIENT)
-    tensors = _tensors(call.outputs, call.context)
-    if not _are_plain(tensors):
-        return _through_torch(call, GRADIENT)
-    needs_gradient = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+    needs_gradient = torch.is_grad_enabled() and (
+        tensors[0].requires_grad or any(t.requires_grad for t in tensors)
+    )
     if not tensors[0].is_cpu:
         return _through_torch(call, GRADIENT if needs_gradient else VALUE)
     if needs_gradient:
@@ -103,7 +102,10 @@ def _are_plain(tensors: list[Tensor]) -> bool:
     """Whether nothing but reverse-mode autograd is following them."""
     if not tensors or under_torch_func() or torch.overrides.has_torch_function(tensors):
         return False
-    return all(isinstance(tensor, Tensor) and unpack_dual(tensor).tangent is None for tensor in tensors)
+    for tensor in tensors:
+        if not isinstance(tensor, Tensor) or unpack_dual(tensor).tangent is not None:
+            return False
+    return True
 
 
 class _OnHost(torch.autograd.Function):
@@ -134,6 +136,8 @@ class _OnHost(torch.autograd.Function):
         else:
             scaled = ctx.gradient * (by_loss.item() * share)
 
+        if form.is_matrix:
+            return None, as_tensor(scaled, by_loss)
         if isinstance(call.outputs, Tensor):
             gradients = [
                 (scaled[:, forms.score_weights :] if forms.score_weights else scaled).reshape(form.shown)

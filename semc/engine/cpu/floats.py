@@ -10,6 +10,7 @@ from semc.engine.cpu.emit import F32, F64, I32, I64, Value
 LN2, LN2_REST = math.log(2), 2.3190468138462996e-17
 # ln 2 in two other parts, so that the exponent of any float times the first is exact.
 _SHORT_LN2 = {F32: (0.693359375, -2.12194440e-4), F64: (0.6931471803691238, 1.9082149292705877e-10)}
+_LAST_ODD_POWER = 21
 
 
 def _layout(x: Value) -> tuple[ir.VectorType, int, int]:
@@ -44,8 +45,7 @@ def nearest_exponent(x: Value) -> Value:
 
 
 def small_exp(x: Value, degree: int) -> Value:
-    """By its series, for x within ln 2 / 2 of 0. Other x, even NaN, give something finite."""
-    x = x.at_least(-1.0).at_most(1.0)
+    """By its series, for x within ln 2 / 2 of 0."""
     total = x.like(1 / math.factorial(degree))
     for power in reversed(range(degree)):
         total = total.times_plus(x, 1 / math.factorial(power))
@@ -53,11 +53,33 @@ def small_exp(x: Value, degree: int) -> Value:
 
 
 def exp(x: Value, degree: int) -> Value:
-    """It is 0 below the range of normal floats, and for NaN."""
-    exponent = nearest_exponent(x)
+    """For an x whose result does not overflow. It is 0 below the range of normal floats, and for NaN."""
+    integers, bits, bias = _layout(x)
+    x = x.at_least(-bias * LN2)
+    # Adding 2^bits rounds to a whole number, and leaves the biased exponent in the lowest bits.
+    shifted = x.times_plus(math.log2(math.e), 2.0**bits + bias)
+    exponent, power = (
+        shifted - (2.0**bits + bias),
+        (shifted.reinterpret(integers) << bits).reinterpret(x.type),
+    )
     high, low = _SHORT_LN2[x.type.element]
-    rest = exponent.times_plus(-low, exponent.times_plus(-high, x))
-    return small_exp(rest, degree) * power_of_two(exponent.at_least(-2000.0).at_most(largest_exponent(x) + 1))
+    return small_exp(exponent.times_plus(-low, exponent.times_plus(-high, x)), degree) * power
+
+
+def log(x: Value) -> Value:
+    """Of a positive normal float64. The library's would take one lane at a time."""
+    exponent = exponent_of(x * math.sqrt(2))
+    near_one = x * power_of_two(-exponent)
+    ratio = (near_one - 1.0) / (near_one + 1.0)  # log x = 2 atanh of this, which is below 0.172
+    square, series = ratio * ratio, x.like(2 / _LAST_ODD_POWER)
+    for power in range(_LAST_ODD_POWER - 2, 0, -2):
+        series = series.times_plus(square, 2 / power)
+    return series.times_plus(ratio, exponent * LN2)
+
+
+def largest_log(x: Value) -> float:
+    """Its exponential is inf, and `exp` takes nothing larger."""
+    return (largest_exponent(x) + 1) * LN2
 
 
 def exact_sum(a: Value, b: Value) -> tuple[Value, Value]:

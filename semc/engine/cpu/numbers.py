@@ -40,7 +40,11 @@ class Semiring(ABC):
 
     @abstractmethod
     def exp(self, a: Value, b: Value | None = None, rate: Value | None = None) -> Number:
-        """exp(a - b). Along the direction its logarithm grows at `rate`, which by default is a - b."""
+        """exp(a - b), up to 1. Along the direction its logarithm grows at `rate`: by default, a - b."""
+
+    def any_exp(self, x: Value, rate: Value | None = None) -> Number:
+        """As `exp`, for an x of either sign."""
+        return self.exp(x, rate=rate)
 
     @abstractmethod
     def multiply(self, a: Number, b: Number) -> Number: ...
@@ -100,6 +104,9 @@ class Real(Field):
         x = difference(a, b)
         return self.growing(floats.exp(x, self.degree), x if rate is None else rate)
 
+    def any_exp(self, x: Value, rate: Value | None = None) -> Number:
+        return self.exp(x.at_most(floats.largest_log(x)), rate=rate)
+
     def scaled(self, a: Number, factor: Value) -> Number:
         return tuple(part * factor for part in a)
 
@@ -122,7 +129,7 @@ class Real(Field):
         return a
 
     def log(self, a: Number) -> Value:
-        return a[0].to(F64).intrinsic("log")
+        return floats.log(a[0].to(F64))
 
 
 class Dual(Real):

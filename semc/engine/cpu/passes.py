@@ -105,7 +105,7 @@ class Bounded(Passes):
     def run(self, wanted: Value, largest_score: Value) -> Outcome:
         machine, zeros = self.machine, self.machine.zeros
         self._exponents.set(zeros, zeros)
-        largest = machine.function.variable(self._numbers.exp(largest_score)[0])
+        largest = machine.function.variable(self._numbers.any_exp(largest_score)[0])
         root = self._forward(largest)
         taken_out, put_in = self._exponents.values
         in_advance = power_of_two(put_in.at_most(self._limit + 1)).where(
@@ -146,7 +146,7 @@ class Unbounded(Passes):
     def run(self, wanted: Value, largest_score: Value) -> Outcome:
         machine, numbers, zeros = self.machine, self.machine.numbers, self.machine.zeros
         if isinstance(numbers, MaxPlus):
-            largest = machine.function.variable(numbers.exp(largest_score)[0])
+            largest = machine.function.variable(numbers.any_exp(largest_score)[0])
             root = self._forward(largest)
             moderate = (2.0**24 if machine.spec.single else 2.0**12) / numbers.UNIT
             trusted = ((root[0] > -moderate) & (largest.value < moderate)) | numbers.is_zero(root)

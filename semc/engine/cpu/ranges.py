@@ -63,7 +63,7 @@ class Wide(Ranged):
         if b is not None:
             rest = rest + exact_sum(a, -b)[1]
             is_zero = is_zero | (b.equals(math.inf) & (a < math.inf))
-        mantissa = floats.small_exp(rest, self.mantissas.degree)
+        mantissa = floats.small_exp(rest.at_least(-1.0).at_most(1.0), self.mantissas.degree)
         return *self.mantissas.growing(mantissa, x if rate is None else rate), exponent.where(
             ~is_zero, -math.inf
         )
@@ -116,7 +116,7 @@ class Vast(Ranged):
 
     def exp(self, a: Value, b: Value | None = None, rate: Value | None = None) -> Number:
         fraction, *limbs = _limbs_of_difference(a, b, self._limbs)
-        return *self.mantissas.exp(fraction, rate=rate), *limbs
+        return *self.mantissas.any_exp(fraction, rate), *limbs
 
     def add(self, a: Number, b: Number) -> Number:
         (x, p), (y, q) = self.split(a), self.split(b)
@@ -143,7 +143,7 @@ class Vast(Ranged):
         return self.mantissas.log(a) - a[1] / a[0]
 
     def _power(self, whole: Value) -> Number:
-        return self.mantissas.exp(whole, rate=None if self._tempered else self.zeros)
+        return self.mantissas.any_exp(whole, rate=None if self._tempered else self.zeros)
 
 
 class VastMaxPlus(Best):

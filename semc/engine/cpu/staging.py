@@ -18,12 +18,12 @@ def transpose(
             row_starts = [matrix.at(rows[lane + offset] * width) for offset in range(size)]
             with function.loop(0, width, size) as start:
                 column = start.at_most(width - size)
+                first = staged.at(column * lanes + lane)
                 in_rows = [row.at(column, block) for row in row_starts]
-                in_columns = [staged.at((column + offset) * lanes + lane, block) for offset in range(size)]
+                in_columns = [first.at(offset * lanes, block) for offset in range(size)]
                 sources, targets = (in_rows, in_columns) if inward else (in_columns, in_rows)
-                for target, vector in zip(
-                    targets, _transposed([source[0] for source in sources]), strict=True
-                ):
+                vectors = _transposed([source[0] for source in sources])
+                for target, vector in zip(targets, vectors, strict=True):
                     target[0] = vector
 
     side = min(lanes, 32 // size_of(machine.element))

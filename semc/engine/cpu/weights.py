@@ -150,7 +150,7 @@ class Weights:
         weight = self.machine.inputs[column].to(self.machine.real)
         self._require(weight < math.inf)
         self.largest_score.set(weight.at_least(self.largest_score.value))
-        return self._floored(self._numbers.exp(weight, rate=self._rate(column)))
+        return self._floored(self._numbers.any_exp(weight, self._rate(column)))
 
     def _unweighted(self, column: Value) -> Number:
         """1, which still moves along a direction."""
