@@ -27,8 +27,9 @@ lint: $(VENV)/.frameworks
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# make bench [SUITES="evaluation ..."] [DATA=folder] [SEED=n] [DOCS=1]
-BENCH = $(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(if $(SEED),--seed $(SEED)) $(if $(DOCS),--docs)
+# make bench [SUITES="evaluation ..."] [DATA=folder] [SEED=n] [AGAINST=revision] [DOCS=1]
+BENCH = $(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(if $(SEED),--seed $(SEED)) \
+	$(if $(AGAINST),--against $(AGAINST)) $(if $(DOCS),--docs)
 
 bench: $(VENV)/.peers
 	$(BENCH) $(SUITES)

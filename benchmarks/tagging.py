@@ -16,10 +16,8 @@ LONGEST = 512
 
 
 def layer_like(crf: CRF, longest: int = LONGEST) -> ConstraintLayer:
-    tag = semc.sequence("tag", longest, [f"T{number}" for number in range(crf.num_tags)])
-    scores = {"step": semc.transitions(tag), "start": semc.first(tag), "end": semc.last(tag)}
-    layer = ConstraintLayer(semc.compile([], variables=[tag], scores=scores), "sum")
-    for name, weights in zip(scores, _weights(crf), strict=True):
+    layer = ConstraintLayer(semc.crf(crf.num_tags, max_length=longest), "sum")
+    for name, weights in zip(layer.scores, _weights(crf), strict=True):
         layer.scores[name].data.copy_(weights)
     return layer
 

@@ -29,9 +29,7 @@ def output_layer(method: str, tags: list[str]):
     if method == "pytorch-crf":
         crf = CRF(len(tags), batch_first=True)
         return crf.parameters(), lambda z, labels, mask: -crf(z, labels, mask, "mean"), crf.decode
-    tag = semc.sequence("tag", 256, tags)
-    scores = {"step": semc.transitions(tag), "start": semc.first(tag), "end": semc.last(tag)}
-    layer = ConstraintLayer(semc.compile(semc.bio(tag), scores=scores))
+    layer = ConstraintLayer(semc.crf(tags, semc.bio, max_length=256))
     return (
         layer.parameters(),
         lambda z, labels, mask: layer(z, labels, mask=mask),

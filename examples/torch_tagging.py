@@ -9,15 +9,12 @@ import sys
 import torch
 from tagger import Tagger, batches, entity_f1, read_sentences
 
-import semc
-from semc.torch import ConstraintLayer
+import semc.torch
 
 train, test = map(read_sentences, sys.argv[1:3])
 tags = sorted({tag for sentence in train for _, tag in sentence})
 network = Tagger(len(tags))
-
-tag = semc.sequence("tag", 256, tags)
-crf = ConstraintLayer(semc.compile(semc.bio(tag), scores={"step": semc.transitions(tag)}))
+crf = semc.torch.ConstraintLayer(semc.crf(tags, semc.bio))
 
 optimiser = torch.optim.Adam([*network.parameters(), *crf.parameters()], 0.005)
 for _ in range(12):

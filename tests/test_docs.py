@@ -54,7 +54,9 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
                 run(*arguments)
 
 
-@pytest.mark.parametrize("module", ["semc", "semc.constraint", "semc.semiring", "semc.torch", "semc.jax"])
+@pytest.mark.parametrize(
+    "module", ["semc", "semc.constraint", "semc.semiring", "semc.tagging", "semc.torch", "semc.jax"]
+)
 def test_docstring_examples(module):
     need_frameworks(module)
     outcome = doctest.testmod(importlib.import_module(module))
@@ -97,14 +99,30 @@ def test_the_jax_example_learns_to_sort():
     assert percentages(example("jax_ranking.py"))[0] > 80
 
 
-def test_the_image_example_learns_from_mnist_format_files(tmp_path):
-    classes = np.arange(200, dtype=np.uint8) % 10
-    images = np.zeros((200, 28, 28), np.uint8)
-    images[np.arange(200), 4 + 2 * classes] = 255
+@pytest.fixture
+def striped_digits(tmp_path):
+    """In MNIST's format: each class is a stripe of its own."""
+    classes = np.random.default_rng(0).integers(10, size=400, dtype=np.uint8)
+    images = np.zeros((400, 28, 28), np.uint8)
+    images[np.arange(400), 4 + 2 * classes] = 255
     for split in ("train", "t10k"):
         for kind, array in (("images-idx3", images), ("labels-idx1", classes)):
             header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
             (tmp_path / f"{split}-{kind}-ubyte.gz").write_bytes(gzip.compress(header + array.tobytes()))
-    assert (
-        json.loads(example("torch_images.py", tmp_path, "--labels", "50", "--steps", "200"))["accuracy"] > 0.5
-    )
+    return tmp_path
+
+
+def test_the_image_example_learns_from_mnist_format_files(striped_digits):
+    # Its crop moves a stripe by up to two rows, onto another class's, so even half right is much.
+    found = example("torch_images.py", striped_digits, "--labels", "50", "--steps", "200")
+    assert json.loads(found)["accuracy"] > 0.3
+
+
+def test_the_addition_example_learns_digits_from_sums(striped_digits):
+    assert json.loads(example("torch_addition.py", striped_digits, "--epochs", "30"))["digit_accuracy"] > 0.9
+
+
+def test_the_tagging_example_finds_its_spans(tmp_path):
+    sentences = ["see O\nNew B-LOC\nYork I-LOC", "Ada B-PER\nsees O\nRome B-LOC\nnow O", "now O"] * 40
+    (tmp_path / "tags.conll").write_text("\n\n".join(sentences))
+    assert example("torch_tagging.py", *[tmp_path / "tags.conll"] * 2).split() == ["F1", "1.000"]
