@@ -120,12 +120,12 @@ def test_direct_evaluation_matches_enumeration(theory):
 @pytest.mark.parametrize("counter_cells", [0, 10**6])
 @given(first=ANY_THEORY, second=ANY_THEORY)
 def test_a_separating_state_is_found_whenever_there_is_one(counter_cells, first, second):
-    names = sorted({*first.variables, *second.variables})
+    names = sorted({*first.signature.outputs, *second.signature.outputs})
     states = [dict(zip(names, state, strict=True)) for state in itertools.product([0, 1], repeat=len(names))]
     models = {theory: set(oracle.models(theory)) for theory in (first, second)}
 
     def separates(state):
-        return [tuple(state[name] for name in t.variables) in models[t] for t in (first, second)] == [
+        return [tuple(state[name] for name in t.signature.outputs) in models[t] for t in (first, second)] == [
             True,
             False,
         ]

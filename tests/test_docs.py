@@ -101,10 +101,11 @@ def test_the_jax_example_learns_to_sort():
 
 @pytest.fixture
 def striped_digits(tmp_path):
-    """In MNIST's format: each class is a stripe of its own."""
+    """In MNIST's format: each class is a stripe of its own, further from the others than a crop shifts it."""
     classes = np.random.default_rng(0).integers(10, size=400, dtype=np.uint8)
     images = np.zeros((400, 28, 28), np.uint8)
-    images[np.arange(400), 4 + 2 * classes] = 255
+    for image, own in zip(images, classes, strict=True):
+        (image if own < 5 else image.T)[3 + 5 * (own % 5) :][:2] = 255
     for split in ("train", "t10k"):
         for kind, array in (("images-idx3", images), ("labels-idx1", classes)):
             header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
@@ -113,9 +114,8 @@ def striped_digits(tmp_path):
 
 
 def test_the_image_example_learns_from_mnist_format_files(striped_digits):
-    # Its crop moves a stripe by up to two rows, onto another class's, so even half right is much.
     found = example("torch_images.py", striped_digits, "--labels", "50", "--steps", "200")
-    assert json.loads(found)["accuracy"] > 0.3
+    assert json.loads(found)["accuracy"] > 0.5
 
 
 def test_the_addition_example_learns_digits_from_sums(striped_digits):

@@ -78,7 +78,7 @@ def test_arff_data_has_one_hot_features_and_labels_closed_under_ancestors(tmp_pa
 def test_the_python_builder_reads_a_file_as_the_compiler_does(tmp_path):
     expected = read(tmp_path, "a.csv").theory
     built = theory_of(hierarchy(tmp_path / "a.csv"))
-    assert (built.variables, models(built)) == (expected.variables, models(expected))
+    assert (built.signature.outputs, models(built)) == (expected.signature.outputs, models(expected))
 
 
 TERMS = "[Term]\nid: K:1\nalt_id: K:7\n[Term]\nid: K:2\n"

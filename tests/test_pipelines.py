@@ -65,7 +65,7 @@ def test_bytes_do_not_depend_on_folder_hash_seed_or_jobs(tmp_path):
         )
         assert done.returncode == 0, done.stderr
         made.append({path.name: path.read_bytes() for path in (tmp_path / seed / "artifacts").iterdir()})
-    assert made[0] == made[1] and len(made[0]) == 9
+    assert made[0] == made[1] and len(made[0]) == 11
     semc.compile(CONSTRAINTS / "sudoku.yaml", backend="best").save("library.semc")
     assert Path("library.semc").read_bytes() == made[0]["sudoku.semc"]
 

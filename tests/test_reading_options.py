@@ -18,9 +18,9 @@ def named_models(theory):
 @pytest.mark.parametrize("name", TEXTS)
 def test_variables_reorder_the_columns_of_any_source_and_keep_its_meaning(tmp_path, name):
     plain = read(tmp_path, name, TEXTS[name]).theory
-    wanted = (*plain.variables[1:], plain.variables[0])
+    wanted = (*plain.signature.outputs[1:], plain.signature.outputs[0])
     moved = read(tmp_path, name, TEXTS[name], variables=wanted).theory
-    assert (moved.variables, named_models(moved)) == (wanted, named_models(plain))
+    assert (moved.signature.outputs, named_models(moved)) == (wanted, named_models(plain))
 
 
 def test_a_reordered_circuit_and_weights_follow_their_variables(tmp_path):

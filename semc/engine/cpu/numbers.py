@@ -105,7 +105,8 @@ class Real(Field):
         return self.growing(floats.exp(x, self.degree), x if rate is None else rate)
 
     def any_exp(self, x: Value, rate: Value | None = None) -> Number:
-        return self.exp(x.at_most(floats.largest_log(x)), rate=rate)
+        largest = x.like(floats.largest_log(x))
+        return self.exp(largest.where(x > largest, x), rate=rate)  # NaN stays, and so gives 0
 
     def scaled(self, a: Number, factor: Value) -> Number:
         return tuple(part * factor for part in a)
