@@ -158,3 +158,21 @@ def test_a_long_sum_matches_a_recurrence_on_the_carry(addition, dtype, bound):
         numbers = [int("".join(map(str, mode[name][row]))) for name in "abs"]
         assert numbers[0] + numbers[1] == numbers[2]
     assert_array_equal(mode["s"], sums)
+
+
+@pytest.mark.parametrize("scale", [1, 8])
+def test_long_sequences_stay_in_plain_floats(scale, monkeypatch):
+    from semc.engine.cpu import runner
+
+    tiers, generate = set(), runner.native_kernel
+    monkeypatch.setattr(runner, "native_kernel", lambda spec: tiers.add(spec.tier.name) or generate(spec))
+    tags = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
+    alpha = semc.crf(tags, semc.bio, lambda tag: semc.at_most(2, (t == "B-PER" for t in tag)))
+    rng = np.random.default_rng(0)
+    step = rng.normal(size=(5, 5))
+    step[2, 3] = -10_000
+    inputs = {"logits": scale * rng.normal(size=(8, 512, 5)), "lengths": rng.integers(100, 513, 8)}
+    inputs["scores"] = {"transitions": step}
+    loss = alpha.loss_and_grad(**inputs)[0]
+    assert np.isfinite(alpha.log_prob(alpha.sample(**inputs, seed=0)[:, 0], **inputs)).all()
+    assert tiers == {"DOUBLE"} and (scale == 1 or loss.max() > 745)  # past the range of a float
