@@ -116,7 +116,7 @@ class Runner:
             spec = spec._replace(lanes=spec.lanes // 2)
         runs_backward = query.readout not in (Readout.NOTHING, Readout.STATE)
         terms = len(program.operands) if runs_backward else int(program.starts[program.forward])
-        terms *= 2 if query.measure is Measure.LABEL_COST or query.readout is Readout.STATE else 1
+        terms *= 2 if query.measure is Measure.LABEL_COST else 1
         work_per_tile = (terms + 10 * leaves.columns) * spec.bytes_per_lane * spec.lanes
         rows_per_thread = spec.lanes * -(-_WORK_PER_THREAD // work_per_tile)
         plan = _Plan(
