@@ -93,7 +93,7 @@ class _Loss(_OnMixture, Loss):
     on_gpu = True
 
     def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
-        value, gradient = in_blocks(self._with_gradient, batch)
+        value, gradient = in_blocks(self._with_gradient, batch, self._outputs)
         return value, gradient
 
     def _with_gradient(self, batch: Batch) -> tuple[Array, Array]:

@@ -34,7 +34,7 @@ def in_blocks(
 ) -> tuple[Array, ...]:
     """Apply a function to a few NumPy rows at a time, so that its temporaries, of `width`, stay in cache."""
     rows, own_width = batch.inputs.shape
-    step = max(_FEWEST_BLOCK_ROWS, _BLOCK_VALUES // max(1, width, own_width))
+    step = max(_FEWEST_BLOCK_ROWS, _BLOCK_VALUES // max(1, width or own_width))
     if rows <= step or not isinstance(batch.inputs, np.ndarray):
         return function(batch)
     outputs: list[np.ndarray] = []

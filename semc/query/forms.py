@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,7 +70,7 @@ class Forms:
         if labels is given is scores is lengths is mask is width is None:
             rows = library.float_matrix(values, self._matrix_width)  # the commonest call, in a microsecond
             if rows is not None:
-                return Batch(rows), Form(rows.shape[:1], (), rows.shape, (), False, None, True)
+                return Batch(rows), _form_of_matrix(rows.shape)
         if width is not None:
             matrices, form = self._layer_outputs(library.floats(values, what), width)
         else:
@@ -141,8 +142,10 @@ class Forms:
         first_end, found = states.shape[1] - sum(form.spans), {}
         for port, block in cells:
             if port.values is not None:
-                position = library.chosen(block)
-                found[port.name] = library.xp.where(position < 0, UNKNOWN, position + port.domain.start)
+                position, lowest = library.chosen(block), port.domain.start
+                found[port.name] = (
+                    library.xp.where(position < 0, UNKNOWN, position + lowest) if lowest else position
+                )
             elif port.sequence is None:
                 found[port.name] = library.integers(block)
             else:
@@ -193,8 +196,7 @@ class Forms:
         array, only = library.floats(values, what), self.ports.only_output
         shape = tuple(array.shape)
         if only is not None and frame is None and self._is_shaped(only, shape):
-            matrices, form = self._named_outputs(library, {only.name: values}, what)
-            return matrices, form._replace(by_name=False)
+            return self._at_ports(library, [(only, array)], what, by_name=False)
         self._check_width(shape, what)
         matrix = array if len(shape) == 2 else array.reshape((math.prod(shape[:-1]), self.width))
         return [matrix], Form(shape[:-1], self.columns.declared, shape, frame=frame)
@@ -211,23 +213,29 @@ class Forms:
     def _named_outputs(
         self, library: Library, arrays: Mapping[str, Any], what: str
     ) -> tuple[list[Array], Form]:
-        spans, named = list(self.columns.declared), []
+        named = []
         for name in arrays:
             port, array = self.ports.find(name), library.floats(arrays[name], f"{what}[{name!r}]")
             if port.start >= self.width:
                 raise InputError(f"{name!r} is derived, so it takes no {what}; to fix its value, pass given=")
+            named.append((port, array))
+        named.sort(key=lambda entry: entry[0].start)
+        self._check_cover([port for port, _ in named], what)
+        return self._at_ports(library, named, what, by_name=True)
+
+    def _at_ports(
+        self, library: Library, named: list[tuple[Port, Array]], what: str, by_name: bool
+    ) -> tuple[list[Array], Form]:
+        """The arrays are floats, in the order of their columns, and cover all the outputs."""
+        spans, ports = list(self.columns.declared), [port for port, _ in named]
+        for port, array in named:
             axes = len(port.shape) + (port.values is not None)
             if port.sequence is not None and array.ndim >= axes:
                 spans[port.sequence] = self._span(port, array.shape[-axes], what)
-            named.append((port, array))
-        named.sort(key=lambda entry: entry[0].start)
-        ports = [port for port, _ in named]
-        self._check_cover(ports, what)
-
         first_port, first = named[0]
         shown = tuple(first.shape)
         batch = shown[: max(0, len(shown) - len(first_port.column_shape(tuple(spans))))]
-        form = Form(batch, tuple(spans), shown, tuple(ports), by_name=True)
+        form = Form(batch, tuple(spans), shown, tuple(ports), by_name)
         rows, matrices = math.prod(batch), []
         for port, array in named:
             own = port.column_shape(form.spans)
@@ -270,19 +278,27 @@ class Forms:
             if name not in scores:
                 raise InputError(f"no score or soft rule is named {name!r}{suggestion(str(name), scores)}")
         for name, default in self.default_scores.items():
-            own, what = scores[name].shape, f"scores[{name!r}]"
+            score, what = scores[name], f"scores[{name!r}]"
             weights = frames.in_order(passed.get(name, default), form.frame, what)
             weights = library.cast(library.beside(weights, like, what), like.dtype)
-            shape = tuple(weights.shape)
+            weights = -weights if score.is_cost else weights
+            if weights.shape == score.shape:
+                matrices.append(weights.reshape((1, score.stop - score.start)))
+                continue
+            shape, own = tuple(weights.shape), score.shape
             if not _spreads_over(shape, form.batch, own):
                 raise InputError(
                     f"{what} has shape {shape}, but needs {own} for every row or {form.batch + own} for each"
                 )
-            weights = -weights if scores[name].is_cost else weights
-            if shape != own:
-                weights = library.xp.broadcast_to(weights, form.batch + own)
-            matrices.append(weights.reshape((1 if shape == own else rows, math.prod(own))))
+            matrices.append(
+                library.xp.broadcast_to(weights, form.batch + own).reshape((rows, math.prod(own)))
+            )
         return matrices
+
+
+@lru_cache(maxsize=64)
+def _form_of_matrix(shape: tuple[int, ...]) -> Form:
+    return Form(shape[:1], (), shape, is_matrix=True)
 
 
 def scores_by_name(scores: Scores) -> Mapping[str, Any]:

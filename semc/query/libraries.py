@@ -140,9 +140,7 @@ class NumPy(Library):
 
     def chosen(self, cells: np.ndarray) -> np.ndarray:
         """NumPy is slow to sum along a short axis, and quick to multiply matrices."""
-        *leading, size = cells.shape
-        counted = cells.reshape(-1, size) @ np.arange(1, size + 1, dtype=cells.dtype)
-        return counted.astype(np.int64).reshape(leading) - 1
+        return np.asarray((cells @ np.arange(1, cells.shape[-1] + 1, dtype=cells.dtype)).astype(np.int64) - 1)
 
 
 @cache

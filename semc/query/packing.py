@@ -13,7 +13,6 @@ from semc.query.columns import Columns, Run
 
 class _Sequence(NamedTuple):
     dropped: Array  # (rows, positions as given)
-    lengths: Array
     packed: int  # positions
     sources: Array = None  # for each packed position, where it was; None if no row has a hole
     targets: Array = None  # and the reverse
@@ -75,17 +74,18 @@ class Packing:
 
     def _sequence(self, dropped: Array, declared: int) -> _Sequence:
         xp, span, on_host = self._xp, dropped.shape[1], isinstance(dropped, np.ndarray)
-        lengths = span - dropped.sum(1)
+        if on_host and not np.count_nonzero(dropped[:, :-1] > dropped[:, 1:]):
+            longest = span - np.count_nonzero(np.logical_and.reduce(dropped))
+            return _Sequence(dropped, min(declared, _rounded_up(int(longest))))
         # On a GPU, looking at the lengths would stall the step.
-        packed = min(declared, _rounded_up(int(lengths.max(initial=0)) if on_host else span))
-        if on_host and not (dropped[:, :-1] > dropped[:, 1:]).any():
-            return _Sequence(dropped, lengths, packed)
+        packed = min(declared, _rounded_up(span - int(dropped.sum(1).min()) if on_host else span))
         sources = xp.argsort(xp.astype(dropped, xp.int8), axis=1, stable=True)
         targets = xp.clip(xp.cumulative_sum(xp.astype(~dropped, xp.int64), axis=1) - 1, 0, None)
-        return _Sequence(dropped, lengths, packed, sources[:, :packed], targets)
+        return _Sequence(dropped, packed, sources[:, :packed], targets)
 
     def _past_end(self, sequence: _Sequence) -> Array:
-        return self._xp.arange(sequence.packed, device=sequence.lengths.device) >= sequence.lengths[:, None]
+        lengths = (~sequence.dropped).sum(1)
+        return self._xp.arange(sequence.packed, device=lengths.device) >= lengths[:, None]
 
     def _moved(
         self,

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from semc.engine import queries
+from semc.engine.queries import LARGE_UNIT
 from semc.query.arrays import UNKNOWN
 from semc.query.batch import Batch
 from semc.query.distribution import Distribution
@@ -26,7 +27,7 @@ def top_k(distribution: Distribution, k: int, batch: Batch) -> tuple[np.ndarray,
         cells[..., best.shape[1] - batch.given.shape[1] :] = batch.given[:, None]
     is_member = columns.is_member(batch.spans) if columns.signature.groups else None
 
-    shortfall = np.zeros((rows, k))  # of each model's log-probability, below the best
+    shortfall = np.zeros((rows, k))  # of each model's log-probability below the best, in LARGE_UNIT
     runner_up, flip = np.full((rows, k), math.inf), np.zeros((rows, k), np.int64)
     split = np.zeros(rows, np.int64)
     for found in range(1, k if outputs else 1):
@@ -37,7 +38,9 @@ def top_k(distribution: Distribution, k: int, batch: Batch) -> tuple[np.ndarray,
             if is_member is not None:  # a variable changes when another of its values becomes true
                 margins[is_member & (states[each, cell, :outputs] == 1)] = math.inf
             flip[each, cell] = margins.argmin(axis=1)
-            runner_up[each, cell] = _sum(shortfall[each, cell], margins[each, flip[each, cell]], dtype)
+            runner_up[each, cell] = (
+                shortfall[each, cell] + margins.min(axis=1).astype(np.float64) / LARGE_UNIT
+            )
         split = runner_up[:, :found].argmin(axis=1)
         shortfall[:, found] = runner_up[each, split]
         alive = each[shortfall[:, found] < math.inf]
@@ -52,10 +55,8 @@ def top_k(distribution: Distribution, k: int, batch: Batch) -> tuple[np.ndarray,
     if not outputs:
         shortfall[:, 1:] = math.inf
     best_cost = distribution.run(queries.LABEL_COST, batch._replace(labels=best))[0]
-    return states, (0 - _sum(shortfall, best_cost[:, None], dtype)).astype(dtype)
-
-
-def _sum(a: np.ndarray, b: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """It is infinite only if one of them is."""
-    with np.errstate(over="ignore"):
-        return np.where((a < math.inf) & (b < math.inf), np.minimum(a + b, np.finfo(dtype).max), math.inf)
+    costs = np.minimum(
+        shortfall + best_cost[:, None].astype(np.float64) / LARGE_UNIT,
+        np.finfo(dtype).max / np.float64(LARGE_UNIT),
+    )
+    return states, np.where(shortfall < math.inf, 0 - costs * LARGE_UNIT, -math.inf).astype(dtype)

@@ -43,7 +43,7 @@ class Scores(nn.Module):
         return [self[name] for name in self._attributes]
 
     def items(self) -> list[tuple[str, Tensor]]:
-        return [(name, self[name]) for name in self._attributes]
+        return [(name, getattr(self, attribute)) for name, attribute in self._attributes.items()]
 
     def extra_repr(self) -> str:
         return ", ".join(f"{name}: {tuple(weights.shape)}" for name, weights in self.items())

@@ -47,7 +47,7 @@ class Weights:
             chosen = self._function.variable(self._function.constant(states.kind, 0.0))
             with machine.members(group) as (column, _):
                 chosen.set(chosen.value + states[column].at_least(0.0))
-            with machine.members(group) as (column, _):
+            with self._function.when((chosen.value > 0.0).any()), machine.members(group) as (column, _):
                 state = states[column]
                 states[column] = state.where(chosen.value.equals(state.at_least(0.0)), 0.0)
 
@@ -116,7 +116,8 @@ class Weights:
             unlikely = numbers.exp(-abs(x), rate=None if rate is None else (-rate).where(x > 0.0, rate))
             likely = numbers.one
             if isinstance(numbers, Field):
-                likely = self._inverse(numbers.add(numbers.one, unlikely))
+                # Each normaliser is at most 2, so a product of 32 needs no settling.
+                likely = self._inverse(numbers.add(numbers.one, unlikely), settles=(leaf & 63).equals(0))
                 unlikely = numbers.multiply(unlikely, likely)
             if isinstance(numbers, Real):  # one rounding, where the inverse has had two
                 likely = numbers.add(numbers.one, numbers.scaled(unlikely, x.like(-1.0)))
@@ -142,7 +143,9 @@ class Weights:
             if isinstance(numbers, Field):
                 total.set(*numbers.add(total.values, weight))
         if isinstance(numbers, Field):
-            inverse = self._inverse(choose(numbers.is_zero(total.values), numbers.one, total.values))
+            inverse = self._inverse(
+                choose(numbers.is_zero(total.values), numbers.one, total.values), settles=machine.always.any()
+            )
             with machine.members(group) as (_, leaf):
                 machine[leaf] = self._floored(numbers.multiply(machine[leaf], inverse))
 
@@ -157,10 +160,13 @@ class Weights:
         rate = self._rate(column)
         return self._numbers.one if rate is None else self._numbers.exp(self.machine.zeros, rate=rate)
 
-    def _inverse(self, normaliser: Number) -> Number:
+    def _inverse(self, normaliser: Number, settles: Value) -> Number:
         assert isinstance(self._numbers, Field)
         if self.machine.query.measure is Measure.ENTROPY:
-            self.normaliser.set(*self._times(self.normaliser.values, normaliser))
+            totals = totals_of(self.machine)
+            self.normaliser.set(*totals.multiply(self.normaliser.values, as_total(self.machine, normaliser)))
+            with self._function.when(settles):
+                self.normaliser.set(*totals.settle(self.normaliser.values))
         return self._numbers.divide(self._numbers.one, normaliser)
 
     def _times(self, total: Number, factor: Number) -> Number:
