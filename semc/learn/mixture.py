@@ -52,7 +52,7 @@ class _OnMixture:
         scores = batch._replace(inputs=batch.inputs[:, : self._scores]).map(each)
         logits = batch.inputs[:, self._scores : -count].reshape(rows * count, self._outputs)
         inputs = xp.concat([scores.inputs, logits], axis=1) if self._scores else logits
-        return scores._replace(inputs=inputs), mixing
+        return scores._replace(inputs=inputs), _by_component(mixing)
 
     def _run(self, query: Query, components: Batch) -> tuple[Array, Array]:
         """With an axis for the components."""
@@ -62,13 +62,18 @@ class _OnMixture:
             raise RowError(error.row // self._components, error.cause) from None
         rows = len(components.inputs) // self._components
         value, results = (part.reshape(rows, self._components, *part.shape[1:]) for part in found)
-        return value, results
+        return _by_component(value), results
 
     def _log_shares(self, mixing: Array, losses: Array) -> Array:
         xp = namespace(mixing)
         shares, is_empty = _reweighed(xp.astype(mixing, losses.dtype), losses)
         is_invalid = xp.any(xp.isnan(losses[..., 0]) | xp.isnan(mixing), axis=1)  # only on a GPU
         return refuse(is_empty | is_invalid, NO_MASS, shares)
+
+
+def _by_component(values: Array) -> Array:
+    """The same, laid out so that NumPy reduces over the few components many rows at a time."""
+    return np.asfortranarray(values) if isinstance(values, np.ndarray) else values
 
 
 def _reweighed(mixing: Array, *losses: Array) -> tuple[Array, Array]:
@@ -93,7 +98,7 @@ class _Loss(_OnMixture, Loss):
     on_gpu = True
 
     def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
-        value, gradient = in_blocks(self._with_gradient, batch, self._outputs)
+        value, gradient = in_blocks(self._with_gradient, batch, 2 * self._outputs)
         return value, gradient
 
     def _with_gradient(self, batch: Batch) -> tuple[Array, Array]:
