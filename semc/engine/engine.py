@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from semc.engine.program import Program, lower
-from semc.engine.queries import Query
+from semc.engine.queries import Query, Readout
 from semc.engine.rescaling import with_rescaling
 from semc.engine.weighted import Weighted
 from semc.errors import RowError
@@ -25,14 +25,14 @@ _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 class Engine:
     def __init__(self, source: Weighted) -> None:
         self.source, self.leaves = source, source.leaves
-        self._programs: dict[bool, Program] = {}
+        self._programs: dict[tuple[bool, bool], Program] = {}
         self._runners: dict[Query, Runner] = {}
 
-    def program(self, every_leaf: bool = False) -> Program:
+    def program(self, every_leaf: bool = False, false_leaves: bool = True) -> Program:
         """What the CPU runs."""
-        if every_leaf not in self._programs:
-            self._programs[every_leaf] = lower(self._rescaled, every_leaf)
-        return self._programs[every_leaf]
+        if (every_leaf, false_leaves) not in self._programs:
+            self._programs[every_leaf, false_leaves] = lower(self._rescaled, every_leaf, false_leaves)
+        return self._programs[every_leaf, false_leaves]
 
     def run(
         self,
@@ -71,7 +71,8 @@ class Engine:
         with no_fork():
             from semc.engine.cpu.runner import Runner
 
-            return self._runners.setdefault(query, Runner(self.program(query.needs_every_leaf), query))
+            program = self.program(query.needs_every_leaf, false_leaves=query.readout is not Readout.FLOWS)
+            return self._runners.setdefault(query, Runner(program, query))
 
     @cached_property
     def _gpu(self) -> GpuRunner:

@@ -54,13 +54,15 @@ class _Terms(NamedTuple):
     values: int  # numbered as the circuit's nodes, then their derivatives in reverse, then partial sums
 
 
-def lower(source: Weighted, every_leaf: bool = False) -> Program:
+def lower(source: Weighted, every_leaf: bool = False, false_leaves: bool = True) -> Program:
     """Unless `every_leaf`, flows leave out the derived variables, and the models in which one is free.
 
-    A gradient needs neither: a free variable's flows are its own weights, and cancel.
+    A gradient needs neither: a free variable's flows are its own weights, and cancel. Marginals need no
+    `false_leaves`.
     """
     circuit, leaves = source
-    terms = _terms(circuit if every_leaf else without_free_variables(circuit, leaves), leaves, every_leaf)
+    circuit = circuit if every_leaf else without_free_variables(circuit, leaves)
+    terms = _terms(circuit, leaves, every_leaf, false_leaves)
     level = np.zeros(terms.values, np.int32)
     forward_levels = int(_assign_levels(len(terms.forward))(terms.forward, level, 0))
     _assign_levels(len(terms.backward))(terms.backward, level, forward_levels)
@@ -89,7 +91,7 @@ def lower(source: Weighted, every_leaf: bool = False) -> Program:
     )
 
 
-def _terms(circuit: Circuit, leaves: Leaves, every_leaf: bool) -> _Terms:
+def _terms(circuit: Circuit, leaves: Leaves, every_leaf: bool, false_leaves: bool) -> _Terms:
     nodes = circuit.nodes
     is_scale = np.append(np.zeros(circuit.leaves, np.bool_), circuit.gates[:, 0] == SCALE)
     same = np.arange(2 * nodes, dtype=np.int32)
@@ -100,6 +102,9 @@ def _terms(circuit: Circuit, leaves: Leaves, every_leaf: bool) -> _Terms:
 
     needs_derivative = ~is_scale
     needs_derivative[:FIRST_LEAF] = False
+    # With scales or scores, the test of trust reads every derivative, wanted or not.
+    if not (false_leaves or is_scale.any() or leaves.scores):
+        needs_derivative[FIRST_LEAF + 1 : leaves.first_member : 2] = False
     if not every_leaf:
         needs_derivative[leaves.first_derived_pair : leaves.first_member] = False
         needs_derivative[leaves.first_derived_member : leaves.first_score] = False
