@@ -20,6 +20,8 @@ NAME = "kernel"
 ARRAYS = "code", "scratch", "inputs", "given", "second", "values", "results", "rows"
 INTEGERS = "start", "stop", "given_width", "repeat", "seed"
 _FLUSH_TO_ZERO = 0x8040
+# Where a tuple's items and an array's data pointer lie. They differ between versions and builds of Python.
+OBJECT_LAYOUT = _TUPLE_ITEMS, _ARRAY_DATA = tuple.__basicsize__, object.__basicsize__
 
 
 def kernel_module(spec: Spec, x86: bool) -> ir.Module:
@@ -29,9 +31,7 @@ def kernel_module(spec: Spec, x86: bool) -> ir.Module:
     row `r // repeat`. A row that it cannot answer in this tier gets the value NaN; it returns their count.
     """
     function = Function(NAME, [POINTER] + [I64] * len(INTEGERS))
-    items = Array(function.arguments[0], I8).at(
-        tuple.__basicsize__, POINTER
-    )  # as PyTuple_GET_ITEM reads them
+    items = Array(function.arguments[0], I8).at(_TUPLE_ITEMS, POINTER)  # as PyTuple_GET_ITEM reads them
     argument = {name: items[index] for index, name in enumerate(ARRAYS)}
     argument |= zip(INTEGERS, function.arguments[1:], strict=True)
     machine = Machine(function, spec, _memory(argument["code"], I8), _memory(argument["scratch"], I8))
@@ -70,7 +70,7 @@ def _memory(array_object: Value, kind: ir.Type) -> Array:
 
     Reading it here saves a call about a microsecond for each array.
     """
-    return Array(Array(array_object, I8).at(object.__basicsize__, POINTER)[0], kind)
+    return Array(Array(array_object, I8).at(_ARRAY_DATA, POINTER)[0], kind)
 
 
 def _fill_unstaged(machine: Machine) -> None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from llvmlite import binding as llvm
 
 from semc.caches import cache_home, code_fingerprint
-from semc.engine.cpu.kernel import INTEGERS, NAME, kernel_module
+from semc.engine.cpu.kernel import INTEGERS, NAME, OBJECT_LAYOUT, kernel_module
 from semc.engine.cpu.machine import Spec
 from semc.errors import SemcError
 from semc.files import write_atomically
@@ -57,9 +57,8 @@ def _target() -> llvm.TargetMachine:
 def _object_code(spec: Spec) -> bytes:
     if (folder := cache_home()) is None:
         return _generated(spec)
-    key = repr(
-        (spec, _processor(), llvm.get_process_triple(), llvm.llvm_version_info, code_fingerprint("engine"))
-    )
+    platform = _processor(), llvm.get_process_triple(), llvm.llvm_version_info, OBJECT_LAYOUT
+    key = repr((spec, platform, code_fingerprint("engine")))
     path = folder / "kernels" / f"{hashlib.sha256(key.encode()).hexdigest()}.o"
     with suppress(OSError):
         stored = path.read_bytes()
