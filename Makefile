@@ -35,7 +35,7 @@ bench: $(VENV)/.peers
 	$(BENCH) $(SUITES)
 
 gpu: $(VENV)/.peers
-	$(BIN)/pytest -q tests/test_gpu.py
+	$(BIN)/pytest -q tests/test_gpu.py tests/test_gpu_training.py
 	$(BENCH) gpu
 
 clean:

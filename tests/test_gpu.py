@@ -1,6 +1,5 @@
 """The Triton kernel: on a GPU if there is one, and otherwise under Triton's interpreter."""
 
-import copy
 import os
 import subprocess
 import sys
@@ -38,7 +37,6 @@ pytest.importorskip("triton")
 
 DEVICE = "cuda" if HAS_GPU else "cpu"
 EXAMPLES = settings(max_examples=60 if HAS_GPU or THOROUGH else 6)
-needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter computes masked lanes too
 
 
@@ -402,83 +400,3 @@ def test_the_kernel_compiles_for_sm_90(tmp_path):
         [sys.executable, "-c", AHEAD_OF_TIME], env=environment, capture_output=True, text=True
     )
     assert run.stdout.split() == ["ELF", "True"] * 2, run.stderr
-
-
-def training_steps():
-    import semc.torch as st
-
-    alpha = semc.compile(CONSTRAINTS / "ranking.yaml")
-    labels, known = torch.eye(4, device="cuda").ravel().repeat(64, 1), torch.ones(64, device="cuda")
-    loss, layer = st.SemanticLoss(alpha.with_softmax("rank")), st.ConstraintLayer(alpha)
-    spls = [
-        st.SemanticProbabilisticLayer(alpha, 16, form).cuda().requires_grad_(False)
-        for form in ("mixture", "edges")
-    ]
-    tag = semc.sequence("tag", 4, ["O", "B-X", "I-X", "B-Y"])
-    tagging = semc.compile(semc.regular(tag, "(O | B-X I-X* | B-Y)*"), scores={"step": semc.transitions(tag)})
-    tagger, lengths = st.ConstraintLayer(tagging).cuda(), 1 + torch.arange(64, device="cuda") % 4
-    tags = torch.zeros(64, 4, dtype=torch.int64, device="cuda")
-    return [
-        lambda z: tagger(z.reshape(64, 4, 4), tags, lengths=lengths),
-        lambda z: tagger.marginals(z.reshape(64, 4, 4), lengths=lengths).square().sum(),
-        lambda z: loss(z, {"rank[0,0]": known}),
-        lambda z: layer(z, labels),
-        lambda z: layer.marginals(z).square().sum(),
-        *(lambda z, spl=spl: spl(z, labels) for spl in spls),
-        st.EntropyLoss(alpha),  # the one step that goes through the host
-    ]
-
-
-def gradient(step, z):
-    return torch.autograd.grad(step(z), z)[0]
-
-
-@needs_gpu
-@pytest.mark.parametrize("index", range(7))
-def test_training_never_waits_for_the_host_and_replays_in_a_cuda_graph(index):
-    step, z = training_steps()[index], torch.randn(64, 16, device="cuda", requires_grad=True)
-    stream = torch.cuda.Stream()
-    stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
-        gradient(step, z)
-        torch.cuda.set_sync_debug_mode("error")
-        try:
-            gradient(step, z)
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=stream):
-        captured = gradient(step, z)
-    z.data.normal_()
-    graph.replay()
-    fresh = z.detach().clone().requires_grad_()
-    torch.testing.assert_close(captured, gradient(step, fresh))
-
-
-@needs_gpu
-@pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
-@pytest.mark.parametrize("index", range(8))
-def test_torch_compile_gives_the_eager_gradient(index, mode):
-    torch.compiler.reset()
-    step = training_steps()[index]
-    compiled = torch.compile(step, fullgraph=True, mode=mode)
-    for _ in range(4):
-        z = torch.randn(64, 16, device="cuda", requires_grad=True)
-        torch.testing.assert_close(gradient(compiled, z), gradient(step, z))
-
-
-@needs_gpu
-def test_queries_that_go_through_the_host_come_back_on_the_device():
-    import semc.torch as st
-
-    alpha, z = semc.compile(CONSTRAINTS / "alpha2.yaml"), torch.randn(5, 3, device="cuda")
-    layer = st.ConstraintLayer(alpha)
-    for query in (
-        st.EntropyLoss(alpha),
-        st.FuzzyLoss(alpha),
-        st.HierarchyLayer(alpha),
-        copy.deepcopy(layer),
-        lambda x: layer.sample(2, x, seed=0),
-    ):
-        assert query(z).is_cuda
-        torch.testing.assert_close(query(z).cpu(), query(z.cpu()))
