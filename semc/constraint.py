@@ -99,6 +99,11 @@ class Constraint:
         return self.artifact.header.backend
 
     @property
+    def exact(self) -> bool:
+        """False if it was compiled in parts, so that its loss and marginals are approximate."""
+        return True
+
+    @property
     def theory(self) -> Theory:
         """The source formula."""
         return self.artifact.theory

@@ -13,8 +13,8 @@ from semc.torch.modules import (
     FuzzyLoss,
     HierarchyLayer,
     SemanticLoss,
-    SemanticProbabilisticLayer,
 )
+from semc.torch.spl import SemanticProbabilisticLayer
 
 __all__ = [
     "ConstraintLayer",

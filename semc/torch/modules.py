@@ -1,6 +1,5 @@
 """The modules. Each takes a `Constraint`, an artifact's path, a source file or a formula."""
 
-import hashlib
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -11,7 +10,6 @@ from torch import Tensor, nn
 from semc.api import constraint_from
 from semc.errors import InputError
 from semc.learn.fuzzy import Logic
-from semc.learn.heads import SplForm
 from semc.learn.steps import MARGINALS, SOURCES
 from semc.query.forms import Context, scores_by_name
 from semc.query.states import Given
@@ -84,7 +82,7 @@ class FuzzyLoss(_Loss):
         super().__init__(binding_for("fuzzy", constraint, logic), reduction)
 
 
-class _Layer(_Module):
+class Layer(_Module):
     """Its methods take `given`, `scores`, `lengths` and `mask`, as `forward` does."""
 
     def __init__(self, binding: Binding, reduction: Reduction) -> None:
@@ -124,7 +122,7 @@ class _Layer(_Module):
         return inputs
 
 
-class ConstraintLayer(_Layer):
+class ConstraintLayer(Layer):
     """Independent logits and any scores, conditioned on the constraint. It predicts the best model."""
 
     def __init__(self, constraint: Any, reduction: Reduction = "mean") -> None:
@@ -171,40 +169,6 @@ def _beside(result: np.ndarray | dict[str, np.ndarray], logits: Tensors) -> Any:
         return {name: _beside(array, logits) for name, array in result.items()}
     device = (logits if isinstance(logits, Tensor) else next(iter(logits.values()))).device
     return torch.tensor(result, device=device)
-
-
-class SemanticProbabilisticLayer(_Layer):
-    """From features to a distribution over the constraint's models, in which outputs can be correlated.
-
-    The form "mixture" multiplies the constraint by a mixture of independent outputs. The form "edges"
-    weighs the sum edges of the constraint's own circuit, so its parameters belong to that one circuit.
-    """
-
-    def __init__(
-        self,
-        constraint: Any,
-        in_features: int,
-        form: SplForm = "mixture",
-        components: int = 4,
-        reduction: Reduction = "mean",
-    ) -> None:
-        alpha = constraint_from(constraint)
-        super().__init__(binding_for("spl", alpha, form, components), reduction)
-        self.gate = nn.Linear(in_features, self._binding.head.width or 0)
-        if form == "edges":
-            digest = hashlib.sha256(alpha.circuit.gates.tobytes()).digest()
-            self.register_buffer("circuit", torch.tensor(list(digest), dtype=torch.uint8))
-            self.register_load_state_dict_pre_hook(_require_same_circuit)
-
-    def _outputs(self, inputs: Tensors) -> Tensor:
-        return self.gate(inputs)
-
-
-def _require_same_circuit(module: Any, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    if state.get(f"{prefix}circuit", module.circuit).tolist() != module.circuit.tolist():
-        raise InputError(
-            "these weights were trained on another circuit; load the artifact that they were trained with"
-        )
 
 
 class HierarchyLayer(_Module):
