@@ -7,8 +7,8 @@ from click.testing import CliRunner
 from valued import every_state, theory_with
 
 import semc
-from semc.audit import audit_labels, audit_predictions
-from semc.audit.predictions import _clause_loss
+from semc.auditing import audit_labels, audit_predictions
+from semc.auditing.predictions import _clause_loss
 from semc.cli.main import main
 from semc.logic.evaluate import rules_hold
 

@@ -17,7 +17,7 @@ from semc.formats.tables.options import TableOptions
 if TYPE_CHECKING:
     import numpy as np
 
-    from semc.audit import Audit, Finding
+    from semc.auditing import Audit, Finding
     from semc.constraint import Constraint
     from semc.logic.signature import Signature
 
@@ -68,7 +68,7 @@ def command(
         raise click.UsageError("give exactly one of LABELS, --probs and --logits")
     from semc.api import constraint_from, theory_from
     from semc.artifact import is_artifact
-    from semc.audit import audit_labels, audit_predictions
+    from semc.auditing import audit_labels, audit_predictions
     from semc.formats.tables.columns import LABEL
     from semc.formats.tables.states import read_states
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from semc import api
-from semc.audit import check_labels
+from semc.auditing import check_labels
 from semc.constraint import Constraint
 from semc.errors import InputError, Place
 from semc.forks import cached_property

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from semc.api import compile
-from semc.audit.findings import Audit, Finding, heading_of_part, heading_of_rule, names_in, soft_rules
-from semc.audit.labels import all_columns, are_allowed, breaking_rows
+from semc.auditing.findings import Audit, Finding, heading_of_part, heading_of_rule, names_in, soft_rules
+from semc.auditing.labels import all_columns, are_allowed, breaking_rows
 from semc.logic.signature import Signature
 from semc.logic.theory import Rule, Theory
 from semc.proof.completion import Completion

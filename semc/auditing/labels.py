@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from semc.audit.findings import Audit, Finding, heading_of_part, heading_of_rule, soft_rules
+from semc.auditing.findings import Audit, Finding, heading_of_part, heading_of_rule, soft_rules
 from semc.errors import CheckError
 from semc.logic.evaluate import Bools, clauses_hold, formulas_hold
 from semc.logic.formula import Formula, Or, Variable
