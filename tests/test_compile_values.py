@@ -16,6 +16,7 @@ from semc.compiler import backends
 from semc.compiler.alignment import whole_variables
 from semc.compiler.backends import compile_theory
 from semc.compiler.cost import edges_evaluated
+from semc.compiler.effort import Effort
 from semc.compiler.sweep import compile_sweep
 from semc.logic.evaluate import formulas_hold, holds, score_counts
 
@@ -23,7 +24,7 @@ ROUNDS = 40 if os.environ.get("SEMC_THOROUGH") else 1
 
 
 def compiled(theory, backend="auto"):
-    return compile_theory(theory, backend, lambda *progress: None)
+    return compile_theory(theory, backend, Effort())
 
 
 def states_of(signature):
@@ -144,7 +145,7 @@ def test_a_sweep_is_right_in_any_order_and_knows_what_is_determined():
     for _ in range(30 * ROUNDS):
         order = whole_variables((theory := random_theory(rng)).signature)
         rng.shuffle(order)
-        swept = compile_sweep(theory, [order], True, lambda detail: None)
+        swept = compile_sweep(theory, [order], True, Effort())
         assert assert_right(theory, swept.circuit) == swept.is_determined
 
 

@@ -18,6 +18,7 @@ from semc.circuit.smooth import smooth, without_smoothing
 from semc.circuit.tidy import tidy
 from semc.compiler import sdd
 from semc.compiler.backends import compile_theory
+from semc.compiler.effort import Effort
 from semc.compiler.elimination import eliminate, graph_of
 from semc.compiler.groups import find_groups
 from semc.compiler.sweep import wide
@@ -33,7 +34,7 @@ def circuit_models(circuit):
 
 
 def in_process(theory, backend):
-    return compile_theory(theory, backend, lambda *progress: None)
+    return compile_theory(theory, backend, Effort())
 
 
 def cnf_theory(variables, clauses, hidden=0):

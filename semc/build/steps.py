@@ -11,7 +11,8 @@ from semc.circuit.certify import certify
 from semc.circuit.circuit import FALSE
 from semc.circuit.smooth import smooth, without_smoothing
 from semc.circuit.tidy import tidy
-from semc.compiler.backends import NO_PYSDD, Compiled, Report, compile_theory
+from semc.compiler.backends import NO_PYSDD, Compiled, compile_theory
+from semc.compiler.effort import Effort, Report
 from semc.errors import InputError, UnsatisfiableError
 from semc.formats.sources.read import read_source
 from semc.formats.sources.source import Source
@@ -31,7 +32,7 @@ def build(
         raise InputError(f"{name}: the constraint has no variables")
 
     if source.imported is None:
-        compiled = compile_theory(theory, options.backend, report, sdd_fault)
+        compiled = compile_theory(theory, options.backend, Effort(report), sdd_fault)
     else:
         report("smoothing", "")
         compiled = Compiled(

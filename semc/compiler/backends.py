@@ -1,6 +1,5 @@
 """Choosing between the back ends. The choice rests on counted work, never on time."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from semc.circuit.tidy import tidy
 from semc.circuit.vtree import Vtree
 from semc.compiler.alignment import Alignment, Columns
 from semc.compiler.cost import edges_evaluated
+from semc.compiler.effort import Effort
 from semc.compiler.orders import best_linear_order
 from semc.compiler.problem import problem_of
 from semc.compiler.scores import transitions_counted, with_marked_literals
@@ -24,7 +24,6 @@ from semc.logic.theory import Theory
 from semc.options import Backend
 
 NO_PYSDD = "PySDD cannot be imported"
-Report = Callable[[str, str], None]  # the stage, and a detail
 
 _FEW_VARIABLES = 12  # too few to gain much from splitting into independent parts
 _NARROW_EDGES = 16  # per column: no other circuit can be much cheaper than a sweep with this few
@@ -40,12 +39,12 @@ class Compiled(NamedTuple):
     is_determined: bool = False  # proved on the way: the outputs determine the derived variables
 
 
-def compile_theory(theory: Theory, backend: Backend, report: Report, sdd_fault: str = "") -> Compiled:
+def compile_theory(theory: Theory, backend: Backend, effort: Effort, sdd_fault: str = "") -> Compiled:
     """`sdd_fault` says why PySDD must not be tried."""
     if _is_propositional(theory):
-        return _ByColumn(theory, report, sdd_fault).compiled(backend)
+        return _ByColumn(theory, effort, sdd_fault).compiled(backend)
     alignment = Alignment(theory)
-    by_column = _ByColumn(theory, report, sdd_fault, alignment.has_chains)
+    by_column = _ByColumn(theory, effort, sdd_fault, alignment.has_chains)
     if backend == "sdd" and not sdd_fault:
         return by_column.compiled(backend)
 
@@ -53,7 +52,8 @@ def compile_theory(theory: Theory, backend: Backend, report: Report, sdd_fault: 
     if not alignment.has_chains:
         orders.insert(0, by_column.order_of(alignment.variables))
     suits_sweep = alignment.has_chains or len(alignment.variables) <= _FEW_VARIABLES
-    found = compile_sweep(theory, orders, suits_sweep, lambda detail: report("shannon", detail))
+    effort.enter("shannon")
+    found = compile_sweep(theory, orders, suits_sweep, effort)
     if found is None:
         return by_column.compiled(backend)
     reason = "whole variables, decided in one order"
@@ -94,8 +94,8 @@ def _cheapest(results: list[Compiled]) -> Compiled:
 class _ByColumn:
     """The SDD back end and the Shannon search. To them a value is a column like any other."""
 
-    def __init__(self, theory: Theory, report: Report, sdd_fault: str, has_chains: bool = False) -> None:
-        self._given, self._report, self._sdd_fault, self._has_chains = theory, report, sdd_fault, has_chains
+    def __init__(self, theory: Theory, effort: Effort, sdd_fault: str, has_chains: bool = False) -> None:
+        self._given, self._effort, self._sdd_fault, self._has_chains = theory, effort, sdd_fault, has_chains
 
     @cached_property
     def _marked(self) -> tuple[Theory, Ints]:
@@ -128,8 +128,8 @@ class _ByColumn:
             name = "sdd" if backend == "sdd" else "shannon"
             return self._finished(tidy(draft), None, name, "propagation found a conflict")
         if backend != "sdd" and has_wide_rule(self._structure.problem):
-            self._report("shannon", "one diagram")
-            if (wide := compile_wide(self._structure)) is not None:
+            self._effort.enter("shannon", "one diagram")
+            if (wide := compile_wide(self._structure, self._effort)) is not None:
                 return self._finished(tidy(wide), None, "shannon", "a rule too wide for PySDD or a search")
         if backend == "shannon":
             return self.by_shannon("requested")
@@ -146,7 +146,7 @@ class _ByColumn:
         """None if PySDD cannot be used, or passes its budget."""
         if self._sdd_fault:
             return None
-        self._report("sdd", "")
+        self._effort.enter("sdd")
         try:
             from semc.compiler.sdd import compile_sdd
         except ImportError as error:
@@ -156,24 +156,24 @@ class _ByColumn:
                 ) from error
             self._sdd_fault = NO_PYSDD
             return None
-        sdd = compile_sdd(self._structure, lambda detail: self._report("sdd", detail), backend == "best")
+        sdd = compile_sdd(self._structure, self._effort, backend == "best")
         reason = "requested" if backend == "sdd" else "PySDD finished within its work budget"
         return sdd and self._finished(tidy(sdd.draft), sdd.vtree, "sdd", reason)
 
     def _searched(self) -> Circuit:
-        self._report("shannon", "")
-        return tidy(compile_shannon(self._structure, lambda detail: self._report("shannon", detail)))
+        self._effort.enter("shannon")
+        return tidy(compile_shannon(self._structure, self._effort))
 
     def _converted(self) -> Compiled:
         from semc.compiler.sdd import convert_to_sdd
 
         searched = self._searched()
-        self._report("sdd", "converting")
-        if (sdd := convert_to_sdd(searched, self._structure)) is None:
+        self._effort.enter("sdd", "converting")
+        if (sdd := convert_to_sdd(searched, self._structure, self._effort)) is None:
             raise LimitError("the SDD passed its work budget; --backend shannon compiles this constraint")
         return self._finished(tidy(sdd.draft), sdd.vtree, "sdd", "requested; built from the Shannon circuit")
 
     def _finished(self, circuit: Circuit, vtree: Vtree | None, backend: str, reason: str) -> Compiled:
         theory, marks = self._marked
-        self._report("smoothing", "")
+        self._effort.enter("smoothing")
         return Compiled(theory, replace(smooth(circuit), marks=marks), vtree, backend, reason)

@@ -16,6 +16,7 @@ from pysdd import sdd as pysdd
 from semc.circuit.circuit import signed_literal
 from semc.circuit.vtree import Vtree
 from semc.compiler.algebra import Algebra, OverBudgetError
+from semc.compiler.effort import Effort
 from semc.errors import InputError, NoStackError
 from semc.formats.export.vtree import vtree_text
 from semc.formats.sources.sdd import parse_vtree
@@ -26,25 +27,29 @@ SddNode = Any
 _STACK_PER_LEVEL = 52 * 1024  # each level of an apply takes 48 KiB
 _LARGEST_STACK = 2**32
 _WARY_PAIRS = 50  # pairs of elements that an apply may meet, per element of the budget
+_STEPS_PER_DECISION = 10
 _WORK_PER_DECISION = 12  # what a rule's own diagram costs on a vtree that suits it
 
 
 class Manager(Algebra[SddNode]):
     def __init__(
-        self, vtree: Vtree, budget: float, grows_with_rules: bool = False, wary: bool = False
+        self, vtree: Vtree, budget: float, effort: Effort, grows_with_rules: bool = False, wary: bool = False
     ) -> None:
         with _temporary_file() as path:
             path.write_text(vtree_text(vtree))
             self.raw = pysdd.SddManager.from_vtree(pysdd.Vtree.from_file(os.fsencode(path)))
         self.vtree = vtree
         self.false, self.true = self.raw.false(), self.raw.true()
-        self._budget, self._wary = budget, wary
+        self._budget, self._effort, self._wary = budget, effort, wary
         self._per_decision = _WORK_PER_DECISION if grows_with_rules else 0
 
     @property
     def work(self) -> int:
         """The elements made so far, live or dead: nothing is collected during a compilation."""
         return self.raw.size()
+
+    def check_diagram(self, size: int) -> None:
+        self._effort.diagram_grew(size)
 
     def literal(self, literal: int) -> SddNode:
         return self.raw.literal(signed_literal(literal))
@@ -66,6 +71,7 @@ class Manager(Algebra[SddNode]):
 
     def choose(self, test: SddNode, if_false: SddNode, if_true: SddNode) -> SddNode:
         self._budget += self._per_decision
+        self._effort.spend(_STEPS_PER_DECISION)
         taken = self.conjoin(test, if_true)
         if if_false is self.false:
             return taken

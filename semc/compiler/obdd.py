@@ -4,18 +4,23 @@ from collections.abc import Sequence
 
 from semc import limits
 from semc.compiler.algebra import Algebra
+from semc.compiler.effort import Effort
 
 _BELOW_ALL = 2**31 - 1
+_STEPS_PER_NODE = 3
 
 
 class Obdd(Algebra[int]):
     false, true = 0, 1
 
-    def __init__(self, position: Sequence[int]) -> None:
-        self._position = position
+    def __init__(self, position: Sequence[int], effort: Effort) -> None:
+        self._position, self._effort = position, effort
         self.nodes = [(_BELOW_ALL, 0, 0), (_BELOW_ALL, 1, 1)]  # position tested, node if false, node if true
         self._unique: dict[tuple[int, int, int], int] = {}
         self._chosen: dict[tuple[int, int, int], int] = {}
+
+    def check_diagram(self, size: int) -> None:
+        self._effort.diagram_grew(size)
 
     def literal(self, literal: int) -> int:
         return self._node(self._position[literal >> 1], literal & 1, 1 - (literal & 1))
@@ -53,6 +58,7 @@ class Obdd(Algebra[int]):
         return self._chosen.get((test, if_false, if_true))
 
     def _node(self, position: int, if_false: int, if_true: int) -> int:
+        self._effort.spend(_STEPS_PER_NODE)
         if if_false == if_true:
             return if_true
         node = self._unique.setdefault((position, if_false, if_true), len(self.nodes))

@@ -11,6 +11,7 @@ import numpy as np
 from semc.circuit.circuit import AND, Circuit, Draft
 from semc.circuit.vtree import Vtree
 from semc.compiler.algebra import OverBudgetError, build_formula, build_group
+from semc.compiler.effort import Effort
 from semc.compiler.manager import Manager, SddNode, on_deep_stack, text_of
 from semc.compiler.orders import MOST_SWEPT_STATES
 from semc.compiler.problem import Problem, literals_of
@@ -38,7 +39,7 @@ class _Result(NamedTuple):
     root: SddNode
 
 
-def compile_sdd(structure: Structure, report: Callable[[str], None], thorough: bool) -> Sdd | None:
+def compile_sdd(structure: Structure, effort: Effort, thorough: bool) -> Sdd | None:
     """The smallest SDD over the candidate vtrees, or None if each one passes its budget."""
     problem = structure.problem
     literals = len(problem.fixed) + sum(map(len, problem.clauses + problem.groups))
@@ -47,17 +48,23 @@ def compile_sdd(structure: Structure, report: Callable[[str], None], thorough: b
     def job() -> Sdd | None:
         best = None
         for number, candidate in enumerate(candidates(structure, thorough), 1):
-            report(f"vtree {number}")
+            effort.describe(f"vtree {number}")
             allowed = budget + candidate.expected_work
             if best and not thorough:
                 allowed = min(best.manager.work, _BASE_WORK)  # a better vtree is also a quicker one
             manager = Manager(
-                candidate.vtree, allowed, grows_with_rules=not best, wary=candidate.states > MOST_SWEPT_STATES
+                candidate.vtree,
+                allowed,
+                effort,
+                grows_with_rules=not best,
+                wary=candidate.states > MOST_SWEPT_STATES,
             )
             try:
                 root = _project(manager, problem, _conjoin_parts(manager, problem, candidate))
             except OverBudgetError:
                 continue
+            finally:
+                effort.spend(manager.work)
             if not best or root.size() < best.size:
                 best = _Result(root.size(), manager, root)
         return best and _finished(best, problem, thorough)
@@ -65,7 +72,7 @@ def compile_sdd(structure: Structure, report: Callable[[str], None], thorough: b
     return on_deep_stack(problem.variables, job)
 
 
-def convert_to_sdd(circuit: Circuit, structure: Structure) -> Sdd | None:
+def convert_to_sdd(circuit: Circuit, structure: Structure, effort: Effort) -> Sdd | None:
     """Rebuild a decision circuit as an SDD. Unlike conjoining, this never passes through larger functions."""
     problem = structure.problem
     if structure.aligned is None:
@@ -74,7 +81,7 @@ def convert_to_sdd(circuit: Circuit, structure: Structure) -> Sdd | None:
         vtree = linear_vtree(problem, structure.aligned)
 
     def job() -> Sdd | None:
-        manager = Manager(vtree, _CONVERSION_WORK)
+        manager = Manager(vtree, _CONVERSION_WORK, effort)
         try:
             root = _rebuilt(manager, circuit)
         except OverBudgetError:
@@ -88,7 +95,7 @@ def sdd_files(circuit: Circuit, vtree: Vtree) -> tuple[str, str]:
     """The text of the `.sdd` and `.vtree` files of a circuit that came from an SDD on this vtree."""
 
     def job() -> tuple[str, str]:
-        manager = Manager(vtree, np.inf)
+        manager = Manager(vtree, np.inf, Effort())
         return text_of(_rebuilt(manager, circuit)), vtree_text(vtree)
 
     return on_deep_stack(circuit.variables, job)

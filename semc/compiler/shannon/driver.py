@@ -1,12 +1,13 @@
 """Choosing the branching order, and running the search to its end."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from semc import limits
 from semc.circuit.circuit import AND, Draft
+from semc.compiler.effort import Effort
 from semc.compiler.orders import MOST_SWEPT_STATES, best_linear_order
 from semc.compiler.problem import Problem
 from semc.compiler.shannon import state
@@ -18,20 +19,34 @@ from semc.compiler.structure import Structure
 _INTERPRETED_SLICE = 50_000
 _COMPILED_SLICE = 50_000_000
 _FIRST_ATTEMPT_WORK = 2_000_000
+_WORK_PER_STEP = 256  # a power of two, so that the steps do not depend on how the work is sliced
+_STEPS_PER_EDGE = 0.25  # to tidy, smooth and certify it
 _TRIALS = 30
 _SWEEP_ADVANTAGE = 64  # a sweep never splits into components, so its estimate has to win by far
 _DEPTH_WEIGHT = 30  # against one occurrence in a clause, or one recent conflict
 
 
-def compile_shannon(structure: Structure, report: Callable[[str], None]) -> Draft:
+def compile_shannon(structure: Structure, effort: Effort) -> Draft:
     for order, priority, work in _attempts(structure):
-        search = new_search(structure.problem, order, priority)
+        search = new_search(structure.problem, order, priority, effort)
         while search.n[state.ROOT] < 0 and search.n[state.WORK] < work:
-            search = _run_slice(search, work)
-            report(f"{search.n[state.ENTRIES]:,} components")
+            before = _steps(search)
+            affordable = search.n[state.WORK] + 1 + (effort.budget - effort.spent) * _WORK_PER_STEP
+            search = _run_slice(search, min(work, affordable))
+            effort.spend(_steps(search) - before)
+            effort.describe(f"{search.n[state.ENTRIES]:,} components, {_edges(search):,} edges")
         if search.n[state.ROOT] >= 0:
             break
+    effort.spend(_STEPS_PER_EDGE * _edges(search))
     return _draft_of(search, structure.problem, order)
+
+
+def _edges(search: Search) -> int:
+    return int(search.starts[search.n[state.GATES]])
+
+
+def _steps(search: Search) -> float:
+    return float(search.n[state.WORK]) / _WORK_PER_STEP
 
 
 def _attempts(structure: Structure) -> Iterator[tuple[list[int], np.ndarray, float]]:
@@ -60,7 +75,7 @@ def _run_slice(search: Search, most_work: float) -> Search:
     # The most that one step can add to any array.
     room = 4 * len(search.level) + 2 * len(search.live) + len(search.tested)
     n = search.n
-    edges = int(search.starts[n[state.GATES]])
+    edges = _edges(search)
     limits.CIRCUIT_EDGES.check(edges)
     entries = _grown(search.entries, n[state.ENTRIES] + 2)
     if entries is not search.entries:

@@ -4,6 +4,7 @@ import numpy as np
 
 from semc.circuit.circuit import FALSE, TRUE
 from semc.compiler.algebra import build_formula, build_group
+from semc.compiler.effort import Effort
 from semc.compiler.obdd import Obdd
 from semc.compiler.problem import Problem, literals_of
 from semc.compiler.shannon import state
@@ -13,7 +14,7 @@ WIDEST_DIRECT_GROUP = 64  # up to here a group propagates through implication li
 _LEMMA_ROOM = 400_000
 
 
-def new_search(problem: Problem, order: list[int], priority: np.ndarray) -> Search:
+def new_search(problem: Problem, order: list[int], priority: np.ndarray, effort: Effort) -> Search:
     """Search variable v is column `order[v - 1]`. `priority` is per column."""
     count = len(order) + 1
     position = np.append(0, 1 + np.argsort(order))  # by literal >> 1
@@ -26,7 +27,7 @@ def new_search(problem: Problem, order: list[int], priority: np.ndarray) -> Sear
     ordered = pairs[pairs[:, 0] > pairs[:, 1]] >> 1
     earlier_start, earlier = _lists(ordered[:, 0], ordered[:, 1], count)
     clauses, watcher, offsets = _watched_clauses(problem, renamed.tolist())
-    diagram, tested, roots = _diagrams(problem, position.tolist())
+    diagram, tested, roots = _diagrams(problem, position.tolist(), effort)
     parts = [2 * offset for offset in offsets] + [-root for root in roots]
     record = [count - 1, len(parts), *range(1, count), *parts]
 
@@ -108,7 +109,7 @@ def _watched_clauses(problem: Problem, renamed: list[int]) -> tuple[list[int], l
 
 
 def _diagrams(
-    problem: Problem, position: list[int]
+    problem: Problem, position: list[int], effort: Effort
 ) -> tuple[list[tuple[int, int, int]], list[int], list[int]]:
     """Every diagram's nodes in one table, the variables that each tests, and their roots."""
     nodes, tested, roots = [(0, FALSE, FALSE), (0, TRUE, TRUE)], [0], []
@@ -126,9 +127,9 @@ def _diagrams(
 
     for group in problem.groups:
         if len(group) > WIDEST_DIRECT_GROUP:
-            obdd = Obdd(position)
+            obdd = Obdd(position, effort)
             add(obdd, build_group(obdd, group, position), group)
     for formula in problem.formulas:
-        obdd = Obdd(position)
+        obdd = Obdd(position, effort)
         add(obdd, build_formula(obdd, formula, position), literals_of(formula))
     return nodes, tested, roots

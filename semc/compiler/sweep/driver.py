@@ -1,6 +1,6 @@
 """Trying orders under a budget, and sweeping in one of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from semc.circuit.circuit import FALSE, Circuit
 from semc.compiler.algebra import OverBudgetError, build_formula
 from semc.compiler.alignment import Columns
+from semc.compiler.effort import Effort
 from semc.compiler.lowered import Leaf, lowered
 from semc.compiler.machines.frontier import nodes_at, unroll
 from semc.compiler.sweep.layers import Layers
@@ -32,7 +33,7 @@ class Swept(NamedTuple):
 
 
 def compile_sweep(
-    theory: Theory, orders: Sequence[list[Columns]], persists: bool, report: Callable[[str], None]
+    theory: Theory, orders: Sequence[list[Columns]], persists: bool, effort: Effort
 ) -> Swept | None:
     """The smallest circuit over the orders, best first. Unless it `persists`, each is tried once."""
     orders = [order for index, order in enumerate(orders) if order not in orders[:index]]
@@ -41,11 +42,11 @@ def compile_sweep(
     while True:
         best = None
         for number, order in enumerate(orders, 1):
-            report(f"order {number}")
+            effort.describe(f"order {number}")
             # A much better order is also a much quicker one.
             allowed = budget if best is None else max(_TRIFLING_WORK, best.work // 4)
             try:
-                swept = _sweep(theory, formula, order, allowed)
+                swept = _sweep(theory, formula, order, allowed, effort)
             except OverBudgetError:
                 continue
             if best is None or swept.circuit.edges < best.circuit.edges:
@@ -64,10 +65,10 @@ def _hard_formula(theory: Theory) -> Formula:
     return And([*rules, *clauses])
 
 
-def _sweep(theory: Theory, formula: Formula, order: list[Columns], budget: int) -> Swept:
+def _sweep(theory: Theory, formula: Formula, order: list[Columns], budget: int, effort: Effort) -> Swept:
     signature = theory.signature
     groups = {*signature.groups, *signature.hidden_groups}
-    mdd = Mdd([Level(columns, columns not in groups) for columns in order], budget)
+    mdd = Mdd([Level(columns, columns not in groups) for columns in order], budget, effort)
     hidden = {level for level, columns in enumerate(order) if columns[0] >= signature.compiled}
     derived = {
         level

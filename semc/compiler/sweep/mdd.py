@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from semc.compiler.algebra import Algebra, OverBudgetError
 from semc.compiler.alignment import Columns
+from semc.compiler.effort import Effort
 
 _WORK_PER_NODE = 6  # beside one for each child
 
@@ -39,12 +40,12 @@ class Mdd(Algebra[int]):
 
     false, true = 0, 1
 
-    def __init__(self, levels: Sequence[Level], budget: int) -> None:
+    def __init__(self, levels: Sequence[Level], budget: int, effort: Effort) -> None:
         self.levels, self.bottom = levels, len(levels)
         self.level_of = [self.bottom, self.bottom]
         self.children: list[tuple[int, ...]] = [(), ()]
         self.weight_of: dict[int, int] = {}  # for each mark
-        self.work, self._budget = 0, budget
+        self.work, self._budget, self._effort = 0, budget, effort
         # Both by `literal >> 1`: the variable's level, and its value when the literal is true.
         self.position = [0] * (1 + sum(len(level.columns) for level in levels))
         self._value = self.position.copy()
@@ -54,17 +55,15 @@ class Mdd(Algebra[int]):
         self._unique: dict[tuple[int, tuple[int, ...]], int] = {}
         self._chosen: dict[tuple[int, int, int], int] = {}
         self._runs: dict[tuple[int, ...], list[_Run]] = {}
-        self._diagram_size = 0
 
     def spend(self, work: int) -> None:
         self.work += work
+        self._effort.spend(work)
         if self.work > self._budget:
             raise OverBudgetError
 
     def check_diagram(self, size: int) -> None:
-        grown = size - self._diagram_size if size >= self._diagram_size else size  # or else a new diagram
-        self._diagram_size = size
-        self.spend(2 * grown)
+        self.spend(2 * self._effort.diagram_grew(size))
 
     def literal(self, literal: int) -> int:
         return -literal

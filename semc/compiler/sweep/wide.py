@@ -8,6 +8,7 @@ import numpy as np
 
 from semc.circuit.circuit import AND, OR, Draft
 from semc.compiler.algebra import OverBudgetError, at_most_one, build_formula
+from semc.compiler.effort import Effort
 from semc.compiler.lowered import Leaf
 from semc.compiler.orders import best_linear_order
 from semc.compiler.problem import Problem, literals_of
@@ -27,10 +28,10 @@ def has_wide_rule(problem: Problem) -> bool:
     return max(map(len, rules), default=0) > _WIDE
 
 
-def compile_wide(structure: Structure) -> Draft | None:
+def compile_wide(structure: Structure, effort: Effort) -> Draft | None:
     """None if the diagram is not narrow."""
     problem, order = structure.problem, best_linear_order(structure).columns
-    mdd = Mdd([Level((column,), True) for column in order], _WORK_PER_VARIABLE * len(order))
+    mdd = Mdd([Level((column,), True) for column in order], _WORK_PER_VARIABLE * len(order), effort)
     parts = [*map(Leaf, problem.fixed), *(Or(map(Leaf, clause)) for clause in problem.clauses)]
     parts += [*map(at_most_one, problem.groups), *problem.formulas]
     try:
