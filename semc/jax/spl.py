@@ -1,4 +1,4 @@
-"""The Semantic Probabilistic Layer."""
+"""The Semantic Probabilistic Layer. Its form "sets" takes `sets=known_sets(alpha, training_labels)`."""
 
 from typing import Any, Unpack
 
@@ -9,6 +9,8 @@ from semc.constraint import Constraint
 from semc.jax.calls import Arrays, Others, head_for, marginals_of, states_of
 from semc.jax.derivatives import loss_of
 from semc.learn.heads import SplForm
+from semc.learn.known_sets import KnownSets, as_known_sets
+from semc.learn.operation import Head
 from semc.query.forms import Context
 from semc.query.states import Given
 
@@ -25,10 +27,12 @@ def spl_loss(
     form: SplForm = "mixture",
     components: int = 4,
     given: Given = None,
+    *,
+    sets: KnownSets | Arrays | None = None,
     **others: Unpack[Others],
 ) -> Array:
     """The labels' negative log-likelihood under the Semantic Probabilistic Layer."""
-    return loss_of(head_for("spl", alpha, form, components), outputs, labels, Context(given, **others))
+    return loss_of(_head(alpha, form, components, sets), outputs, labels, Context(given, **others))
 
 
 def spl_predict(
@@ -37,10 +41,12 @@ def spl_predict(
     form: SplForm = "mixture",
     components: int = 4,
     given: Given = None,
+    *,
+    sets: KnownSets | Arrays | None = None,
     **others: Unpack[Others],
 ) -> Any:
-    """A model: the most probable for "edges", and the likeliest of the components' best for "mixture"."""
-    return states_of(head_for("spl", alpha, form, components), outputs, Context(given, **others))
+    """A model: the most probable, but for "mixture", where it is the likeliest of the components' best."""
+    return states_of(_head(alpha, form, components, sets), outputs, Context(given, **others))
 
 
 def spl_marginals(
@@ -49,7 +55,13 @@ def spl_marginals(
     form: SplForm = "mixture",
     components: int = 4,
     given: Given = None,
+    *,
+    sets: KnownSets | Arrays | None = None,
     **others: Unpack[Others],
 ) -> Any:
     """Each value's probability. Differentiating it is an error."""
-    return marginals_of(head_for("spl", alpha, form, components), outputs, Context(given, **others))
+    return marginals_of(_head(alpha, form, components, sets), outputs, Context(given, **others))
+
+
+def _head(alpha: Constraint, form: SplForm, components: int, sets: KnownSets | Arrays | None) -> Head:
+    return head_for("spl", alpha, form, components, as_known_sets(alpha, sets))

@@ -5,6 +5,7 @@ its mixing weight times its WMC.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,7 @@ class _OnMixture:
 
     def _log_shares(self, mixing: Array, losses: Array) -> Array:
         xp = namespace(mixing)
-        shares, is_empty = _reweighed(xp.astype(mixing, losses.dtype), losses)
+        shares, is_empty = reweighed(xp.astype(mixing, losses.dtype), losses)
         is_invalid = xp.any(xp.isnan(losses[..., 0]) | xp.isnan(mixing), axis=1)  # only on a GPU
         return refuse(is_empty | is_invalid, NO_MASS, shares)
 
@@ -76,7 +77,7 @@ def _by_component(values: Array) -> Array:
     return np.asfortranarray(values) if isinstance(values, np.ndarray) else values
 
 
-def _reweighed(mixing: Array, *losses: Array) -> tuple[Array, Array]:
+def reweighed(mixing: Array, *losses: Array) -> tuple[Array, Array]:
     """The log-softmax of the mixing logits less the losses, and which rows have no possible component.
 
     A loss is a pair of floats. The large parts cancel between components before anything small is added.
@@ -94,6 +95,14 @@ def _reweighed(mixing: Array, *losses: Array) -> tuple[Array, Array]:
     return shares, total == -math.inf
 
 
+def mixed_cost(log_shares: Array, costs: Array, dtype: Any) -> Array:
+    """Minus the log of the labels' probability, from that in each component as a pair of floats."""
+    xp = namespace(log_shares)
+    with np.errstate(over="ignore"):
+        log_likelihood = log_softmax(log_shares - costs[..., 0] * LARGE_UNIT - costs[..., 1])[1]
+    return xp.astype(xp.clip(-log_likelihood, 0, float(xp.finfo(dtype).max)), dtype)
+
+
 class _Loss(_OnMixture, Loss):
     on_gpu = True
 
@@ -106,10 +115,7 @@ class _Loss(_OnMixture, Loss):
         losses, by_loss = self._run(queries.COMPONENT_GRADIENT, components)
         costs, by_cost = self._run(queries.COMPONENT_LABEL_GRADIENT, components)
         log_prior = self._log_shares(mixing, losses)
-        with np.errstate(over="ignore"):
-            log_posterior, is_broken = _reweighed(xp.astype(mixing, losses.dtype), losses, costs)
-            log_likelihood = log_softmax(log_prior - costs[..., 0] * LARGE_UNIT - costs[..., 1])[1]
-            value = xp.astype(xp.clip(-log_likelihood, 0, float(xp.finfo(dtype).max)), dtype)
+        log_posterior, is_broken = reweighed(xp.astype(mixing, losses.dtype), losses, costs)
         posterior = xp.exp(log_posterior)
         posterior, by_mixing = xp.astype(posterior, dtype), xp.astype(xp.exp(log_prior) - posterior, dtype)
         by_cost *= posterior[..., None]
@@ -118,7 +124,7 @@ class _Loss(_OnMixture, Loss):
         by_scores = xp.sum(by_cost[..., : self._scores], axis=1)
         by_logits = by_cost[..., self._scores :].reshape(len(mixing), self._components * self._outputs)
         gradient = xp.concat([by_scores, by_logits, by_mixing], axis=1)
-        return refuse(is_broken, BROKEN_LABEL, value), gradient
+        return refuse(is_broken, BROKEN_LABEL, mixed_cost(log_prior, costs, dtype)), gradient
 
 
 class _Marginals(_OnMixture, Decoder):

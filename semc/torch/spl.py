@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from semc.api import constraint_from
 from semc.errors import InputError
 from semc.learn.heads import SplForm
+from semc.learn.known_sets import KnownSets, as_known_sets
 from semc.torch.binding import binding_for
 from semc.torch.calls import Tensors
 from semc.torch.modules import Layer, Reduction
@@ -19,6 +20,8 @@ class SemanticProbabilisticLayer(Layer):
 
     The form "mixture" multiplies the constraint by a mixture of independent outputs. The form "edges"
     weighs the sum edges of the constraint's own circuit, so its parameters belong to that one circuit.
+    The form "sets" also learns to pick among the labels that recur in training. It takes all the training
+    labels as `sets`, or their `known_sets`; a layer that is to load a `state_dict` gets them from that.
     """
 
     def __init__(
@@ -28,17 +31,30 @@ class SemanticProbabilisticLayer(Layer):
         form: SplForm = "mixture",
         components: int = 4,
         reduction: Reduction = "mean",
+        *,
+        sets: Any = None,
     ) -> None:
         alpha = constraint_from(constraint)
-        super().__init__(binding_for("spl", alpha, form, components), reduction)
+        known = as_known_sets(alpha, sets)
+        super().__init__(binding_for("spl", alpha, form, components, known), reduction)
         self.gate = nn.Linear(in_features, self._binding.head.width or 0)
         if form == "edges":
             digest = hashlib.sha256(alpha.circuit.gates.tobytes()).digest()
             self.register_buffer("circuit", torch.tensor(list(digest), dtype=torch.uint8))
             self.register_load_state_dict_pre_hook(_require_same_circuit)
+        if form == "sets":
+            self._constraint, self._components = alpha, components
+            self._keep(known or KnownSets((), (), 0))
+            self.register_load_state_dict_pre_hook(_adopt_sets)
 
     def _outputs(self, inputs: Tensors) -> Tensor:
         return self.gate(inputs)
+
+    def _keep(self, sets: KnownSets) -> None:
+        """The binding computes with the sets. These copies put them in the `state_dict`."""
+        device = next(self.parameters(), torch.empty(0)).device
+        self.register_buffer("sets", torch.tensor(sets.states(), device=device))
+        self.register_buffer("set_counts", torch.tensor(sets.counts, dtype=torch.int64, device=device))
 
 
 def _require_same_circuit(module: Any, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
@@ -46,3 +62,14 @@ def _require_same_circuit(module: Any, state: dict[str, Tensor], prefix: str, *_
         raise InputError(
             "these weights were trained on another circuit; load the artifact that they were trained with"
         )
+
+
+def _adopt_sets(module: Any, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    states, counts = state.get(f"{prefix}sets"), state.get(f"{prefix}set_counts")
+    if states is None or counts is None:  # torch reports the missing keys
+        return
+    sets = KnownSets.from_arrays(states.long().numpy(force=True), counts.long().numpy(force=True))
+    module._binding = binding_for(
+        "spl", module._constraint, "sets", module._components, sets if sets.counts else None
+    )
+    module._keep(sets)

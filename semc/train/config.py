@@ -92,7 +92,7 @@ class MethodConfig:
     entropy_weight: Amount = 0.1
     logic: Literal["product", "godel", "lukasiewicz"] = "product"
     decode: bool = False
-    circuit: Literal["mixture", "edges"] = "mixture"
+    circuit: Literal["mixture", "edges", "sets"] = "mixture"
     components: Count = 4
     stop_on: StopOn | None = None
 

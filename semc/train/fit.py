@@ -59,7 +59,7 @@ def initial_model(config: Config, splits: Splits, method: Method, seed: int) -> 
     sizes = first, *config.network.hidden, last
     rng = np.random.default_rng([seed, _WEIGHTS])
     network = Network.initial(sizes, config.network.activation, config.network.dtype, rng, tiling)
-    return Model(encoder, network.with_shared(method.source_weights), method)
+    return Model(encoder, network.with_shared(method.source_weights), method.for_labels(splits.train.states))
 
 
 def fit(
@@ -95,7 +95,7 @@ def _train(
         batches, values = list(_batches(examples.labelled, training.batch_size, rng)), []
         for step, index in enumerate(batches):
             started = time.perf_counter()
-            value, gradient = _objective(config, network, method, examples.take(index), rng)
+            value, gradient = _objective(config, network, model.method, examples.take(index), rng)
             optimizer.step(gradient, (epoch - 1 + step / len(batches)) / training.epochs)
             history.step_seconds.append(time.perf_counter() - started)
             values.append(value)

@@ -10,6 +10,7 @@ from semc.engine import queries
 from semc.learn.fuzzy import FuzzyPenalty
 from semc.learn.heads import spl_layer
 from semc.learn.hierarchy import max_layer
+from semc.learn.known_sets import KnownSets, recurring_states
 from semc.learn.losses import BestState, Entropy, LabelCost, SemanticLoss, conditioned_layer
 from semc.learn.operation import Head, Loss
 from semc.query.arrays import UNKNOWN, fix_logits, sigmoid
@@ -45,9 +46,11 @@ class Prediction(NamedTuple):
 class Method:
     """Its `outputs` start with the scores' weights, as the engine's inputs do."""
 
-    def __init__(self, name: MethodName, config: MethodConfig, constraint: Constraint) -> None:
-        self.name, self.config, self.constraint = name, config, constraint
-        self.layer = _layer(name, config, constraint)
+    def __init__(
+        self, name: MethodName, config: MethodConfig, constraint: Constraint, sets: KnownSets | None = None
+    ) -> None:
+        self.name, self.config, self.constraint, self.sets = name, config, constraint, sets
+        self.layer = _layer(name, config, constraint, sets)
         self.width = (self.layer and self.layer.width) or len(constraint.variables)
         signature, distribution = constraint.signature, constraint.distribution
         self._weights, self._spans = signature.score_weights, constraint.forms.columns.declared
@@ -72,6 +75,13 @@ class Method:
             self._penalties.append((config.entropy_weight, Entropy(distribution)))
         if name == "fuzzy":
             self._penalties.append((config.weight, FuzzyPenalty(constraint.theory, config.logic)))
+
+    def for_labels(self, states: np.ndarray) -> "Method":
+        """As it trains on rows with these states, from which the form `sets` takes its known sets."""
+        if self.name != "spl" or self.config.circuit != "sets":
+            return self
+        sets = recurring_states(self.constraint, states, self._spans)
+        return Method(self.name, self.config, self.constraint, sets)
 
     def objective(self, outputs: np.ndarray, batch: Minibatch) -> tuple[float, np.ndarray]:
         """The supervised loss plus the weighted penalties, which average over every row; and its gradient."""
@@ -176,12 +186,14 @@ def _known(batch: Minibatch) -> np.ndarray:
     return batch.labels.copy() if batch.evidence is None else np.maximum(batch.labels, batch.evidence)
 
 
-def _layer(name: MethodName, config: MethodConfig, constraint: Constraint) -> Head | None:
+def _layer(
+    name: MethodName, config: MethodConfig, constraint: Constraint, sets: KnownSets | None
+) -> Head | None:
     match name:
         case "layer":
             return conditioned_layer(constraint)
         case "spl":
-            return spl_layer(constraint, config.circuit, config.components)
+            return spl_layer(constraint, config.circuit, config.components, sets)
         case "max":
             return max_layer(constraint.theory)
     return None

@@ -12,6 +12,7 @@ from semc.artifact.file import Artifact
 from semc.constraint import Constraint
 from semc.container import Container
 from semc.files import read_bytes, write_atomically
+from semc.learn.known_sets import KnownSets
 from semc.train.config import MethodConfig
 from semc.train.methods import Method
 from semc.train.model import Encoder, Model
@@ -33,6 +34,8 @@ def save_model(model: Model, path: Path) -> None:
         "scale": encoder.scale,
         "artifact": np.frombuffer(method.constraint.artifact.data, np.uint8),
     }
+    if method.sets is not None:
+        arrays |= {"sets": method.sets.states(), "set_counts": np.array(method.sets.counts, np.int64)}
     fields = {
         "format_version": MODEL.newest_format,
         "method": method.name,
@@ -53,10 +56,11 @@ def load_model(path: Path) -> Model:
         constraint = Constraint(Artifact(arrays["artifact"].tobytes(), file))
         tiling = Tiling(**fields["tiling"]) if fields.get("tiling") else None
         network = Network(fields["sizes"], fields["activation"], arrays["parameters"], tiling)
+        sets = KnownSets.from_arrays(arrays["sets"], arrays["set_counts"]) if "sets" in arrays else None
         return Model(
             Encoder(tuple(fields["features"]), *(arrays[key] for key in ("given", "fill", "shift", "scale"))),
             network.with_shared(arrays["scores"]) if constraint.signature.scores else network,
-            Method(fields["method"], MethodConfig(**fields["options"]), constraint),
+            Method(fields["method"], MethodConfig(**fields["options"]), constraint, sets),
         )
 
 
