@@ -1,4 +1,4 @@
-"""A row's logits and weights as whole costs, of any size, and their coarsening to what CP-SAT takes."""
+"""A row's logits and weights as costs, which are whole numbers of any size."""
 
 import math
 from collections.abc import Sequence
@@ -12,8 +12,6 @@ from semc.query.arrays import UNKNOWN
 from semc.solver.encoding import Encoding
 
 UNITS_IN_A_NAT = 2**20
-LARGEST_COST = 2**32
-_COARSE_STEPS = 2**16
 
 Solution = NDArray[np.int64]  # the value of each of CP-SAT's variables
 Costs = dict[int, int]  # for each symbol, what it costs to be true; for an integer, what each 1 costs
@@ -60,16 +58,6 @@ def values_of(symbols: Sequence[int] | NDArray[np.int64], solution: Solution) ->
 def total(costs: Costs, solution: Solution) -> int:
     values = values_of(list(costs), solution).tolist()
     return sum([cost * value for cost, value in zip(costs.values(), values, strict=True)])
-
-
-def coarsened(costs: Costs) -> tuple[int, Costs, Costs]:
-    """A unit, each cost to the nearest of those, and what is left over. The unit of equal masks is a mask."""
-    step = max(map(abs, costs.values())) // _COARSE_STEPS
-    steps = {symbol: (cost + step // 2) // step for symbol, cost in costs.items()}
-    common = math.gcd(*steps.values())
-    coarse = {symbol: count // common for symbol, count in steps.items() if count}
-    rests = {symbol: cost - step * steps[symbol] for symbol, cost in costs.items()}
-    return step * common, coarse, {symbol: rest for symbol, rest in rests.items() if rest}
 
 
 def _in_units(numbers: np.ndarray) -> list[int]:

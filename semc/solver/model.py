@@ -72,6 +72,12 @@ class _Clauses:
             self.add_clause(clause)
 
 
+def copy_of(cp_model: CpModel) -> CpModel:
+    twin = CpModel()
+    twin.proto.copy_from(cp_model.proto)
+    return twin
+
+
 def literals(symbols: Iterable[int]) -> list[int]:
     """CP-SAT writes the negation of variable v as -v - 1."""
     return [symbol - 1 if symbol > 0 else symbol for symbol in symbols]

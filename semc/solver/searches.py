@@ -13,8 +13,9 @@ from semc.query.batch import Spans
 from semc.query.columns import Columns
 from semc.solver.costs import UNITS_IN_A_NAT, known_symbols, problem_of, total, values_of
 from semc.solver.encoding import Encoding
-from semc.solver.model import add_clause, add_facts
-from semc.solver.search import Search
+from semc.solver.model import add_clause, add_facts, copy_of
+from semc.solver.scaling import cheapest
+from semc.solver.search import any_solution
 from semc.solver.workers import Workers
 
 _LARGEST_SHORTFALL = int(np.finfo(np.float64).max) * UNITS_IN_A_NAT
@@ -36,8 +37,8 @@ class Searches:
         workers, encodings = Workers(), [self._encoding(row) for row in known]
 
         def complete(row: int) -> Bools | None:
-            model = _copy(encodings[row], known_symbols(encodings[row], known[row]))
-            solution = Search(model, workers, work=0).any()
+            model = _with_facts(encodings[row], known_symbols(encodings[row], known[row]))
+            solution = any_solution(model, workers)
             return None if solution is None else values_of(encodings[row].symbols, solution) == 1
 
         return workers.map(complete, range(len(known)))
@@ -51,11 +52,11 @@ class Searches:
         def rank(row: int) -> list[Ranked]:
             encoding = encodings[row]
             facts, costs = problem_of(encoding, known[row], logits[row], weights[row])
-            model, outputs = _copy(encoding, facts), encoding.symbols[: logits.shape[1]]
+            model, outputs = _with_facts(encoding, facts), encoding.symbols[: logits.shape[1]]
             found: list[tuple[int, Bools]] = []
             proved = 0  # so many of the first are
             for _ in range(k):
-                solution, is_proved = Search(_clone(model), workers, work).cheapest(costs)
+                solution, is_proved, _ = cheapest(model, workers, costs, work)
                 if solution is None:
                     break
                 proved += is_proved and proved == len(found)
@@ -84,13 +85,7 @@ class Searches:
         return self._encodings[key]
 
 
-def _copy(encoding: Encoding, facts: list[int]) -> CpModel:
-    model = _clone(encoding.model.cp_model)
+def _with_facts(encoding: Encoding, facts: list[int]) -> CpModel:
+    model = copy_of(encoding.model.cp_model)
     add_facts(model, facts)
     return model
-
-
-def _clone(model: CpModel) -> CpModel:
-    twin = CpModel()
-    twin.proto.copy_from(model.proto)
-    return twin
