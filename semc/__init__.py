@@ -57,12 +57,14 @@ if TYPE_CHECKING:
     from semc.logic.values import number as number
     from semc.logic.values import table as table
     from semc.logic.values import total as total
+    from semc.mining.api import mine as mine
     from semc.tagging import crf as crf
 
 # Names load on first use, so that the command line starts without NumPy.
 _NAMES = {
     "api": "compile load",
     "tagging": "crf",
+    "mining.api": "mine",
     "constraint": "Constraint",
     "engine.cpu.threads": "set_num_threads",
     "errors": "CheckError InputError LimitError SemcError UnsatisfiableError",

@@ -1,0 +1,173 @@
+"""Saying the rules as a person would: caps that belong together become one formula, with a name."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from semc.logic.formula import And, Formula, Iff, Implies, Not, Or, Variable, as_written
+from semc.logic.linear import bounded
+from semc.logic.signature import Signature
+from semc.logic.text import quoted
+from semc.logic.written import Tightness, Written, written_call
+from semc.mining.caps import Cap, Found, false, negated, true
+from semc.mining.rowsets import RowSet, union, without
+from semc.mining.sample import Sample
+
+Kind = Literal["equivalence", "implication", "exactly one", "at most one", "some", "count", "clause"]
+_NAMES_SHOWN = 3
+
+
+class Phrase(NamedTuple):
+    name: str
+    kind: Kind
+    formula: Formula
+    parts: tuple[Found, ...]
+    applies: RowSet  # the rows that put it to the test
+    broken: RowSet
+
+
+class Vocabulary:
+    """A formula for each column, which prints as the constraint language reads it."""
+
+    def __init__(self, signature: Signature) -> None:
+        self.names = signature.names
+        self._tests: dict[str, tuple[str, str]] = {}
+        hidden = [
+            found._replace(start=found.start + signature.compiled)
+            for found in signature.hidden_declarations.values()
+        ]
+        for found in [*signature.declarations.values(), *hidden]:
+            for column in range(found.start, found.stop) if found.values is not None else ():
+                assert found.values is not None
+                value = found.values[(column - found.start) % len(found.values)]
+                # A bare word could be a variable's name, so a value always has quotes.
+                text = (
+                    str(value) if isinstance(value, int) else f"'{value}'" if '"' in value else f'"{value}"'
+                )
+                self._tests[self.names[column]] = quoted(self.names[column].removesuffix(f"={value}")), text
+
+    def named(self, name: str, holds: bool = True) -> Formula:
+        formula = Variable(name) if holds else Not([Variable(name)])
+        if name not in self._tests:
+            return formula
+        variable, value = self._tests[name]
+        return as_written(
+            formula, Written([f"{variable} {'==' if holds else '!='} {value}"], Tightness.COMPARISON)
+        )
+
+    def each(self, columns: Sequence[int], holds: bool = True) -> list[Formula]:
+        return [self.named(self.names[column], holds) for column in columns]
+
+    def some(self, columns: Sequence[int]) -> Formula:
+        options = self.each(columns)
+        return options[0] if len(options) == 1 else as_written(Or(options), written_call("any", *options))
+
+    def count(self, columns: Sequence[int], low: int | None, high: int | None) -> Formula:
+        return bounded(self.each(columns), [1] * len(columns), low, high)
+
+    def listed(self, columns: Sequence[int]) -> str:
+        names = [self.names[column] for column in columns]
+        return ", ".join(names) if len(names) <= _NAMES_SHOWN else f"{names[0]} to {names[-1]}"
+
+
+def phrased(
+    rules: Sequence[Found], known: Sequence[Cap], sample: Sample, signature: Signature
+) -> list[Phrase]:
+    """In the order of their first columns."""
+    words, waiting = Vocabulary(signature), {found.cap: found for found in rules}
+    certain = {*known, *(found.cap for found in rules if found.is_hard)}
+    phrases = []
+    for cap in sorted(waiting, key=lambda cap: not cap.falses):  # a cover takes up its members' exclusion
+        if cap not in waiting:
+            continue
+        parts = [waiting.pop(cap)]
+        for partner in _partners(cap, certain):
+            if partner in waiting and waiting[partner].is_hard == parts[0].is_hard:
+                parts.append(waiting.pop(partner))
+                break
+        broken = union(sample.full_and_broken(part.cap)[1] for part in parts)
+        say = _two_sided if len(parts) == 2 else _one_sided
+        name, kind, formula = say(words, *(part.cap for part in parts))
+        phrases.append(
+            Phrase(name, kind, formula, tuple(parts), _applies(sample, cap, kind) | broken, broken)
+        )
+    phrases.sort(key=lambda phrase: sorted(phrase.parts[0].cap.columns))
+    return list(_with_distinct_names(phrases))
+
+
+def _partners(cap: Cap, certain: set[Cap]) -> Iterator[Cap]:
+    """The caps that would make one rule with this one."""
+    members = tuple(map(true, cap.falses))
+    if cap.is_implication:
+        yield Cap.never_all(map(negated, cap.literals))
+    elif not cap.trues:
+        yield from (Cap(members, most) for most in range(1, len(members)))
+    elif cap.is_clause and len(cap.trues) == 1:
+        # Under a premise, an exclusion says as much as alone only if no member can do without the premise.
+        links = {Cap.never_all([member, false(cap.trues[0])]) for member in members}
+        if links <= certain:
+            yield Cap(members, 1)
+
+
+def _two_sided(words: Vocabulary, cap: Cap, partner: Cap) -> tuple[str, Kind, Formula]:
+    if cap.is_implication:
+        left, right = sorted(cap.columns)
+        return (
+            f"{words.names[left]} equals {words.names[right]}",
+            "equivalence",
+            Iff(words.each([left, right])),
+        )
+    members, low, high = cap.falses, len(cap.falses) - cap.most, partner.most
+    if cap.trues:
+        formula = Implies([*words.each(cap.trues), words.count(members, 1, 1)])
+        return f"{words.listed(cap.trues)} has one child", "exactly one", formula
+    if low == high == 1:
+        return f"one of {words.listed(members)}", "exactly one", words.count(members, 1, 1)
+    amount = low if low == high else f"{low} to {high}"
+    return f"{amount} of {words.listed(members)}", "count", words.count(members, low, high)
+
+
+def _one_sided(words: Vocabulary, cap: Cap) -> tuple[str, Kind, Formula]:
+    trues, falses = cap.trues, cap.falses
+    if cap.is_exclusion:
+        return f"at most one of {words.listed(trues)}", "at most one", words.count(trues, None, 1)
+    if not falses:
+        return f"at most {cap.most} of {words.listed(trues)}", "count", words.count(trues, None, cap.most)
+    if not trues and cap.is_clause:
+        return f"some of {words.listed(falses)}", "some", words.some(falses)
+    if not trues:
+        least = len(falses) - cap.most
+        return f"at least {least} of {words.listed(falses)}", "count", words.count(falses, least, None)
+    premise = And(words.each(trues)) if len(trues) > 1 else words.each(trues)[0]
+    formula = Implies([premise, words.some(falses)])
+    if cap.is_implication:
+        return f"{words.listed(trues)} implies {words.listed(falses)}", "implication", formula
+    some = "some of " * (len(falses) > 1)
+    return (
+        f"{words.listed(trues)} needs {some}{words.listed(falses)}",
+        "clause" if trues[1:] else "some",
+        formula,
+    )
+
+
+def _applies(sample: Sample, cap: Cap, kind: Kind) -> RowSet:
+    """The rows that meet its premise, less those whose unknown labels leave open whether it is met."""
+    if not cap.falses:
+        return sample.full_and_broken(cap)[0] if kind == "at most one" else sample.every_row
+    rows = sample.every_row
+    for column in cap.trues:
+        rows &= sample.rows[true(column)]
+    enough = len(cap.literals) - cap.most
+    too_few = without(
+        sample.every_row, sample.counted(list(map(true, cap.falses))).at_and_above(enough - 1)[1]
+    )
+    return without(rows, too_few)
+
+
+def _with_distinct_names(phrases: list[Phrase]) -> Iterator[Phrase]:
+    seen: Counter[str] = Counter()
+    for phrase in phrases:
+        seen[phrase.name] += 1
+        yield (
+            phrase if seen[phrase.name] == 1 else phrase._replace(name=f"{phrase.name} ({seen[phrase.name]})")
+        )

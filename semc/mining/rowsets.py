@@ -1,0 +1,73 @@
+"""Sets of rows as the bits of an integer, so that one operation takes every row at once."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from semc.logic.evaluate import Bools
+
+RowSet = int
+
+
+def row_sets(cells: Bools) -> list[RowSet]:
+    """For each column, the rows in which it is true."""
+    packed = np.zeros(((len(cells) + 7) // 8, cells.shape[1]), np.uint8)
+    for bit in range(8):  # several times quicker than `packbits` along this axis
+        rows = cells[bit::8].view(np.uint8)
+        packed[: len(rows)] |= rows * np.uint8(1 << bit)
+    return [int.from_bytes(column.tobytes(), "little") for column in packed.T]
+
+
+def as_mask(rows: RowSet, length: int) -> Bools:
+    packed = np.frombuffer(rows.to_bytes((length + 7) // 8, "little"), np.uint8)
+    return np.unpackbits(packed, count=length, bitorder="little").view(np.bool_)
+
+
+def without(rows: RowSet, others: RowSet) -> RowSet:
+    return rows ^ (rows & others)  # `& ~` would go through a negative number, which is slower
+
+
+def union(sets: Iterable[RowSet]) -> RowSet:
+    rows = 0
+    for own in sets:
+        rows |= own
+    return rows
+
+
+class RowCounts:
+    """In how many of some sets each row lies, as one set for each binary digit."""
+
+    def __init__(self, every_row: RowSet, sets: Iterable[RowSet] = ()) -> None:
+        self._every_row = every_row
+        self._digits: list[RowSet] = []
+        for rows in sets:
+            self.add(rows)
+
+    def add(self, rows: RowSet) -> None:
+        carry = rows
+        for place, digit in enumerate(self._digits):
+            if not carry:
+                return
+            self._digits[place], carry = digit ^ carry, digit & carry
+        if carry:
+            self._digits.append(carry)
+
+    def at_and_above(self, count: int) -> tuple[RowSet, RowSet]:
+        """The rows with exactly this count, and those with more."""
+        if count >> len(self._digits):
+            return 0, 0
+        at, above = self._every_row, 0
+        for place in reversed(range(len(self._digits))):
+            with_digit = at & self._digits[place]
+            if count >> place & 1:
+                at = with_digit
+            else:
+                at, above = at ^ with_digit, above | with_digit
+        return at, above
+
+    def highest(self) -> int:
+        rows, count = self._every_row, 0
+        for place in reversed(range(len(self._digits))):
+            if with_digit := rows & self._digits[place]:
+                rows, count = with_digit, count | 1 << place
+        return count
