@@ -71,6 +71,7 @@ def everything(tmp_path_factory):
         *((name, {}) for name in ("baseline", "semantic", "entropy", "fuzzy", "layer", "spl")),
         ("baseline", {"decode": True}),
         ("spl", {"circuit": "edges"}),
+        ("spl", {"circuit": "sets"}),
     ],
 )
 def test_each_method_takes_every_feature_at_once(everything, name, options):
@@ -87,6 +88,14 @@ def test_each_method_takes_every_feature_at_once(everything, name, options):
     np.testing.assert_equal(prediction, model.predict(splits.test))
     if is_layer or options:
         assert are_valid(splits.constraint, prediction.states).all()
+
+
+def test_mined_rules_and_known_sets_take_every_feature_at_once(everything):
+    settings = "mine=true", "methods=[spl]", "methods.spl.circuit=sets", "training.refit=true"
+    options = [part for setting in settings for part in ("--set", setting)]
+    found = run_json("train", everything[0] / "config.yaml", *options, "-o", "out")
+    assert found["runs"][0]["metrics"]["violations"] == 0 and "usually" in found["scores"]["spl"]
+    assert len(load_model(Path("out/models/spl-seed0.safetensors")).method.sets.counts) > 1
 
 
 def test_apply_takes_lengths_from_an_option_or_from_the_file(everything):

@@ -116,6 +116,7 @@ def _describe(experiment: Experiment) -> None:
         f"rows: {len(splits.train):,} to train on ({labelled(splits.train, splits.given).sum():,} labelled), "
         f"{len(splits.validation):,} to validate, {len(splits.test):,} to test"
     )
+    _describe_what_labels_gave(experiment)
     if missing := np.isnan(splits.train.features).sum():
         note(f"missing values in the training rows: {missing:,}; each takes its column's mean")
     is_known = dict(zip(splits.train.variables, (splits.train.states != UNKNOWN).any(axis=0), strict=True))
@@ -127,6 +128,26 @@ def _describe(experiment: Experiment) -> None:
     held = [method.name for method in experiment.methods if not method.learned_scores]
     if held and not all(score.is_fixed for score in signature.scores.values()):
         note(f"only layer and spl learn weights and costs; the source's stay in {', '.join(held)}")
+
+
+def _describe_what_labels_gave(experiment: Experiment) -> None:
+    from semc.train.fit import trainable
+    from semc.train.methods import takes_mined_rules
+
+    splits = experiment.splits
+    if splits.mined:
+        text = f"rules mined from the training rows: {len(splits.mined.source.found):,}"
+        if len(splits.validation):
+            text += f"; validation rows that break one: {splits.mined.broken['validation']:,}"
+        note(text)
+        if apart := [own.name for own in experiment.methods if not takes_mined_rules(own.name, own.config)]:
+            note(f"the mined rules are not used by {' or '.join(apart)}")
+    for method in experiment.methods:
+        if (sets := method.for_labels(trainable(splits, method).train.states).sets) is not None:
+            text = f"label sets that recur in the training rows: {len(sets.counts):,}"
+            note(
+                f"{text}, in {sum(sets.counts):,} rows" if sets.counts else f"{text}, so spl is just `layer`"
+            )
 
 
 @contextmanager

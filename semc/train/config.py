@@ -113,6 +113,7 @@ Methods = dict[MethodName, MethodConfig]
 class Config:
     data: DataConfig = DataConfig()
     constraint: Path | None = None
+    mine: bool = False
     network: NetworkConfig = NetworkConfig()
     optimizer: OptimizerConfig = OptimizerConfig()
     training: TrainingConfig = TrainingConfig()

@@ -13,10 +13,11 @@ from semc.logic.weight_names import weight_names
 from semc.query.arrays import UNKNOWN
 from semc.train.config import Config
 from semc.train.data.splits import Splits, load_splits
-from semc.train.fit import History, fit, initial_model, stop_on, tiling_for
+from semc.train.fit import History, fit, initial_model, stop_on, tiling_for, trainable
 from semc.train.gradient_check import TOLERANCE, gradient_error
-from semc.train.methods import Method
-from semc.train.metrics import Metrics, constant_prediction, score
+from semc.train.methods import Method, takes_mined_rules
+from semc.train.metrics import Metrics, constant_prediction, evaluate, score
+from semc.train.mined import MinedRules
 from semc.train.model import Model
 
 Progress = Callable[[str, int, int, int], None]  # the method, the seed, epochs done, epochs at most
@@ -56,7 +57,8 @@ class Experiment:
 
     def __init__(self, config: Config) -> None:
         self.config, self.splits = config, load_splits(config, seed=0)
-        self.methods = [Method(name, own, self.splits.constraint) for name, own in config.methods.items()]
+        self.methods = self._methods_on(self.splits)
+        self.mined: list[MinedRules] = []  # of each split so far
         self.runs: list[Run] = []
         self.gradient_errors: dict[str, float] = {}
         self._constants: list[Metrics] = []
@@ -71,11 +73,13 @@ class Experiment:
         """Train, yielding each run as it finishes."""
         for seed in range(self.config.seeds):
             splits = self._splits_of(seed)
+            methods = self.methods if splits is self.splits else self._methods_on(splits)
             if not seed or splits is not self.splits:
                 self._constants.append(score(splits, splits.test, constant_prediction(splits)))
-            for method in self.methods:
+                self.mined += [splits.mined] if splits.mined else []
+            for method in methods:
                 model, history = fit(self.config, splits, method, seed, partial(progress, method.name, seed))
-                metrics = score(splits, splits.test, model.predict(splits.test))
+                metrics = evaluate(model, splits, splits.test)
                 self.runs.append(Run(method.name, seed, metrics, history, model.learned_scores))
                 yield self.runs[-1], model
 
@@ -117,7 +121,15 @@ class Experiment:
             "scores": self.learned_scores(),
             "rows": {part: len(getattr(self.splits, part)) for part in ("train", "validation", "test")},
             "gradient_check": self.gradient_errors,
+            "mined": [mined.as_json() for mined in self.mined],
         }
+
+    def _methods_on(self, splits: Splits) -> list[Method]:
+        with_mined = splits.mined.constraint if splits.mined else splits.constraint
+        return [
+            Method(name, own, with_mined if takes_mined_rules(name, own) else splits.constraint)
+            for name, own in self.config.methods.items()
+        ]
 
     def _splits_of(self, seed: int) -> Splits:
         redrawn = seed and self.config.data.resample
@@ -147,7 +159,8 @@ class Experiment:
             raise InputError("spl has no AU(PRC) to stop on: set methods.spl.stop_on to something else")
 
     def _check_gradient(self, method: Method) -> None:
-        error = gradient_error(initial_model(self.config, self.splits, method, seed=0), self.splits.train)
+        splits = trainable(self.splits, method)
+        error = gradient_error(initial_model(self.config, splits, method, seed=0), splits.train)
         self.gradient_errors[method.name] = error
         if not error <= TOLERANCE:
             raise CheckError(f"the gradient of {method.name} is {error:.1e} away from central differences")

@@ -12,11 +12,11 @@ from semc.formats.tables.examples import Examples
 from semc.train.config import Config, StopOn
 from semc.train.data.splits import Splits
 from semc.train.methods import Method, Minibatch
-from semc.train.metrics import score
+from semc.train.metrics import evaluate
 from semc.train.model import Encoder, Model
 from semc.train.network import Network
 from semc.train.optimizer import Optimizer
-from semc.train.states import outputs_in_use
+from semc.train.states import are_valid, outputs_in_use
 from semc.train.tiling import Tiling, tiling_of
 
 OnEpoch = Callable[[int, int], None]  # epochs done, and the most that there will be
@@ -26,7 +26,7 @@ _WEIGHTS, _BATCHES = 1, 2  # independent random streams of one seed, which diffe
 @dataclass
 class History:
     objective: list[float] = field(default_factory=list)  # each epoch's mean over its steps
-    validation: dict[int, dict[str, float]] = field(default_factory=dict)  # by epoch
+    validation: dict[int, dict[str, float | None]] = field(default_factory=dict)  # by epoch
     terms: dict[int, dict[str, float | None]] = field(default_factory=dict)  # at the start of an epoch
     step_seconds: list[float] = field(default_factory=list)
     epoch: int = 0  # whose weights were kept
@@ -50,6 +50,11 @@ def tiling_for(config: Config, splits: Splits, method: Method) -> Tiling | None:
     return tiling_of(
         constraint.signature, len(splits.train.feature_names), config.network.features_per_variable, in_use
     )
+
+
+def trainable(splits: Splits, method: Method) -> Splits:
+    """Without the training rows that break a mined rule, as the validation rows of a refit may."""
+    return replace(splits, train=_obeying(splits, splits.train, method))
 
 
 def initial_model(config: Config, splits: Splits, method: Method, seed: int) -> Model:
@@ -84,6 +89,7 @@ def _train(
 ) -> tuple[Model, History]:
     """`epochs` may stop short of the config's, which still set the schedule."""
     training, criterion = config.training, stop_on(config, method)
+    splits = trainable(splits, method)
     model, history = initial_model(config, splits, method, seed), History()
     network, rng = model.network, np.random.default_rng([seed, _BATCHES])
     optimizer = Optimizer(config.optimizer, network.parameters, len(network.shared))
@@ -104,9 +110,9 @@ def _train(
         on_epoch(epoch, epochs)
         if len(splits.validation) and (epoch % training.validate_every == 0 or epoch == epochs):
             history.validation[epoch] = found = _validate(model, splits, criterion)
-            if criterion == "last":
+            if criterion == "last" or (value_found := found[criterion]) is None:
                 continue
-            if (merit := -found["loss"] if criterion == "loss" else found[criterion]) >= best_merit:
+            if (merit := -value_found if criterion == "loss" else value_found) >= best_merit:
                 best = replace(model, network=network.with_parameters(optimizer.result.copy()))
                 best_merit, history.epoch = merit, epoch
             elif training.patience and epoch - history.epoch >= training.patience:
@@ -145,8 +151,15 @@ def _terms(model: Model, rows: Examples) -> dict[str, float | None]:
     return {"supervised": model.supervised_loss(rows), "semantic": model.semantic_loss(rows)}
 
 
-def _validate(model: Model, splits: Splits, criterion: StopOn) -> dict[str, float]:
-    metrics = score(
-        splits, splits.validation, model.predict(splits.validation), with_auprc=criterion == "auprc"
-    )
-    return {"loss": model.supervised_loss(splits.validation), **metrics}
+def _validate(model: Model, splits: Splits, criterion: StopOn) -> dict[str, float | None]:
+    """The loss of a label that breaks a mined rule is infinite at every epoch, so it is left out."""
+    metrics = evaluate(model, splits, splits.validation, with_auprc=criterion == "auprc")
+    obeying = _obeying(splits, splits.validation, model.method)
+    return {"loss": model.supervised_loss(obeying) if len(obeying) else None, **metrics}
+
+
+def _obeying(splits: Splits, rows: Examples, method: Method) -> Examples:
+    """All rows obey the given rules. Only mined ones can be broken."""
+    if method.constraint is splits.constraint:
+        return rows
+    return rows.take(np.flatnonzero(are_valid(method.constraint, rows.states)))

@@ -181,6 +181,11 @@ class Method:
         return past_the_end(constraint, states.astype(np.int8), 0), past_the_end(constraint, probs, 0)
 
 
+def takes_mined_rules(name: MethodName, config: MethodConfig) -> bool:
+    """The max layer can enforce nothing but a hierarchy, and a plain baseline uses no rule."""
+    return name != "max" and (name != "baseline" or config.decode)
+
+
 def _known(batch: Minibatch) -> np.ndarray:
     """The labels and the evidence together."""
     return batch.labels.copy() if batch.evidence is None else np.maximum(batch.labels, batch.evidence)

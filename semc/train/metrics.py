@@ -10,6 +10,7 @@ from semc.query.arrays import UNKNOWN
 from semc.train.data.splits import Splits, labelled
 from semc.train.independent import Independent
 from semc.train.methods import Prediction
+from semc.train.model import Model
 from semc.train.states import are_valid
 
 Metrics = dict[str, float]
@@ -21,6 +22,18 @@ TITLES = {
     "mean_wmc": "mean WMC",
     "auprc": "AU(PRC)",
 }
+
+
+def evaluate(model: Model, splits: Splits, rows: Examples, with_auprc: bool = True) -> Metrics:
+    """Where mined rules leave a row's evidence no state, nothing is predicted, and the row is a miss."""
+    if model.method.constraint is splits.constraint or not splits.given.any():
+        return score(splits, rows, model.predict(rows), with_auprc)
+    states = np.where(splits.given, rows.states, UNKNOWN).astype(np.int8)
+    possible = np.flatnonzero(are_valid(model.method.constraint, states))
+    probs, wmc = np.zeros(states.shape), np.zeros(len(states))
+    if len(possible):
+        states[possible], probs[possible], wmc[possible] = model.predict(rows.take(possible))
+    return score(splits, rows, Prediction(states, probs, wmc), with_auprc)
 
 
 def score(splits: Splits, rows: Examples, prediction: Prediction, with_auprc: bool = True) -> Metrics:

@@ -1,6 +1,6 @@
 """Pictures of an experiment: learning curves, the comparison, and decision regions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,10 +47,10 @@ def learning_curves(experiment: Experiment, path: Path) -> None:
     _save(figure, path)
 
 
-def _curve(panel: Axes, run: Run, values: dict[int, float]) -> None:
+def _curve(panel: Axes, run: Run, values: Mapping[int, float | None]) -> None:
     colour, kept = _COLOURS[run.method], run.history.epoch
-    panel.plot(list(values), list(values.values()), color=colour, linewidth=1, alpha=0.7)
-    panel.plot(kept, values[kept], "o", color=colour, markersize=4)
+    panel.plot(list(values), np.array(list(values.values()), float), color=colour, linewidth=1, alpha=0.7)
+    panel.plot(kept, np.array(values[kept], float), "o", color=colour, markersize=4)
 
 
 def comparison(experiment: Experiment, path: Path) -> None:

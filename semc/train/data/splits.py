@@ -21,6 +21,7 @@ from semc.query.arrays import UNKNOWN
 from semc.train.config import Config, DataConfig
 from semc.train.data import blobs, grid, hierarchy, rankings
 from semc.train.data.data_set import DataSet
+from semc.train.mined import MinedRules
 from semc.train.states import are_valid, as_whole_states, past_the_end, state_names
 
 _KINDS = {"grid": grid, "rankings": rankings, "hierarchy": hierarchy}
@@ -34,6 +35,7 @@ class Splits:
     test: Examples
     given: np.ndarray  # for each column of a state: whether it is evidence or an end, and so not predicted
     scored: np.ndarray  # for each column of a state: whether AU(PRC) counts it
+    mined: MinedRules | None = None
 
     @cached_property
     def one_hot(self) -> bool:
@@ -85,7 +87,10 @@ def load_splits(config: Config, seed: int, constraint: Constraint | None = None)
     # Empty rows were kept until now only so that messages count rows as the file does.
     has_state = (train.states[:, : constraint.signature.visible] != UNKNOWN).any(axis=1)
     train = train.take(~np.isnan(train.features).all(axis=1) | has_state)
-    return Splits(constraint, *_split(data, given, train, validation, test), given, scored)
+    train, validation, test = _split(data, given, train, validation, test)
+    parts = {"train": train, "validation": validation, "test": test}
+    mined = MinedRules.of(constraint, parts, given) if config.mine else None
+    return Splits(constraint, train, validation, test, given, scored, mined)
 
 
 def _data_set(data: DataConfig, constraint: Constraint | None) -> DataSet:
@@ -98,7 +103,10 @@ def _data_set(data: DataConfig, constraint: Constraint | None) -> DataSet:
     if suffix(data.path) == ".arff":
         return hierarchy.data_set(data)
     if constraint is None:
-        raise InputError("the config names no constraint: set 'constraint' to a source file or an artifact")
+        raise InputError(
+            "the config names no constraint: set 'constraint' to a source file or an artifact. "
+            "With no rule to give, a file that names the labels will do: 'variables: [a, b, c]'"
+        )
     examples = read_labelled_examples(
         data.path,
         constraint.signature,
