@@ -1,6 +1,6 @@
 """Meaning by enumeration, sharing no logic with semc, and random theories to hold against it."""
 
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 
 from hypothesis import strategies as st
 
@@ -15,9 +15,18 @@ from semc.logic.formula import (
     Linear,
     Not,
     Or,
-    SimplePath,
     Variable,
     Xor,
+)
+from semc.logic.graph_rules import (
+    GRAPH_RULES,
+    Connected,
+    DirectedPath,
+    GraphRule,
+    NodePath,
+    Region,
+    SimplePath,
+    SpanningTree,
 )
 from semc.logic.signature import Signature
 from semc.logic.theory import Clauses, Rule, Theory
@@ -63,10 +72,44 @@ def _apply(formula, args, values):
         case Linear():
             weights, low, high = formula.bounds
             return low <= sum(weight * arg for weight, arg in zip(weights, args, strict=True)) <= high
-        case SimplePath():
-            edges = formula.graph.edges
-            chosen = [edge for edge, arg in zip(edges, args, strict=False) if arg]
-            return _is_path(chosen, [node for node, arg in enumerate(args[len(edges) :]) if arg])
+        case GraphRule():
+            return graph_rule_holds(type(formula), formula.graph, args)
+
+
+def graph_rule_holds(kind, graph, args):
+    if kind in (NodePath, Region):
+        edges = [(u, v) for u, v in graph.edges if args[u] and args[v]]
+    else:
+        edges = [edge for edge, arg in zip(graph.edges, args, strict=False) if arg]
+        args = args[len(graph.edges) :]
+    first, second = (
+        [node for node, arg in enumerate(block) if arg]
+        for block in (args[: graph.nodes], args[graph.nodes :])
+    )
+    if kind is SimplePath:
+        return _is_path(edges, first)
+    if kind is DirectedPath:
+        return len(first) == len(second) == 1 and _is_directed_path(edges, first[0], second[0])
+    if kind is NodePath:
+        return set(first) == {node for edge in edges for node in edge} and _is_path(edges, second)
+    if kind is SpanningTree:
+        return len(edges) == graph.nodes - 1 and _are_joined(edges, range(graph.nodes))
+    assert kind in (Connected, Region)
+    return _are_joined(edges, first)
+
+
+def _are_joined(edges, nodes):
+    reached = set(nodes[:1])
+    for _ in edges:
+        reached |= {node for edge in edges if reached & set(edge) for node in edge}
+    return reached >= set(nodes)
+
+
+def _is_directed_path(edges, source, target):
+    onward, visited = dict(edges), [source]
+    while visited[-1] != target and visited[-1] in onward:
+        visited.append(onward.pop(visited[-1]))
+    return visited[-1] == target and len(set(visited)) == len(visited) == len(edges) + 1 > 1
 
 
 def _is_path(edges, ends):
@@ -101,22 +144,29 @@ def cnf_theories(draw, max_variables=8, hidden=False):
 
 
 @st.composite
+def graph_rules(draw, parts_at, most_nodes=4, most_edges=5):
+    """Of any kind, on a graph that may repeat edges. `parts_at(i)` is the strategy for argument i."""
+    kind, nodes = draw(st.sampled_from(list(GRAPH_RULES.values()))), draw(st.integers(2, most_nodes))
+    pairs = st.sampled_from(list((permutations if kind.has_edges else combinations)(range(nodes), 2)))
+    edges = draw(st.lists(pairs, min_size=1, max_size=most_edges, unique=not kind.has_edges))
+    args = [draw(parts_at(i)) for i in range(kind.has_edges * len(edges) + kind.node_blocks * nodes)]
+    if kind not in (SpanningTree, Region) and (ends := draw(st.none() | pairs)):
+        fixed = [ends[:1], ends[1:]] if kind is DirectedPath else [ends]
+        args[-len(fixed) * nodes :] = [(FALSE, TRUE)[node in own] for own in fixed for node in range(nodes)]
+    return kind(args, Graph(nodes, tuple(edges), kind.is_directed))
+
+
+@st.composite
 def _compounds(draw, parts):
-    op = draw(st.sampled_from([Not, And, Or, Xor, Implies, Iff, Linear, SimplePath]))
+    op = draw(st.sampled_from([Not, And, Or, Xor, Implies, Iff, Linear, GraphRule]))
     size = {Not: 1, Implies: 2, Iff: 2}.get(op) or draw(st.integers(1, 5))
     if op is Linear:
         weights = draw(st.just([1] * size) | st.lists(st.integers(-4, 5), min_size=size, max_size=size))
         low = draw(st.integers(-3, 4))
         data = Bounds(tuple(weights), low, low + draw(st.integers(0, 5)))
         return Linear([draw(parts) for _ in range(size)], data)
-    if op is SimplePath:
-        nodes = draw(st.integers(2, 4))
-        pairs = st.sampled_from(list(combinations(range(nodes), 2)))
-        data = Graph(nodes, tuple(draw(st.lists(pairs, min_size=1, max_size=5, unique=True))))
-        args = [draw(parts) for _ in data.edges]
-        fixed = draw(st.none() | pairs)
-        ends = [draw(parts) if fixed is None else (FALSE, TRUE)[node in fixed] for node in range(nodes)]
-        return SimplePath(args + ends, data)
+    if op is GraphRule:
+        return draw(graph_rules(lambda _: parts))
     return op([draw(parts) for _ in range(size)])
 
 

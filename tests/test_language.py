@@ -141,7 +141,10 @@ def test_a_bad_formula_gets_a_message_that_teaches(text, message):
         ("variables: [x[3]]\nconstraints: []", "one item a line"),
         ("variables: [a]\nconstraints: [a]\n---\nconstraints: [not a]", "one YAML document"),
         ("variables: [a]\nconstraints: &c [*c]", "no finished value"),
-        ("variables: [a]\ngraphs: {g: [[0, 1], [1, 0]]}\nconstraints: []", "listed twice"),
+        (
+            "variables: [a]\ngraphs: {g: [[0, 1], [1, 0]]}\nconstraints: path(g, [a, a], [0, 1])",
+            "listed twice",
+        ),
     ],
 )
 def test_a_bad_document_is_refused(text, message):

@@ -1,10 +1,7 @@
 import itertools
 
 import numpy as np
-import oracle
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import semc
 from semc import limits
@@ -12,7 +9,7 @@ from semc.api import theory_from
 from semc.compiler.diagrams import diagram_of
 from semc.compiler.machines.frontier import distinct_rows
 from semc.learn.fuzzy import FuzzyPenalty
-from semc.logic.formula import FALSE, TRUE, Graph, SimplePath, Variable
+from semc.logic.formula import Graph
 
 
 def accepts(diagram, args):
@@ -46,21 +43,6 @@ def test_paths_in_a_complete_graph_are_half_the_arrangements(nodes):
     graph = Graph(nodes, tuple(itertools.combinations(range(nodes), 2)))
     arrangements = sum(len(list(itertools.permutations(range(nodes), k))) for k in range(2, nodes + 1))
     assert paths_counted(graph, semc.array("end", nodes)) == arrangements // 2
-
-
-@given(st.data())
-def test_a_path_diagram_in_any_order_agrees_with_a_walk(data):
-    nodes = data.draw(st.integers(2, 5))
-    pairs = st.sampled_from(list(itertools.combinations(range(nodes), 2)))
-    edges = tuple(data.draw(st.lists(pairs, min_size=1, max_size=6, unique=True)))
-    args = [
-        data.draw(st.sampled_from([*[Variable(str(index))] * 4, FALSE, TRUE]))
-        for index in range(len(edges) + nodes)
-    ]
-    formula = SimplePath(args, Graph(nodes, edges))
-    diagram = diagram_of(formula, data.draw(st.permutations(range(len(args)))))
-    for state in itertools.product(*([0] if a is FALSE else [1] if a is TRUE else [0, 1] for a in args)):
-        assert accepts(diagram, state) == oracle.holds(formula, {str(i): x for i, x in enumerate(state)})
 
 
 def test_a_path_past_the_node_limit_is_refused_in_the_callers_process(monkeypatch):

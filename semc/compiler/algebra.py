@@ -8,7 +8,8 @@ from semc import limits
 from semc.compiler.diagrams import diagram_of
 from semc.compiler.lowered import Leaf
 from semc.compiler.machines.diagram import Diagram
-from semc.logic.formula import And, Bounds, Formula, Linear, Not, Or, SimplePath, fold
+from semc.logic.formula import And, Bounds, Formula, Linear, Not, Or, fold
+from semc.logic.graph_rules import GraphRule
 from semc.logic.structured import Structured
 
 N = TypeVar("N")
@@ -54,7 +55,7 @@ def build_formulas(algebra: Algebra[N], formulas: Sequence[Formula], position: S
         order = sorted(range(len(args)), key=lambda index: args[index][0])
         if isinstance(part, Not):
             node = algebra.negate(nodes[0])
-        elif isinstance(part, Linear | SimplePath | Structured):
+        elif isinstance(part, Linear | GraphRule | Structured):
             node = _compose(algebra, diagram_of(part, order, algebra.check_diagram), nodes)
         else:
             node = _connect(algebra, part, [nodes[index] for index in order])

@@ -6,20 +6,21 @@ from functools import cache
 from semc import limits
 from semc.compiler.machines.diagram import Check, Diagram
 from semc.compiler.machines.frontier import diagram_from
-from semc.compiler.machines.graphs import path_diagram
+from semc.compiler.machines.graphs import graph_diagram
 from semc.compiler.machines.lookups import automaton_machine, table_machine
 from semc.compiler.machines.sums import Target, sum_diagram
-from semc.logic.formula import Linear, SimplePath
+from semc.logic.formula import Linear
+from semc.logic.graph_rules import GraphRule
 from semc.logic.structured import Arithmetic, Regular, Structured, Table
 
 
 def diagram_of(
-    formula: Linear | SimplePath | Structured, order: Sequence[int], check: Check | None = None
+    formula: Linear | GraphRule | Structured, order: Sequence[int], check: Check | None = None
 ) -> Diagram:
     """The diagram that tests the arguments in the given order, as far as the rule leaves that open."""
     check = check or limits.DIAGRAM_NODES.check
-    if isinstance(formula, SimplePath):
-        return path_diagram(formula, order, check)
+    if isinstance(formula, GraphRule):
+        return graph_diagram(formula, order, check)
     if isinstance(formula, Linear):
         weights, low, high = formula.bounds
         return sum_diagram(weights, Target(low, high), [(argument,) for argument in order], check)

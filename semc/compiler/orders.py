@@ -7,9 +7,11 @@ import numpy as np
 
 from semc.compiler.elimination import Adjacency
 from semc.compiler.lowered import Leaf
+from semc.compiler.machines.graphs import argument_order
 from semc.compiler.problem import Problem, literals_of
 from semc.compiler.structure import Structure, columns_of, tied_arguments
-from semc.logic.formula import Formula, Linear, Not, SimplePath, fold, postorder
+from semc.logic.formula import Formula, Linear, Not, fold, postorder
+from semc.logic.graph_rules import GraphRule
 
 MOST_SWEPT_STATES = 2**26  # up to here, a sweep is known in advance to finish
 _HUB_DEGREE = 32  # a sweep through a vertex with more neighbours than this would lose its direction
@@ -28,8 +30,8 @@ def best_linear_order(structure: Structure) -> LinearOrder:
     sweep = [vertex for vertex in _sweep(structure.graph) if vertex < problem.variables]
     orders = [list(range(problem.variables)), sweep, structure.forest(centred=False).preorder()]
     best = min((_scored(problem, order) for order in orders), key=lambda order: order.states)
-    for path in [part for part in postorder(problem.formulas) if isinstance(part, SimplePath)][:1]:
-        along = _scored(problem, _along_path(path, sweep))
+    if rules := [part for part in postorder(problem.formulas) if isinstance(part, GraphRule)]:
+        along = _scored(problem, _along_graphs(rules, sweep))
         # The estimate flatters a diagonal sweep, whose frontier nodes each have two edges behind them.
         best = along if along.states <= 4 * best.states else best
     return best
@@ -39,9 +41,10 @@ def _scored(problem: Problem, order: list[int]) -> LinearOrder:
     return LinearOrder(2 ** min(_log_states(problem, order), 1000), order)
 
 
-def _along_path(path: Formula, rest: list[int]) -> list[int]:
-    """Node by node, as the graph numbers them: on a grid, that is row by row."""
-    args = (path.args[index] for tied in tied_arguments(path) for index in tied)
+def _along_graphs(rules: list[GraphRule], rest: list[int]) -> list[int]:
+    """Each rule's columns in the order that suits it, the largest rule first."""
+    rules = sorted(rules, key=lambda rule: -len(rule.args))
+    args = (rule.args[index] for rule in rules for index in argument_order(rule))
     return list(dict.fromkeys([*(column for arg in args for column in columns_of(literals_of(arg))), *rest]))
 
 

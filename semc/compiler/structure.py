@@ -7,8 +7,10 @@ import numpy as np
 
 from semc.compiler.elimination import Adjacency, Elimination, eliminate, graph_of
 from semc.compiler.lowered import Leaf
+from semc.compiler.machines.graphs import tied_in
 from semc.compiler.problem import Problem
-from semc.logic.formula import Formula, Not, SimplePath, fold
+from semc.logic.formula import Formula, Not, fold
+from semc.logic.graph_rules import GraphRule
 
 _WIDEST_CLIQUE = 32
 _VARIABLES_THAT_STATES_WEIGH = 300
@@ -86,15 +88,10 @@ def tie_graph(problem: Problem, widest_clique: int) -> Adjacency:
 
 
 def tied_arguments(formula: Formula) -> list[list[int]]:
-    """The sets of arguments that a gate compares: for a path, those that meet at each node."""
-    if not isinstance(formula, SimplePath):
-        return [list(range(len(formula.args)))] if formula.args else []
-    nodes, edges = formula.graph
-    meeting = [[len(edges) + node] for node in range(nodes)]
-    for index, edge in enumerate(edges):
-        for node in edge:
-            meeting[node].append(index)
-    return meeting
+    """The sets of arguments that a gate compares: for a graph rule, those that meet at each node."""
+    if isinstance(formula, GraphRule):
+        return tied_in(formula)
+    return [list(range(len(formula.args)))] if formula.args else []
 
 
 def forest_of(elimination: Elimination, variables: int, centred: bool) -> Forest:

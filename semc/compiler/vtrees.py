@@ -8,7 +8,8 @@ from semc.circuit.vtree import Vtree
 from semc.compiler.orders import MOST_SWEPT_STATES, best_linear_order
 from semc.compiler.problem import Problem
 from semc.compiler.structure import Forest, Structure, columns_of, forest_of
-from semc.logic.formula import SimplePath, postorder
+from semc.logic.formula import postorder
+from semc.logic.graph_rules import GraphRule
 
 _MOST_SWEPT_FOR_CLAUSES = 2000  # variables; past this a linear vtree rarely repays finding its order
 
@@ -34,7 +35,7 @@ def candidates(structure: Structure, thorough: bool) -> list[Candidate]:
     states, order = best_linear_order(structure)
     is_swept = states <= MOST_SWEPT_STATES and problem.widest_group > 2
     linear = Candidate(linear_vtree(problem, order), False, states, 2 * states if is_swept else 0)
-    if structure.aligned or any(isinstance(part, SimplePath) for part in postorder(problem.formulas)):
+    if structure.aligned or any(isinstance(part, GraphRule) for part in postorder(problem.formulas)):
         return [linear]  # in any other order, a rule's own diagram explodes before work can be counted
     return [linear, *forests] if problem.formulas or states < eliminations[0].cost else [*forests, linear]
 

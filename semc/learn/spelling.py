@@ -24,12 +24,12 @@ from semc.logic.formula import (
     Linear,
     Not,
     Or,
-    SimplePath,
     Variable,
     Xor,
     conjuncts,
     fold,
 )
+from semc.logic.graph_rules import GraphRule
 from semc.logic.signature import Signature
 from semc.logic.structured import Structured
 from semc.logic.theory import Last, Rule, Tally, Theory, Transitions
@@ -66,7 +66,7 @@ class _StandIn(Variable):
 
 
 class _Speller:
-    """Counts, sums and paths are spelt as their decision diagrams: (x and then) or (not x and otherwise)."""
+    """Counts, sums and graph rules are spelt as diagrams: (x and then) or (not x and otherwise)."""
 
     def __init__(self, theory: Theory, kept: np.ndarray) -> None:
         self._theory, self._columns = theory, len(kept)
@@ -135,15 +135,15 @@ class _Speller:
             case Structured():
                 stand_ins = [_StandIn(arg) for arg in args]
                 return fold([expanded(formula.with_args(stand_ins))], self.reference)[0]
-        assert isinstance(formula, Linear | SimplePath)
+        assert isinstance(formula, Linear | GraphRule)
         diagram, nodes = diagram_of(formula, self._order(formula)), [FALSE, TRUE]
         for (argument,), (if_false, if_true) in diagram.decisions:
             nodes.append(self.choose(args[argument], nodes[if_false], nodes[if_true]))
         return nodes[diagram.root]
 
     def _order(self, formula: Formula) -> list[int]:
-        """As written, except that a path's diagram stays small only in a sweep across its graph."""
-        if not isinstance(formula, SimplePath):
+        """As written, except that a graph rule's diagram stays small only in a sweep across its graph."""
+        if not isinstance(formula, GraphRule):
             return list(range(len(formula.args)))
         names = tuple(map(str, range(len(formula.args))))
         args = [Variable(name) for name in names]

@@ -5,28 +5,22 @@ Wherever a function takes several formulas, it takes arrays, slices, lists and g
 
 import builtins
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 from typing import Any
-
-import numpy as np
 
 from semc.errors import InputError
 from semc.logic.arguments import Formulas, as_formula, flatten, formulas_in
 from semc.logic.declarations import Array, array, variables
 from semc.logic.formula import (
-    FALSE,
-    TRUE,
     And,
     Formula,
-    Graph,
     Iff,
     Implies,
     Or,
-    SimplePath,
     Variable,
     as_written,
 )
-from semc.logic.graphs import cycle_cause, find_cycle, graph_of, grid
+from semc.logic.graph_builders import connected, directed_path, matching, node_path, path, spanning_tree
+from semc.logic.graphs import cycle_cause, find_cycle, grid
 from semc.logic.linear import bounded
 from semc.logic.rules import theory_of
 from semc.logic.terms import Term, as_integer, kind_of
@@ -39,14 +33,19 @@ __all__ = [
     "at_least",
     "at_most",
     "at_most_one",
+    "connected",
+    "directed_path",
     "exactly",
     "exactly_one",
     "grid",
     "hierarchy",
     "iff",
     "implies",
+    "matching",
+    "node_path",
     "path",
     "permutation",
+    "spanning_tree",
     "theory_of",
     "variables",
 ]
@@ -112,37 +111,6 @@ def permutation(matrix: Iterable[Formulas]) -> Formula:
         raise InputError(f"permutation needs a square array, and this {found}")
     lines = all(map(exactly_one, rows), map(exactly_one, zip(*rows, strict=True)))
     return as_written(lines, written_call("permutation", matrix if isinstance(matrix, Array) else rows))
-
-
-def path(graph: Graph | Iterable[Sequence[int]], edges: Formulas, ends: Formulas) -> Formula:
-    """Exactly two of `ends` hold, and the true `edges` form one simple path between those nodes.
-
-    `graph` is a `grid` or a list of node pairs. `ends` has a formula or a constant for each node, or is
-    the pair of node numbers to join: `path(grid(4, 4), edge, [0, 15])`.
-    """
-    if not isinstance(graph, Iterable):
-        raise InputError(f"path needs a graph first, and this is {kind_of(graph)}")
-    if not isinstance(graph, Graph):
-        graph = graph_of(graph)
-    chosen = formulas_in(edges)
-    if len(chosen) != len(graph.edges):
-        raise InputError(
-            f"the graph has {len(graph.edges)} edges, but path got {len(chosen)} variables for them"
-        )
-    return SimplePath(chosen + _ends(flatten(ends), graph.nodes), graph)
-
-
-def _ends(ends: list[Any], nodes: int) -> list[Formula]:
-    if len(ends) == 2 and builtins.all(isinstance(e, Integral) and not isinstance(e, bool) for e in ends):
-        if ends[0] == ends[1] or not 0 <= min(ends) <= max(ends) < nodes:
-            raise InputError(f"a path's ends are two different nodes from 0 to {nodes - 1}, not {ends}")
-        return [TRUE if node in ends else FALSE for node in range(nodes)]
-    if len(ends) != nodes:
-        raise InputError(f"the graph has {nodes} nodes, but path got {len(ends)} variables for its ends")
-    return [
-        (FALSE, TRUE)[int(end)] if isinstance(end, Integral | np.bool_) and end in (0, 1) else as_formula(end)
-        for end in ends
-    ]
 
 
 def hierarchy(edges: Iterable[Sequence[Any]] | Mapping[Any, Any]) -> Formula:

@@ -1,12 +1,14 @@
 """The truth of formulas in given states, straight from their definitions."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from semc.logic.connectivity import are_joined
 from semc.logic.formula import (
     And,
     Formula,
@@ -16,11 +18,11 @@ from semc.logic.formula import (
     Linear,
     Not,
     Or,
-    SimplePath,
     Variable,
     Xor,
     fold,
 )
+from semc.logic.graph_rules import GRAPH_RULES, GraphRule
 from semc.logic.structured import DEAD, Arithmetic, Automaton, Regular, Table
 from semc.logic.theory import Clauses, Tally, Theory, Transitions
 
@@ -56,8 +58,8 @@ def formulas_hold(formulas: Sequence[Formula], columns: Mapping[str, int], state
             case Linear((weights, low, high)):
                 total = _weighted(weights, args)
                 return np.asarray((low <= total) & (total <= high), np.bool_)
-            case SimplePath(graph):
-                return _is_path(graph, args)
+            case GraphRule():
+                return _obeys(formula, args)
             case Arithmetic():
                 return _is_within(formula, formula.blocks(values), rows)
             case Table():
@@ -135,16 +137,18 @@ def _is_accepted(automaton: Automaton, args: Bools) -> Bools:
     return np.array([*automaton.accepting, False])[state]
 
 
-def _is_path(graph: Graph, args: Bools) -> Bools:
-    edges, ends = args[: len(graph.edges)], args[len(graph.edges) :]
-    degree = ends.astype(np.int64)
-    for chosen, (u, v) in zip(edges, graph.edges, strict=True):
-        degree[u] += chosen
-        degree[v] += chosen
-    reached, count = ends.copy(), -1
-    while count != (count := reached.sum()):
-        for chosen, (u, v) in zip(edges, graph.edges, strict=True):
-            joined = chosen & (reached[u] | reached[v])
-            reached[u] |= joined
-            reached[v] |= joined
-    return (ends.sum(axis=0) == 2) & (degree == 2 * reached).all(axis=0)
+def _obeys(rule: GraphRule, args: Bools) -> Bools:
+    formulas, columns = _meaning_over_columns(rule.operator, rule.graph, len(args))
+    nodes, edges = rule.graph.nodes, len(rule.graph.edges)
+    members, links, conditions = np.split(formulas_hold(formulas, columns, args.T), [nodes, nodes + edges])
+    return np.asarray(conditions.all(axis=0) & are_joined(rule.graph, links, members))
+
+
+@lru_cache(maxsize=8)
+def _meaning_over_columns(
+    operator: str, graph: Graph, arguments: int
+) -> tuple[list[Formula], dict[str, int]]:
+    """The members, links and conditions of such a rule, with a column for each argument."""
+    columns = {str(column): column for column in range(arguments)}
+    conditions, links, members = GRAPH_RULES[operator](map(Variable, columns), graph).meaning()
+    return [*members, *links, *conditions], columns

@@ -6,15 +6,20 @@ from itertools import pairwise
 from typing import Any
 
 from semc import limits
+from semc.logic.connectivity import joined
 from semc.logic.formula import TRUE, And, Formula, Or
+from semc.logic.graph_rules import GraphRule
 from semc.logic.structured import DEAD, Addend, Arithmetic, Regular, Structured, Table
 
 # From a state, a block's number, and its true argument or None: the next state, or None to reject.
 Move = Callable[[Any, int, int | None], Hashable | None]
 
 
-def expanded(formula: Structured) -> Formula:
-    """An equivalent formula of `And`, `Or` and `Not` over the same arguments."""
+def expanded(formula: Structured | GraphRule) -> Formula:
+    """An equivalent formula of `And`, `Or` and `Not` over the same arguments. A graph's has counts too."""
+    if isinstance(formula, GraphRule):
+        conditions, links, members = formula.meaning()
+        return And([*conditions, joined(formula.graph, links, members)])
     blocks = formula.blocks(formula.args)
     match formula:
         case Table(_, rows):

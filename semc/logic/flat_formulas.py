@@ -1,6 +1,7 @@
 """Formulas as a list of `[operator, earlier nodes, data]`, which JSON can hold."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from semc import limits
@@ -17,11 +18,11 @@ from semc.logic.formula import (
     Linear,
     Not,
     Or,
-    SimplePath,
     Variable,
     Xor,
     fold,
 )
+from semc.logic.graph_rules import GRAPH_RULES, GraphRule
 from semc.logic.structured import DEAD, Addend, Arithmetic, Automaton, Regular, Table
 
 StoredNode = tuple[str, tuple[int, ...], Any]
@@ -57,8 +58,8 @@ def _operator_and_data(formula: Formula, columns: Mapping[str, int]) -> tuple[st
             return "var", columns[name]
         case Linear(bounds):
             return "linear", bounds
-        case SimplePath(graph):
-            return "path", graph
+        case GraphRule(graph):
+            return formula.operator, (graph.nodes, graph.edges)
         case Arithmetic(addends, base, low, high, modulus):
             stored = tuple((tuple(map(_stored_integer, values)), place) for values, place in addends)
             return "arithmetic", (stored, base, *map(_stored_integer, (low, high, modulus)))
@@ -110,11 +111,12 @@ def _linear(args: list[Formula], weights: Any, low: Any, high: Any) -> Formula:
     return Linear(args, Bounds(tuple(map(int, weights)), int(low), int(high)))
 
 
-def _path(args: list[Formula], nodes: Any, edges: Any) -> Formula:
-    graph = Graph(int(nodes), tuple((int(u), int(v)) for u, v in edges))
-    require(len(args) == graph.nodes + len(graph.edges) and graph.nodes >= 0, _RULES)
-    require(all(0 <= node < graph.nodes for edge in graph.edges for node in edge), _RULES)
-    return SimplePath(args, graph)
+def _graph_rule(kind: type[GraphRule], args: list[Formula], nodes: Any, edges: Any) -> Formula:
+    graph = Graph(int(nodes), tuple((int(u), int(v)) for u, v in edges), kind.is_directed)
+    require(0 < len(args) == kind.has_edges * len(graph.edges) + kind.node_blocks * graph.nodes, _RULES)
+    require(0 < graph.nodes <= 2 * limits.VARIABLES.most, _RULES)
+    require(all(0 <= min(edge) < max(edge) < graph.nodes for edge in graph.edges), _RULES)
+    return kind(args, graph)
 
 
 def _arithmetic(args: list[Formula], stored: Any, base: Any, low: Any, high: Any, modulus: Any) -> Formula:
@@ -146,7 +148,7 @@ def _regular(args: list[Formula], moves: Any, accepting: Any) -> Formula:
 
 _READERS: dict[str, Any] = {
     "linear": _linear,
-    "path": _path,
+    **{operator: partial(_graph_rule, kind) for operator, kind in GRAPH_RULES.items()},
     "arithmetic": _arithmetic,
     "table": _table,
     "regular": _regular,

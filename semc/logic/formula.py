@@ -147,19 +147,13 @@ class Linear(Formula):
 
 
 class Graph(NamedTuple):
-    """An undirected graph on nodes 0..nodes-1, with no loop and no repeated edge."""
+    """A graph on nodes 0..nodes-1. A rule's own has no loop, but may repeat an edge."""
 
     nodes: int
     edges: tuple[tuple[int, int], ...]
-
-
-class SimplePath(Formula):
-    """The true edges form one path between the two true ends. Arguments: each edge, then each node."""
-
-    __slots__ = __match_args__ = ("graph",)
-
-    def __init__(self, args: Iterable[Formula], graph: Graph) -> None:
-        self.args, self.graph = tuple(args), graph
+    directed: bool | None = False  # None for bare pairs, which a rule reads as it needs
+    shape: tuple[int, int] | None = None  # of a grid
+    parallel: bool = False  # whether bare pairs may repeat
 
 
 TRUE: Formula = And()

@@ -6,11 +6,13 @@ from decimal import Decimal
 from numbers import Integral
 from typing import Any
 
-from semc.logic.formula import And, Formula, Iff, Implies, Linear, Not, Or, SimplePath, Variable, Xor
+from semc.logic.formula import And, Formula, Graph, Iff, Implies, Linear, Not, Or, Variable, Xor
+from semc.logic.graph_rules import Connected, DirectedPath, GraphRule, Region
+from semc.logic.graphs import graph_text
 from semc.logic.signature import Values
 from semc.logic.structured import Structured
 from semc.logic.terms import Sum, Term
-from semc.logic.written import Part, Tightness
+from semc.logic.written import Keyword, Part, Tightness
 
 KEYWORDS = frozenset({"not", "and", "xor", "or", "true", "false", "for", "in", "if"})
 _PLAIN_NAME = re.compile(r"([^\W\d]\w*)(\[\d+(,\d+)*\])?")
@@ -77,6 +79,10 @@ def _pieces(value: Any, needed: int) -> Pieces:
         yield from (Part(value.start), "..", Part(value.stop - 1))
     elif isinstance(value, range):
         yield from _joined("range(", (value.start, value.stop, value.step), ", ", Tightness.LOOSEST, ")")
+    elif isinstance(value, Graph):
+        yield from graph_text(value).pieces
+    elif isinstance(value, Keyword):
+        yield from (f"{value.name}=", Part(value.value))
     elif isinstance(value, list | tuple):
         yield from _joined("[", value, ", ", Tightness.LOOSEST, "]")
     else:
@@ -92,9 +98,8 @@ def _formula(formula: Formula, needed: int) -> Pieces:
             yield from ("not ", Part(args[0], Tightness.ATOM))
         case Linear():
             yield from _linear(formula, needed)
-        case SimplePath(graph):
-            yield from ("path(", Part(graph.edges), ", ", Part(args[: len(graph.edges)]))
-            yield from (", ", Part(args[len(graph.edges) :]), ")")
+        case GraphRule():
+            yield from _graph_rule(formula)
         case Structured():
             yield from (f"<{type(formula).__name__.lower()} over ", Part(args), ">")
         case And() | Or() | Xor() if not args:
@@ -105,6 +110,19 @@ def _formula(formula: Formula, needed: int) -> Pieces:
             yield from _enclosed(_joined("", args, operator, inner, ""), tightness < needed)
         case _:
             yield f"{type(formula).__name__}{list(formula.fields)}"
+
+
+def _graph_rule(rule: GraphRule) -> Pieces:
+    function, blocks = rule.operator, rule.blocks
+    arguments: list[Any] = list(blocks)
+    match rule:
+        case DirectedPath():
+            arguments = [blocks[0], blocks[1:]]
+        case Connected():
+            arguments = [blocks[0], Keyword("terminals", blocks[1])]
+        case Region():
+            function, arguments = "connected", [Keyword("nodes", blocks[0])]
+    yield from _joined(f"{function}(", [rule.graph, *arguments], ", ", Tightness.LOOSEST, ")")
 
 
 def _enclosed(pieces: Iterable[str | Part], needs_parentheses: bool) -> Pieces:

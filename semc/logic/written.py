@@ -27,6 +27,13 @@ class Part(NamedTuple):
     needed: int = Tightness.LOOSEST
 
 
+class Keyword(NamedTuple):
+    """An argument that is given by name."""
+
+    name: str
+    value: Any
+
+
 class Written(NamedTuple):
     pieces: Sequence[str | Part]
     tightness: int = Tightness.ATOM

@@ -5,30 +5,29 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 
 from semc.circuit.circuit import AND, Circuit
+from semc.logic.expand import expanded
 from semc.logic.formula import (
     And,
-    Bounds,
     Formula,
-    Graph,
     Iff,
     Implies,
     Linear,
     Not,
     Or,
-    SimplePath,
     Variable,
     Xor,
     fold,
 )
+from semc.logic.graph_rules import GraphRule
 from semc.logic.structured import DEAD, Arithmetic, Regular, Table
 from semc.logic.theory import Rule, Theory
-from semc.proof.numbers import count_within, counter, total_within
+from semc.proof.numbers import count_within, total_within
 from semc.proof.solver import FALSE, TRUE, Solver
 
 
 def formula_symbols(solver: Solver, formulas: Sequence[Formula], symbols: Mapping[str, int]) -> list[int]:
     def gate(formula: Formula, args: list[int]) -> int:
-        return symbols[formula.name] if isinstance(formula, Variable) else _gate(solver, formula, args)
+        return symbols[formula.name] if isinstance(formula, Variable) else gate_symbol(solver, formula, args)
 
     return fold(formulas, gate)
 
@@ -66,7 +65,7 @@ def leaf_symbols(symbols: Sequence[int]) -> list[int]:
     return [FALSE, TRUE, *(side * symbol for symbol in symbols for side in (1, -1))]
 
 
-def _gate(solver: Solver, formula: Formula, args: list[int]) -> int:
+def gate_symbol(solver: Solver, formula: Formula, args: list[int]) -> int:
     match formula:
         case Not():
             return -args[0]
@@ -90,8 +89,8 @@ def _gate(solver: Solver, formula: Formula, args: list[int]) -> int:
             return solver.any(map(solver.all, rows))
         case Regular():
             return _accepted(solver, formula, args)
-        case SimplePath():
-            return _path(solver, formula.graph, args)
+        case GraphRule():
+            return _obeyed(solver, formula, args)
     raise TypeError(f"no encoding for {type(formula).__name__}")
 
 
@@ -112,21 +111,6 @@ def _accepted(solver: Solver, formula: Regular, args: list[int]) -> int:
     return solver.any([here for here, accepts in zip(is_in, accepting, strict=True) if accepts])
 
 
-def _path(solver: Solver, graph: Graph, args: list[int]) -> int:
-    """Two ends; each node has no link or two, counting its end as one; and the ends reach every link."""
-    ends = args[len(graph.edges) :]
-    links: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    for (u, v), edge in zip(graph.edges, args, strict=False):
-        links[u].append((edge, v))
-        links[v].append((edge, u))
-    reached = ends
-    for _ in range(graph.nodes // 2):
-        reached = [
-            solver.any([own, *(solver.all([edge, reached[other]]) for edge, other in links[node])])
-            for node, own in enumerate(reached)
-        ]
-    conditions = [count_within(solver, Bounds((1,) * len(ends), 2, 2), ends)]
-    for node, end in enumerate(ends):
-        _, one, two, three = counter(solver, [(1, end), *((1, edge) for edge, _ in links[node])], 3)
-        conditions.append(solver.any([-one, solver.all([two, -three, reached[node]])]))
-    return solver.all(conditions)
+def _obeyed(solver: Solver, rule: GraphRule, args: list[int]) -> int:
+    symbols = {str(index): arg for index, arg in enumerate(args)}
+    return formula_symbols(solver, [expanded(rule.with_args(map(Variable, symbols)))], symbols)[0]

@@ -37,7 +37,7 @@ def marks_agree(side: Side, space: Signature, name: str) -> bool:
     marked: list[list[int]] = [[] for _ in range(score.start, score.stop)]
     for node, weight in marks.items():
         marked[weight - score.start].append(is_visited[node])
-    return _counts_agree(solver, marked, _counted(solver, theory, name, symbols))
+    return _counts_agree(solver, marked, counted_symbols(solver, theory, name, symbols))
 
 
 def differing_scores(a: Side, b: Side, space: Signature) -> list[str]:
@@ -49,7 +49,7 @@ def differing_scores(a: Side, b: Side, space: Signature) -> list[str]:
         solver, shared = solver_over(space)
         sides = [(side.theory, side.require(solver, shared)) for side in (a, b)]
         for name in open_names:
-            first, second = (_counted(solver, theory, name, symbols) for theory, symbols in sides)
+            first, second = (counted_symbols(solver, theory, name, symbols) for theory, symbols in sides)
             if _counts_agree(solver, first, second):
                 same.add(name)
     return [name for name in {**ours, **theirs} if name not in same]
@@ -149,7 +149,7 @@ def _plus(surplus: _Surplus, changes: list[tuple[int, int]]) -> _Surplus:
     return frozenset(item for item in total.items() if item[1])
 
 
-def _counted(solver: Solver, theory: Theory, name: str, symbols: Symbols) -> list[list[int]]:
+def counted_symbols(solver: Solver, theory: Theory, name: str, symbols: Symbols) -> list[list[int]]:
     """For each weight of a score, the symbols of its formulas."""
     signature, counts = theory.signature, theory.scores[name].counts
     if isinstance(counts, Tally):

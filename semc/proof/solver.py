@@ -1,6 +1,7 @@
 """A SAT solver that is given gates. Each gate's symbol is true exactly when the gate is."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from pysat.solvers import Cadical195
 
@@ -11,8 +12,10 @@ State = dict[str, int]  # 0 or 1, by column name
 
 
 class Solver:
-    def __init__(self) -> None:
-        self._sat = Cadical195(bootstrap_with=[[TRUE]])
+    def __init__(self, sat: Any = None) -> None:
+        """`sat` takes the clauses in CaDiCaL's place, through `add_clause` and `append_formula`."""
+        self._sat = Cadical195() if sat is None else sat
+        self._sat.add_clause([TRUE])
         self._symbols = 1
         self._gates: dict[frozenset[int], int] = {}
         self._inputs: dict[int, frozenset[int]] = {}

@@ -7,9 +7,8 @@ import numpy as np
 from semc.logic.formula import Formula, Linear, Variable, conjuncts, fold
 from semc.logic.structured import Arithmetic
 from semc.logic.theory import Theory, Transitions
-from semc.proof.encoding import _gate as gate_symbol
-from semc.proof.encoding import own_clauses
-from semc.proof.scores import _counted as counted_symbols
+from semc.proof.encoding import gate_symbol, own_clauses
+from semc.proof.scores import counted_symbols
 from semc.proof.solver import FALSE, TRUE
 from semc.query.batch import Spans
 from semc.query.columns import Columns

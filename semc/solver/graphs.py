@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from semc.logic.formula import Formula, SimplePath
+from semc.logic.formula import Formula
+from semc.logic.graph_rules import SimplePath
 from semc.solver.model import Model
 
 Arc = tuple[int, int, int]  # a tail, a head, and the symbol that says it is taken

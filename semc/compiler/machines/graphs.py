@@ -1,99 +1,105 @@
-"""Rules about graphs. A state has a slot for each node that is between its first argument and its last."""
+"""Rules about graphs: the order in which to read their arguments, and their diagrams."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from semc.compiler.machines.diagram import Check, Diagram
-from semc.compiler.machines.frontier import Bools, diagram_from
-from semc.logic.formula import FALSE, TRUE, SimplePath
+from semc.compiler.machines.frontier import Bools, Machine, diagram_from
+from semc.compiler.machines.paths import DirectedPathMachine, NodePathMachine, PathMachine
+from semc.compiler.machines.pieces import ConnectedMachine, RegionMachine, TreeMachine
+from semc.compiler.machines.slots import Visit, visits_of
+from semc.logic.formula import FALSE, TRUE
+from semc.logic.graph_rules import (
+    Connected,
+    DirectedPath,
+    GraphRule,
+    NodePath,
+    Region,
+    SimplePath,
+    SpanningTree,
+)
+from semc.logic.topology import narrow_order, neighbours_of, positions_in
 
-# What a slot of a path's state says of its node.
-_UNUSED, _PASSED, _LEADS_TO_AN_END, _LEADS_TO_SLOT = range(4)  # the last, plus the number of that slot
-_IS_COMPLETE = 0  # the one entry that is no slot
-
-
-class Visit(NamedTuple):
-    """What one argument does to the frontier."""
-
-    slots: list[int]  # of the nodes that it touches: two for an edge, one for a node
-    freed: list[int]  # of those, the ones whose nodes no later argument touches
-
-
-def visits_of(touched: Sequence[Sequence[int]], first_slot: int) -> tuple[list[Visit], int]:
-    """The visits of arguments that touch these nodes in turn, and the length of a state."""
-    last_visit = {node: level for level, nodes in enumerate(touched) for node in nodes}
-    slot_of: dict[int, int] = {}
-    spare: list[int] = []
-    visits, length = [], first_slot
-    for level, nodes in enumerate(touched):
-        for node in nodes:
-            if node not in slot_of:
-                slot_of[node] = spare.pop() if spare else length
-                length = max(length, slot_of[node] + 1)
-        freed = [slot_of[node] for node in nodes if last_visit[node] == level]
-        visits.append(Visit([slot_of[node] for node in nodes], freed))
-        spare += freed
-    return visits, length
+_MACHINES: dict[type[GraphRule], Callable[[Sequence[Visit], int], Machine]] = {
+    SimplePath: PathMachine,
+    DirectedPath: DirectedPathMachine,
+    NodePath: NodePathMachine,
+    SpanningTree: TreeMachine,
+    Connected: ConnectedMachine,
+    Region: RegionMachine,
+}
 
 
-def path_diagram(formula: SimplePath, order: Sequence[int], check: Check) -> Diagram:
-    nodes, edges = formula.graph
-    touched = [*edges, *((node,) for node in range(nodes))]
-    # A fixed end may be read anywhere. Just before its node's first edge, it keeps no slot waiting.
-    fixed_ends = {node: len(edges) + node for node in range(nodes) if formula.args[len(edges) + node] is TRUE}
-    read: dict[int, None] = {}
-    for argument in order:
-        if formula.args[argument] is not FALSE:
-            read |= dict.fromkeys(fixed_ends[node] for node in touched[argument] if node in fixed_ends)
-            read[argument] = None
-    machine = _Path([touched[index] for index in read], [formula.args[index] is TRUE for index in read])
+def graph_diagram(rule: GraphRule, order: Sequence[int], check: Check) -> Diagram:
+    if isinstance(rule, SpanningTree) and not all(neighbours_of(rule.graph)):
+        return Diagram([], 0)  # no argument would tell the machine of a node with no edge
+    read = _arguments_read(rule, order)
+    machine = _WithConstants(_MACHINES[type(rule)](*visits_of(rule, read)), [rule.args[arg] for arg in read])
     return diagram_from(machine, [(argument,) for argument in read], check)
 
 
-class _Path:
-    """The edges taken so far form pieces of the path. Each piece's open tip knows where the piece leads."""
+def argument_order(rule: GraphRule) -> list[int]:
+    """Node by node, in an order that keeps the frontier narrow. On a square grid, that is row by row."""
+    position = positions_in(narrow_order(neighbours_of(rule.graph)))
+    places = [sorted(position[node] for node in nodes) for nodes in rule.touched]
+    # An edge comes with the first of its nodes, or else with the last.
+    orders = [
+        sorted(range(len(places)), key=lambda argument: places[argument]),
+        sorted(range(len(places)), key=lambda argument: places[argument][::-1]),
+    ]
+    return min(orders, key=lambda order: visits_of(rule, _arguments_read(rule, order))[1])
 
-    def __init__(self, touched: Sequence[Sequence[int]], required: list[bool]) -> None:
-        self._visits, length = visits_of(touched, first_slot=_IS_COMPLETE + 1)
-        self._required = required
-        self.start = np.zeros(length, np.min_scalar_type(_LEADS_TO_SLOT + length))
+
+def tied_in(rule: GraphRule) -> list[list[int]]:
+    """For each node, the arguments that meet there."""
+    meeting: list[list[int]] = [[] for _ in range(rule.graph.nodes)]
+    for argument, nodes in enumerate(rule.touched):
+        for node in nodes:
+            meeting[node].append(argument)
+    if not rule.has_edges:
+        for node, near in enumerate(neighbours_of(rule.graph)):
+            meeting[node] += near
+    return meeting
+
+
+def _arguments_read(rule: GraphRule, order: Sequence[int]) -> list[int]:
+    """A constant may be read anywhere. So one comes when its node is first met, and keeps no slot waiting."""
+    touched, neighbours = rule.touched, neighbours_of(rule.graph)
+    order = [argument for argument in order if rule.args[argument] is not FALSE or _is_news(rule, argument)]
+    constants_at: list[list[int]] = [[] for _ in neighbours]
+    for argument in order:
+        if rule.args[argument] is TRUE or rule.args[argument] is FALSE:
+            for node in touched[argument]:
+                constants_at[node].append(argument)
+    read: dict[int, None] = {}
+    for argument in order:
+        nodes = list(touched[argument])
+        if not rule.has_edges and argument < rule.graph.nodes:
+            nodes += [near for near in neighbours[argument] if near in constants_at[near]]
+        for node in nodes:
+            read |= dict.fromkeys(constants_at[node])
+        read[argument] = None
+    return list(read)
+
+
+def _is_news(rule: GraphRule, false_argument: int) -> bool:
+    """A false argument changes nothing, unless it tells a tree of a node, or rules out a path's end."""
+    if isinstance(rule, NodePath) and false_argument < rule.graph.nodes:
+        return rule.args[rule.graph.nodes + false_argument] is not FALSE
+    return isinstance(rule, SpanningTree)
+
+
+class _WithConstants:
+    """A machine that follows no branch on which a constant has the other value."""
+
+    def __init__(self, machine: Machine, args: Sequence[object]) -> None:
+        self._machine, self.start = machine, machine.start
+        self._possible = np.array([(arg is not TRUE, arg is not FALSE) for arg in args])
 
     def step(self, level: int, states: np.ndarray) -> tuple[np.ndarray, Bools]:
-        slots, freed = self._visits[level]
-        following = np.stack([states, states], axis=1)
-        alive = np.empty((len(states), 2), np.bool_)
-        alive[:, 0] = not self._required[level]
-        alive[:, 1] = _take(following[:, 1], slots)
-        for slot in freed:
-            alive &= following[..., slot] < _LEADS_TO_AN_END  # an open tip would be stranded
-            following[..., slot] = _UNUSED
-        return following, alive
+        following, alive = self._machine.step(level, states)
+        return following, alive & self._possible[level]
 
     def accepts(self, states: np.ndarray) -> Bools:
-        return np.asarray(states[:, _IS_COMPLETE] == 1)
-
-
-def _take(states: np.ndarray, slots: list[int]) -> Bools:
-    """Add an edge between two slots, or make one slot an end, in place. Returns where that is allowed."""
-    allowed = states[:, _IS_COMPLETE] == 0
-    far_tips = []  # where the piece on each side leads; an unused node is a piece that leads to itself
-    for slot in slots:
-        entry = states[:, slot]
-        allowed &= entry != _PASSED
-        far_tips.append(np.where(entry == _UNUSED, entry.dtype.type(_LEADS_TO_SLOT + slot), entry))
-    if len(slots) == 2:
-        allowed &= far_tips[0] != _LEADS_TO_SLOT + slots[1]  # that would close a cycle
-    else:
-        allowed &= (states == _LEADS_TO_AN_END).sum(axis=1) < 2
-        far_tips.append(np.full(len(states), _LEADS_TO_AN_END, states.dtype))
-    states[:, slots] = _PASSED
-    for tip, other_tip in (far_tips, far_tips[::-1]):
-        rows = np.flatnonzero(tip >= _LEADS_TO_SLOT)
-        states[rows, tip[rows] - _LEADS_TO_SLOT] = other_tip[rows]
-    joined = np.flatnonzero((far_tips[0] == _LEADS_TO_AN_END) & (far_tips[1] == _LEADS_TO_AN_END))
-    allowed[joined] &= (states[joined] < _LEADS_TO_AN_END).all(axis=1)
-    states[joined] = _UNUSED
-    states[joined, _IS_COMPLETE] = 1
-    return np.asarray(allowed)
+        return self._machine.accepts(states)

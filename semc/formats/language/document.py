@@ -1,6 +1,5 @@
 """Constraint files in YAML: their keys, their graphs and the files that they include."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -8,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from semc.errors import Place, suggestion
-from semc.formats import names
 from semc.formats.hierarchies.read import parse_hierarchy
 from semc.formats.language.evaluate import Evaluator, hierarchy_call
+from semc.formats.language.graphs import GraphReader
 from semc.formats.language.statements import Statement, numbers_in, rule_statements, score_statements
 from semc.formats.language.syntax import Node, parse, walk
 from semc.formats.language.variables import ROLES, VariableReader
@@ -18,11 +17,8 @@ from semc.formats.language.yaml_tree import Document, Entry, errors_at
 from semc.formats.sources.numbered import variable_names
 from semc.formats.sources.source import Source
 from semc.formats.stored import read_stored
-from semc.formats.tables.delimited import is_number, text_rows
 from semc.logic import builders
 from semc.logic.arguments import as_formula
-from semc.logic.formula import Graph
-from semc.logic.graphs import add_edge, graph_of
 from semc.logic.notes import length_notes
 from semc.logic.rules import add_scoring, assembled, check_visible
 from semc.logic.scores import Scoring, score, soft
@@ -98,8 +94,9 @@ class _Reader:
             graphs = self.document.mapping(
                 sections["graphs"], "a name for each graph, as in 'city: grid(4, 4)'"
             )
+            reader = GraphReader(self.document, self._include, self._expression)
             for name, (key, entry) in graphs.items():
-                self.declarations.bind(name, self._graph(entry), self.document.place(key))
+                self.declarations.bind(name, reader.read(entry), self.document.place(key))
 
     def _scoring(self, statement: Statement) -> Scoring:
         weight: Any = statement.weight and numbers_in(self.document, statement.weight)
@@ -125,27 +122,9 @@ class _Reader:
             text, self.includes[Path(name).as_posix()] = read_stored(path)
         return path, text
 
-    def _graph(self, entry: Entry) -> Graph:
-        place = self.document.place(entry)
-        if entry.kind == "list":
-            rows = [(self.document.place(pair), [end.text for end in pair.items]) for pair in entry.items]
-        elif names.suffix(Path(self.document.text(entry, "a graph"))) in names.SOURCE_SUFFIXES:
-            path, text = self._include(entry.text, place)
-            rows = [(Place(str(path), line), cells) for line, cells in text_rows(text, str(path))]
-            while rows and not any(map(is_number, rows[0][1])):  # a title or a header
-                del rows[0]
-        else:
-            return self.evaluator.evaluate(
-                self._parse(entry), partial(self.document.locate, entry), _as_graph
-            )
-        edges: dict[frozenset[int], tuple[int, int]] = {}
-        for row_place, cells in rows:
-            if not all(re.fullmatch(r"-?\d{1,18}", cell) for cell in cells):
-                raise row_place.error(f"nodes are integers from 0, and this edge is {cells}")
-            with errors_at(row_place):
-                add_edge(edges, [int(cell) for cell in cells])
-        with errors_at(place):
-            return graph_of(edges.values())
+    def _expression(self, entry: Entry) -> Any:
+        locate = partial(self.document.locate, entry)
+        return self.evaluator.evaluate(self._parse(entry), locate, lambda value: value)
 
     def _parse_all(self, statement: Statement) -> None:
         entries = [statement.formula]
@@ -184,7 +163,3 @@ def _text_of(entry: Entry) -> str:
     if entry.kind == "list":
         return f"[{', '.join(map(_text_of, entry.items))}]"
     return " ".join(entry.text.split())
-
-
-def _as_graph(value: Any) -> Graph:
-    return value if isinstance(value, Graph) else graph_of(value if isinstance(value, list) else [value])

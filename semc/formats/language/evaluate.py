@@ -12,7 +12,15 @@ from typing import Any, NamedTuple
 
 from semc import limits
 from semc.errors import InputError, SemcError, suggestion
-from semc.formats.language.functions import FUNCTIONS, added, as_addend, checked, power, size_of
+from semc.formats.language.functions import (
+    FUNCTIONS,
+    TAKE_KEYWORDS,
+    added,
+    as_addend,
+    checked,
+    power,
+    size_of,
+)
 from semc.formats.language.syntax import EQUALS_ADVICE, Locate, Node, word_of
 from semc.formats.language.yaml_tree import placed
 from semc.logic import builders
@@ -45,6 +53,7 @@ class Evaluator:
         self.has_choices = False  # whether any variable has several values
         self.value_names: set[str] = set()  # of every variable with named values
         self.hierarchies: dict[HierarchyCall | None, Formula] = {}
+        self._directions: dict[Graph, bool] = {}  # in which rules have read the named graphs that state none
         self._terms = 0
         self._offset = 0  # of the node being evaluated, for errors
 
@@ -298,21 +307,48 @@ class Evaluator:
             return self.hierarchies[call]
         if name not in FUNCTIONS:
             raise InputError(f"unknown function {str(name)!r}{suggestion(name, [*FUNCTIONS, 'hierarchy'])}")
-        function, args = FUNCTIONS[name], self._arguments(name, parts, bound)
+        function, named = FUNCTIONS[name], [part for part in parts if part.kind == "keyword"]
+        args = self._arguments(name, [part for part in parts if part.kind != "keyword"], bound)
+        keywords = self._keywords(name, named, bound)
         self._offset = node.offset
-        self._spend_on(args)
+        self._spend_on([*args, *keywords.values()])
         try:
-            _signature(function).bind(*args)
+            graph = _signature(function).bind(*args, **keywords).arguments.get("graph")
         except TypeError as error:
             raise InputError(f"{name}({', '.join(_signature(function).parameters)}): {error}") from None
         try:
-            value = function(*args)
+            value = function(*args, **keywords)
         except PatternError as error:
             self._offset = parts[1].offset + 1 + error.offset
             raise
         if isinstance(value, Graph):
             self._spend_on([value])
+        if isinstance(graph, Graph) and graph.directed is None:
+            self._read_one_way(graph, directed=name == "directed_path")
         return value
+
+    def _keywords(self, function: str, parts: list[Node], bound: Bindings) -> dict[str, Any]:
+        keywords: dict[str, Any] = {}
+        for part in parts:
+            if function not in TAKE_KEYWORDS:
+                self._keyword(part, bound)
+            name, _, value = part.parts
+            known = _signature(FUNCTIONS[function]).parameters
+            self._offset = part.offset
+            if name in keywords:
+                raise InputError(f"{name} is given twice")
+            if name not in known:
+                hint = suggestion(name, known) or f"; it takes {', '.join(known)}"
+                raise InputError(f"{function} has no argument {str(name)!r}{hint}")
+            keywords[str(name)] = self._value(value, bound)
+        return keywords
+
+    def _read_one_way(self, graph: Graph, directed: bool) -> None:
+        if self._directions.setdefault(graph, directed) != directed:
+            raise InputError(
+                "one rule reads this graph as directed and another as undirected: declare it twice under "
+                "'graphs', as {edges: ..., directed: true} and as {edges: ..., directed: false}"
+            )
 
     def _arguments(self, function: str, parts: list[Node], bound: Bindings) -> list[Any]:
         kinds = [part.kind for part in parts[1:]]

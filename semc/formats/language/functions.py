@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from semc.errors import InputError
-from semc.logic import builders, scores, sequences, values
+from semc.logic import builders, graph_builders, graphs, scores, sequences, values
 from semc.logic.arguments import flatten
 from semc.logic.choices import Choice
 from semc.logic.declarations import Array
@@ -78,11 +78,15 @@ def _values(variable: Any) -> list[str] | range:
 
 
 _BUILDERS = {
-    builders: "all any exactly_one at_most_one exactly at_most at_least permutation path implies iff grid",
+    builders: "all any exactly_one at_most_one exactly at_most at_least permutation implies iff",
+    graphs: "grid",
+    graph_builders: "graph path directed_path node_path matching spanning_tree connected",
     values: "number all_different table",
     sequences: "regular bio length present",
     scores: "transitions first last",
 }
+# Anywhere else, = is likelier a slip for ==.
+TAKE_KEYWORDS = frozenset(f"{_BUILDERS[graphs]} {_BUILDERS[graph_builders]}".split())
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(module, name) for module, names in _BUILDERS.items() for name in names.split()},
     "sum": _sum,

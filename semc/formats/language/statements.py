@@ -50,7 +50,7 @@ def score_statements(document: Document, section: Entry) -> Iterator[Statement]:
             if entry.kind != "mapping":
                 yield Statement("score", key, entry)
                 continue
-            fields = _fields(document, entry, (*_FORMULA_KEYS, "weight", "fixed"), _SCORE)
+            fields = fields_of(document, entry, (*_FORMULA_KEYS, "weight", "fixed"), _SCORE)
             formulas = [fields[name] for name in _FORMULA_KEYS if name in fields]
             if len(formulas) != 1:
                 raise document.place(entry).error(f"expected one formula: {_SCORE}")
@@ -58,14 +58,14 @@ def score_statements(document: Document, section: Entry) -> Iterator[Statement]:
 
 
 def _soft_rule(document: Document, name: Entry | None, entry: Entry) -> Statement:
-    fields = _fields(document, entry, ("rule", "cost", "fixed"), _SOFT_RULE)
+    fields = fields_of(document, entry, ("rule", "cost", "fixed"), _SOFT_RULE)
     for needed in ("rule", "cost"):
         if needed not in fields:
             raise document.place(entry).error(f"no {needed!r}: {_SOFT_RULE}")
     return Statement("soft rule", name, fields["rule"], fields["cost"], _is_fixed(document, fields))
 
 
-def _fields(document: Document, entry: Entry, known: tuple[str, ...], example: str) -> dict[str, Entry]:
+def fields_of(document: Document, entry: Entry, known: tuple[str, ...], example: str) -> dict[str, Entry]:
     fields = document.mapping(entry, example)
     for name, (key, value) in fields.items():
         if name not in known:
@@ -80,10 +80,12 @@ def _fields(document: Document, entry: Entry, known: tuple[str, ...], example: s
 
 
 def _is_fixed(document: Document, fields: dict[str, Entry]) -> bool:
-    if "fixed" not in fields:
-        return False
-    if (text := fields["fixed"].text.lower()) not in _TRUTHS:
-        raise document.place(fields["fixed"]).error("expected true or false")
+    return "fixed" in fields and truth_of(document, fields["fixed"])
+
+
+def truth_of(document: Document, entry: Entry) -> bool:
+    if (text := entry.text.lower()) not in _TRUTHS:
+        raise document.place(entry).error("expected true or false")
     return _TRUTHS[text]
 
 

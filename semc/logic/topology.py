@@ -1,0 +1,121 @@
+"""The shape of a graph: its layers, its short cycles, and orders that keep neighbours together."""
+
+from collections.abc import Iterator, Sequence
+from heapq import heappop, heappush
+from itertools import accumulate, combinations, count
+
+from semc.logic.formula import Graph
+
+Neighbours = Sequence[Sequence[int]]
+_MOST_NEIGHBOURS_PAIRED = 8  # so that a dense graph's cycles stay in proportion to its nodes
+
+
+def neighbours_of(graph: Graph, follows_direction: bool = False) -> list[list[int]]:
+    near: list[set[int]] = [set() for _ in range(graph.nodes)]
+    for u, v in graph.edges:
+        near[u].add(v)
+        if not follows_direction:
+            near[v].add(u)
+    return [sorted(nodes) for nodes in near]
+
+
+def edges_at(graph: Graph) -> list[list[int]]:
+    """For each node, the numbers of the edges that meet there."""
+    meeting: list[list[int]] = [[] for _ in range(graph.nodes)]
+    for number, edge in enumerate(graph.edges):
+        for node in edge:
+            meeting[node].append(number)
+    return meeting
+
+
+def distances_from(start: int, neighbours: Neighbours) -> dict[int, int]:
+    """Of the nodes that can be reached, nearest first."""
+    distances, queue = {start: 0}, [start]
+    for node in queue:
+        for near in neighbours[node]:
+            if near not in distances:
+                distances[near] = distances[node] + 1
+                queue.append(near)
+    return distances
+
+
+def short_cycles(neighbours: Neighbours) -> Iterator[tuple[int, ...]]:
+    """The nodes of triangles, and of squares with no diagonal. Of a dense graph, only some."""
+    adjacent = [set(near) for near in neighbours]
+    for lowest, near in enumerate(neighbours):
+        higher = [node for node in near if node > lowest][:_MOST_NEIGHBOURS_PAIRED]
+        for left, right in combinations(higher, 2):
+            if right in adjacent[left]:
+                yield lowest, left, right
+                continue
+            opposite = sorted((adjacent[left] & adjacent[right]) - adjacent[lowest])
+            for node in [node for node in opposite if node > lowest][:_MOST_NEIGHBOURS_PAIRED]:
+                yield lowest, left, node, right
+
+
+def positions_in(order: Sequence[int]) -> list[int]:
+    return sorted(range(len(order)), key=order.__getitem__)
+
+
+def narrow_order(neighbours: Neighbours) -> list[int]:
+    """An order in which few nodes wait for a later neighbour. It is their own, unless another is narrower."""
+    orders = [list(range(len(neighbours)))]
+    for starts in _far_ends(neighbours):
+        orders.append([node for start in starts for node in distances_from(start, neighbours)])
+        orders += [_grown(starts, neighbours, prefers_newest) for prefers_newest in (False, True)]
+    return min(orders, key=lambda order: _width(order, neighbours))
+
+
+def _far_ends(neighbours: Neighbours) -> tuple[list[int], list[int]]:
+    """For each component, two nodes that lie far apart."""
+    ends: tuple[list[int], list[int]] = [], []
+    seen: set[int] = set()
+    for node in range(len(neighbours)):
+        if node not in seen:
+            for found in ends:
+                distances = distances_from(node, neighbours)
+                node = max(distances, key=lambda far: (distances[far], -len(neighbours[far])))
+                found.append(node)
+            seen.update(distances)
+    return ends
+
+
+def _width(order: Sequence[int], neighbours: Neighbours) -> int:
+    """The most nodes that wait at once for a later neighbour."""
+    position = positions_in(order)
+    changes = [0] * len(order)
+    for node, near in enumerate(neighbours):
+        changes[position[node]] += 1
+        changes[max(position[other] for other in (node, *near))] -= 1
+    return max(accumulate(changes), default=0)
+
+
+def _grown(starts: Sequence[int], neighbours: Neighbours, prefers_newest: bool) -> list[int]:
+    """Each next node is a neighbour of the earlier ones that leaves the fewest of them waiting."""
+    placed: dict[int, None] = {}
+    awaited = [len(near) for near in neighbours]  # neighbours not placed yet
+    releases = [0] * len(neighbours)  # placed nodes that wait for this one alone
+    met: dict[int, int] = {}
+    clock = count(step=-1 if prefers_newest else 1)
+    candidates: list[tuple[int, int, int]] = []
+
+    def offer(node: int) -> None:
+        growth = (awaited[node] > 0) - releases[node]  # it only falls, so the latest offer comes up first
+        heappush(candidates, (growth, met.setdefault(node, next(clock)), node))
+
+    for start in starts:
+        offer(start)
+        while candidates:
+            if (node := heappop(candidates)[-1]) in placed:
+                continue
+            placed[node] = None
+            for near in neighbours[node]:
+                awaited[near] -= 1
+                if near not in placed:
+                    offer(near)
+            for waiting in (node, *neighbours[node]):
+                if waiting in placed and awaited[waiting] == 1:
+                    last = next(near for near in neighbours[waiting] if near not in placed)
+                    releases[last] += 1
+                    offer(last)
+    return list(placed)
