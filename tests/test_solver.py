@@ -22,9 +22,15 @@ from semc.logic.evaluate import holds, score_counts
 from semc.logic.signature import Signature
 from semc.logic.theory import Clauses, Theory
 from semc.query.batch import Batch
-from semc.solver import StateSolver, encoding, search, workers
+from semc.solver import StateSolver, encoding, search, trees, workers
 
 ROUNDING = 1e-4
+JOINED = [
+    ("e[10]", "spanning_tree(grid(2, 4), e)"),
+    ("e[7]", "connected([[0, 1], [1, 5], [1, 2], [2, 3], [3, 4], [4, 2], [5, 0]], e)"),
+    ("e[7]; t[3]", "connected(grid(2, 3), e, terminals=[t[0], 0, t[1], t[2], 0, 1])"),
+    ("x[10]", "connected(grid(2, 5), nodes=x)"),
+]
 FORMULAS = [
     ("x[6]", "x[0] xor x[1] xor x[2] xor x[5]"),
     ("x[6]", "at_least(2, x) and at_most(3, x[0], x[0], not x[1], x[2], not x[2])"),
@@ -39,6 +45,12 @@ FORMULAS = [
     ("t[4]: [A, B, C]", 'regular(t, "(A B* | C)* A")'),
     ("x[3, 3]", "permutation(x)"),
     ("e[4]; n[4]", "path(grid(2, 2), e, n)"),
+    ("e[7]", "path(grid(2, 3), e, [1, 5])"),
+    ("e[6]; s[2]", "directed_path([[0, 1], [1, 0], [1, 2], [2, 3], [3, 1], [0, 3]], e, [[s[0], s[1], 0, 0], 3])"),
+    ("x[9]", "node_path(grid(3, 3, diagonals=true), x, [1, 8])"),
+    ("x[6]; n[3]", "node_path(grid(2, 3), x, [n[0], 0, n[1], 0, 1, n[2]])"),
+    ("e[7]", "matching(grid(2, 3), e, perfect=true)"),
+    *JOINED,
 ]
 
 
@@ -80,6 +92,25 @@ def test_each_formula_by_itself_negated_nested_and_soft(variables, formula, use)
     partial = np.where(rng.random((12, states.shape[1])) < 0.3, -1.0, rng.choice(states, 12))
     expected = [((states[is_model] == row) | (row < 0)).all(axis=1).any() for row in partial]
     assert solver.holds(Batch(partial[:, :0], partial)).tolist() == expected
+
+
+@pytest.mark.parametrize(("variables", "formula"), JOINED)
+def test_cuts_join_nodes_as_flows_do(variables, formula, monkeypatch):
+    monkeypatch.setattr(trees, "_MOST_FLOWS", 0)
+    theory, rng = theory_with(variables, f"'{formula}'"), np.random.default_rng(0)
+    logits = rng.normal(size=(24, len(theory.signature.outputs)))
+    logits[::3][rng.random(logits[::3].shape) < 0.5] = -1e9
+    solver = assert_solves(theory, logits)[0]
+    assert holds(theory, solver.best(Batch(logits), work=0)[0] == 1).all()
+
+
+def test_a_large_spanning_tree_is_the_greedy_one():
+    nx = pytest.importorskip("networkx")
+    logits = np.random.default_rng(0).normal(size=(1, 112))
+    state, proved = StateSolver(theory_with("e[112]", "spanning_tree(grid(8, 8), e)")).best(Batch(logits))
+    graph = nx.Graph((*edge, {"weight": z}) for edge, z in zip(semc.grid(8, 8).edges, logits[0], strict=True))
+    expected = nx.maximum_spanning_tree(graph).size("weight")
+    assert proved.all() and (state * logits).sum() == pytest.approx(expected, abs=ROUNDING)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -1,7 +1,6 @@
 """A row's logits and weights as costs, which are whole numbers of any size."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +9,10 @@ from numpy.typing import NDArray
 from semc.proof.solver import FALSE, TRUE
 from semc.query.arrays import UNKNOWN
 from semc.solver.encoding import Encoding
+from semc.solver.model import Solution, values_of
 
 UNITS_IN_A_NAT = 2**20
 
-Solution = NDArray[np.int64]  # the value of each of CP-SAT's variables
 Costs = dict[int, int]  # for each symbol, what it costs to be true; for an integer, what each 1 costs
 
 
@@ -47,12 +46,6 @@ def problem_of(
     settled = {TRUE, FALSE, *map(abs, facts)}
     costs = {-s if gain > 0 else s: abs(gain) for s, gain in gains.items() if gain and s not in settled}
     return Problem(facts, costs)
-
-
-def values_of(symbols: Sequence[int] | NDArray[np.int64], solution: Solution) -> NDArray[np.int64]:
-    symbols = np.asarray(symbols, np.int64)
-    values = solution[np.abs(symbols) - 1]
-    return np.where(symbols > 0, values, 1 - values)
 
 
 def total(costs: Costs, solution: Solution) -> int:

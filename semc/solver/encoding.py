@@ -1,10 +1,12 @@
 """A theory as a CP-SAT model. The gates of the proofs give its meaning, but for what CP-SAT takes whole."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from semc.logic.formula import Formula, Linear, Variable, conjuncts, fold
+from semc.logic.graph_rules import GraphRule
 from semc.logic.structured import Arithmetic
 from semc.logic.theory import Theory, Transitions
 from semc.proof.encoding import gate_symbol, own_clauses
@@ -12,8 +14,9 @@ from semc.proof.scores import counted_symbols
 from semc.proof.solver import FALSE, TRUE
 from semc.query.batch import Spans
 from semc.query.columns import Columns
-from semc.solver.graphs import WHOLE_GRAPH_RULES
 from semc.solver.model import Model
+from semc.solver.paths import PATHS, require_path
+from semc.solver.trees import Tree, require_joined
 
 _LARGEST_SUM = 2**48  # CP-SAT's integers have 64 bits, and it needs room to combine sums
 
@@ -23,6 +26,7 @@ class Encoding:
 
     def __init__(self, theory: Theory, columns: Columns, spans: Spans) -> None:
         self.theory, self.model = theory, Model()
+        self.trees: list[Tree] = []
         signature = theory.signature
         # For each column, its symbol. A position past the spans has ended.
         self.symbols = np.full(len(signature.names), FALSE, np.int64)
@@ -32,7 +36,7 @@ class Encoding:
         self._named = dict(zip(signature.names, self.symbols.tolist(), strict=True))
 
         self.model.require(own_clauses(theory, self._named))
-        self._require([part for rule in theory.hard_rules for part in conjuncts(rule.formula)])
+        self._require([rule.formula for rule in theory.hard_rules])
         # For each weight of a score, the symbols that it counts.
         self.counted: list[list[int]] = [[] for _ in range(signature.score_weights)]
         for name, score in signature.scores.items():
@@ -41,20 +45,33 @@ class Encoding:
             if isinstance(counts := theory.scores[name].counts, Transitions):
                 self._balance_steps(counts.declaration)
 
-    def _require(self, parts: list[Formula]) -> None:
-        whole = [part for part in parts if type(part) in WHOLE_GRAPH_RULES or _weights(part) is not None]
-        is_whole = set(map(id, whole))
-        gates = [part for part in parts if id(part) not in is_whole]
-        symbols = iter(fold([*gates, *(arg for part in whole for arg in part.args)], self._gate))
+    def _require(self, formulas: list[Formula]) -> None:
+        parts = [part for formula in formulas for part in conjuncts(formula)]
+        for rule in [part for part in parts if isinstance(part, GraphRule)]:
+            parts += [part for condition in self._require_graph_rule(rule) for part in conjuncts(condition)]
+        sums = [(part, weights) for part in parts if (weights := _weights(part)) is not None]
+        gates = [part for part in parts if not isinstance(part, GraphRule) and _weights(part) is None]
+        symbols = iter(self._symbols_of([*gates, *(arg for part, _ in sums for arg in part.args)]))
         self.model.require([[next(symbols)] for _ in gates])
-        for part in whole:
-            args, weights = [next(symbols) for _ in part.args], _weights(part)
-            if weights is None:
-                WHOLE_GRAPH_RULES[type(part)](self.model, part, args)
-            elif set(weights) == {1}:
+        for part, weights in sums:
+            args = [next(symbols) for _ in part.args]
+            if set(weights) == {1}:
                 self.model.require_count(args, *_range(part, weights))
             else:
                 self.model.require_sum(zip(weights, args, strict=True), *_range(part, weights))
+
+    def _require_graph_rule(self, rule: GraphRule) -> list[Formula]:
+        """Returns the ordinary formulas that must hold besides."""
+        if isinstance(rule, PATHS):
+            require_path(self.model, rule, [self._symbols_of(block) for block in rule.blocks])
+            return []
+        conditions, links, members = rule.meaning()
+        if tree := require_joined(self.model, rule.graph, self._symbols_of(links), self._symbols_of(members)):
+            self.trees.append(tree)
+        return conditions
+
+    def _symbols_of(self, formulas: Sequence[Formula]) -> list[int]:
+        return fold(formulas, self._gate)
 
     def _gate(self, formula: Formula, args: list[int]) -> int:
         if isinstance(formula, Variable):

@@ -3,10 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
 from ortools.sat.python.cp_model import CpModel, Domain
 
 from semc.proof.solver import FALSE, TRUE, Solver
 
+Solution = NDArray[np.int64]  # the value of each of CP-SAT's variables
+Arc = tuple[int, int, int]  # a tail, a head, and the symbol that says it is taken
 Terms = Iterable[tuple[int, int]]  # a weight, and the symbol or integer that it multiplies
 
 
@@ -16,21 +20,19 @@ class Model(Solver):
     def __init__(self) -> None:
         self.cp_model = CpModel()
         self._proto = self.cp_model.proto
-        super().__init__()
-        self._sat = _Clauses(self.cp_model)
-        self._proto.variables.add().domain.extend([1, 1])
+        self._proto.variables.add().domain.extend([1, 1])  # TRUE
+        super().__init__(_Clauses(self.cp_model))
 
     def fresh(self) -> int:
-        return self.integer(1)
+        return self.integer(0, 1)
 
-    def integer(self, most: int) -> int:
-        """From 0."""
-        self._proto.variables.add().domain.extend([0, most])
+    def integer(self, least: int, most: int) -> int:
+        self._proto.variables.add().domain.extend([least, most])
         return super().fresh()
 
-    def require_sum(self, terms: Terms, low: int, high: int) -> None:
+    def require_sum(self, terms: Terms, low: int, high: int, only_if: Sequence[int] = ()) -> None:
         terms = [(weight, symbol) for weight, symbol in terms if weight and symbol != FALSE]
-        add_sum(self.cp_model, terms, Domain(low, high))
+        add_sum(self.cp_model, terms, Domain(low, high), only_if)
 
     def require_count(self, symbols: Sequence[int], low: int, high: int) -> None:
         """CP-SAT reasons best about the common counts when it is told which they are."""
@@ -45,13 +47,15 @@ class Model(Solver):
 
     def sum_within(self, terms: Terms, low: int, high: int) -> int:
         terms, gate, within = list(terms), self.fresh(), Domain(low, high)
-        add_sum(self.cp_model, terms, within, only_if=gate)
-        add_sum(self.cp_model, terms, within.complement(), only_if=-gate)
+        add_sum(self.cp_model, terms, within, only_if=[gate])
+        add_sum(self.cp_model, terms, within.complement(), only_if=[-gate])
         return gate
 
-    def require_circuit(self, arcs: Sequence[tuple[int, int, int]]) -> None:
-        """The true arcs, each a tail, a head and a symbol, are one cycle, and a loop at each other node."""
-        tails, heads, symbols = zip(*arcs, strict=True)
+    def require_circuit(self, arcs: Sequence[Arc]) -> None:
+        """The true arcs are one cycle, and a loop at each other node."""
+        tails, heads, symbols = zip(
+            *(arc for arc in arcs if arc[2] != FALSE or arc[0] == arc[1]), strict=True
+        )
         circuit = self._proto.constraints.add().circuit
         circuit.tails.extend(tails)
         circuit.heads.extend(heads)
@@ -78,9 +82,21 @@ def copy_of(cp_model: CpModel) -> CpModel:
     return twin
 
 
+def values_of(symbols: Sequence[int] | NDArray[np.int64], solution: Solution) -> NDArray[np.int64]:
+    symbols = np.asarray(symbols, np.int64)
+    values = solution[np.abs(symbols) - 1]
+    return np.where(symbols > 0, values, 1 - values)
+
+
 def literals(symbols: Iterable[int]) -> list[int]:
     """CP-SAT writes the negation of variable v as -v - 1."""
     return [symbol - 1 if symbol > 0 else symbol for symbol in symbols]
+
+
+def set_value(cp_model: CpModel, symbol: int, value: int) -> None:
+    """Whatever its domain was."""
+    domain = cp_model.proto.variables[symbol - 1].domain
+    domain[0] = domain[1] = value
 
 
 def add_clause(cp_model: CpModel, symbols: Iterable[int]) -> None:
@@ -91,11 +107,10 @@ def add_facts(cp_model: CpModel, symbols: Iterable[int]) -> None:
     cp_model.proto.constraints.add().bool_and.literals.extend(literals([TRUE, *symbols]))
 
 
-def add_sum(cp_model: CpModel, terms: Terms, allowed: Domain, only_if: int = TRUE) -> None:
+def add_sum(cp_model: CpModel, terms: Terms, allowed: Domain, only_if: Sequence[int] = ()) -> None:
     weights, constant = by_variable(terms)
     constraint = cp_model.proto.constraints.add()
-    if only_if != TRUE:
-        constraint.enforcement_literal.extend(literals([only_if]))
+    constraint.enforcement_literal.extend(literals(only_if))
     constraint.linear.vars.extend(list(weights))
     constraint.linear.coeffs.extend(list(weights.values()))
     constraint.linear.domain.extend(allowed.addition_with(Domain(-constant, -constant)).flattened_intervals())

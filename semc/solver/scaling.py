@@ -10,9 +10,10 @@ import math
 import numpy as np
 from ortools.sat.python.cp_model import CpModel, Domain
 
-from semc.solver.costs import Costs, Solution, total
-from semc.solver.model import add_facts, add_sum, copy_of
+from semc.solver.costs import Costs, total
+from semc.solver.model import Solution, add_facts, add_sum, copy_of
 from semc.solver.search import Outcome, minimise
+from semc.solver.trees import Tree
 from semc.solver.workers import Workers
 
 _LARGEST_COST = 2**32
@@ -21,7 +22,7 @@ _COARSE_STEPS = 2**16
 Ceilings = dict[int, int]  # of the integers among the costs
 
 
-def cheapest(model: CpModel, workers: Workers, costs: Costs, work: float) -> Outcome:
+def cheapest(model: CpModel, trees: list[Tree], workers: Workers, costs: Costs, work: float) -> Outcome:
     """As `minimise`, for costs of any size."""
     left, is_proved = costs, True
     found: list[Solution] = []
@@ -29,9 +30,8 @@ def cheapest(model: CpModel, workers: Workers, costs: Costs, work: float) -> Out
     while True:
         is_last = max(map(abs, left.values()), default=0) <= _LARGEST_COST
         unit, coarse, rests = (1, left, {}) if is_last else _coarsened(left)
-        outcome = minimise(
-            model, workers, coarse, work if is_last else work / 2, found[-1] if found else None
-        )
+        start = found[-1] if found else None
+        outcome = minimise(model, trees, workers, coarse, work if is_last else work / 2, start)
         if outcome.solution is None:
             return outcome
         found.append(solution := outcome.solution)

@@ -6,13 +6,15 @@ import numpy as np
 from ortools.sat.python.cp_model import INFEASIBLE, MODEL_INVALID, OPTIMAL, UNKNOWN, CpModel, CpSolver
 
 from semc.errors import LimitError
-from semc.solver.costs import Costs, Solution, total
-from semc.solver.model import by_variable, copy_of
+from semc.solver.costs import Costs, total
+from semc.solver.model import Solution, add_clause, by_variable, copy_of, set_value
 from semc.solver.strategies import CLAUSES, GREEDY, NEIGHBOURHOODS, RELAXATION, THOROUGH
+from semc.solver.trees import Tree
 from semc.solver.workers import Workers
 
 MOST_WORK_FOR_ANY = 300.0  # of the search for a first solution, unless a row is allowed more than that
 _QUICK_TRY = 0.3
+_LEAST_WORK_OF_A_ROUND = 0.002  # CP-SAT does not count the reading of a model
 
 
 class Outcome(NamedTuple):
@@ -35,11 +37,19 @@ def any_solution(model: CpModel, workers: Workers, work: float = 0.0) -> Solutio
     )
 
 
-def minimise(model: CpModel, workers: Workers, costs: Costs, work: float, start: Solution | None) -> Outcome:
+def minimise(
+    model: CpModel, trees: list[Tree], workers: Workers, costs: Costs, work: float, start: Solution | None
+) -> Outcome:
     """With no solution only if there is none: the limit on work is for improving one, and for the proof."""
     if not costs:
         return Outcome(any_solution(model, workers, work) if start is None else start, True)
     best, spent = start, 0.0
+    if trees:
+        model = copy_of(model)
+        outcome = _by_cuts(model, trees, workers, costs, 0.2 * work)
+        if outcome.is_proved:
+            return outcome
+        spent = outcome.work
     # Each strategy runs until this share of the work has been spent in all.
     for strategy, share in ((RELAXATION, 0.3), (NEIGHBOURHOODS, 0.7), (THOROUGH, 1.0)):
         outcome = _run(_aimed(model, costs, best), workers, strategy, share * work - spent)
@@ -53,6 +63,26 @@ def minimise(model: CpModel, workers: Workers, costs: Costs, work: float, start:
         if best is None and (best := any_solution(model, workers, work)) is None:
             return Outcome(None, True, spent)
     return Outcome(best, False, spent)
+
+
+def _by_cuts(model: CpModel, trees: list[Tree], workers: Workers, costs: Costs, work: float) -> Outcome:
+    """Allow the trees cycles, and cut off each that the best solution has. The model keeps the cuts."""
+    loose, spent = _aimed(model, costs, None), 0.0
+    for tree in trees:
+        set_value(loose, tree.has_depths, 0)
+    while True:
+        solution, is_proved, used = _run(loose, workers, RELAXATION, work - spent)
+        spent += max(used, _LEAST_WORK_OF_A_ROUND)
+        if solution is None or not is_proved:
+            return Outcome(None, is_proved, spent)
+        cuts = [cut for tree in trees for cut in tree.cuts(solution)]
+        if not cuts:
+            for tree in trees:
+                tree.write_depths(solution)
+            return Outcome(solution, True, spent)
+        for cut in cuts:
+            add_clause(model, cut)
+            add_clause(loose, cut)
 
 
 def _cheapest_of(solutions: list[Solution | None], costs: Costs) -> Solution | None:

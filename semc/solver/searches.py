@@ -11,9 +11,9 @@ from semc.logic.evaluate import Bools
 from semc.logic.theory import Theory
 from semc.query.batch import Spans
 from semc.query.columns import Columns
-from semc.solver.costs import UNITS_IN_A_NAT, known_symbols, problem_of, total, values_of
+from semc.solver.costs import UNITS_IN_A_NAT, known_symbols, problem_of, total
 from semc.solver.encoding import Encoding
-from semc.solver.model import add_clause, add_facts, copy_of
+from semc.solver.model import add_clause, add_facts, copy_of, values_of
 from semc.solver.scaling import cheapest
 from semc.solver.search import any_solution
 from semc.solver.workers import Workers
@@ -56,7 +56,7 @@ class Searches:
             found: list[tuple[int, Bools]] = []
             proved = 0  # so many of the first are
             for _ in range(k):
-                solution, is_proved, _ = cheapest(model, workers, costs, work)
+                solution, is_proved, _ = cheapest(model, encoding.trees, workers, costs, work)
                 if solution is None:
                     break
                 proved += is_proved and proved == len(found)
