@@ -46,7 +46,10 @@ FORMULAS = [
     ("x[3, 3]", "permutation(x)"),
     ("e[4]; n[4]", "path(grid(2, 2), e, n)"),
     ("e[7]", "path(grid(2, 3), e, [1, 5])"),
-    ("e[6]; s[2]", "directed_path([[0, 1], [1, 0], [1, 2], [2, 3], [3, 1], [0, 3]], e, [[s[0], s[1], 0, 0], 3])"),
+    (
+        "e[6]; s[2]",
+        "directed_path([[0, 1], [1, 0], [1, 2], [2, 3], [3, 1], [0, 3]], e, [[s[0], s[1], 0, 0], 3])",
+    ),
     ("x[9]", "node_path(grid(3, 3, diagonals=true), x, [1, 8])"),
     ("x[6]; n[3]", "node_path(grid(2, 3), x, [n[0], 0, n[1], 0, 1, n[2]])"),
     ("e[7]", "matching(grid(2, 3), e, perfect=true)"),

@@ -1,8 +1,8 @@
 """Nodes that must be joined: a tree of true links grows from the first member, and reaches the others.
 
 That each reached node has one way in still allows cycles, which the root never reaches. With few members, a
-flow to each rules those out. Otherwise depths do, but they tell the relaxation nothing. So a search first goes
-without them, and cuts off each cycle that it meets.
+flow to each rules those out. Otherwise depths do, but they tell the relaxation nothing. So a search first
+goes without them, and cuts off each cycle that it meets.
 """
 
 from collections import defaultdict
@@ -23,11 +23,12 @@ class Tree(NamedTuple):
     has_depths: int  # a symbol that is fixed as true, and without which the depths are free
 
     def cuts(self, solution: Solution) -> list[list[int]]:
-        """Clauses that the solution breaks: there is a way into each cycle, and into all that hangs from it."""
+        """Clauses that the solution breaks: a way leads into each cycle, and into all that hangs from it."""
         parents, depths = self._grown(solution)
         hanging: dict[frozenset[int], set[int]] = defaultdict(set)
         for node in sorted(parents.keys() - depths.keys()):
-            trail, above = {}, node
+            trail: dict[int, int] = {}  # each node above this one, and how far
+            above = node
             while above not in trail:
                 trail[above], above = len(trail), parents[above]
             hanging[frozenset(list(trail)[trail[above] :])].add(node)
