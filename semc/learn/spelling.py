@@ -6,7 +6,7 @@ negated: `2n + 1` is the negation of `2n`. Node 0 is false, then come the column
 
 from functools import reduce
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from semc.logic.formula import (
     conjuncts,
     fold,
 )
-from semc.logic.graph_rules import GraphRule
+from semc.logic.graph_rules import GraphRule, SimplePath
 from semc.logic.signature import Signature
 from semc.logic.structured import Structured
 from semc.logic.theory import Last, Rule, Tally, Theory, Transitions
@@ -45,7 +45,7 @@ class Spelling(NamedTuple):
 def spelling_of(theory: Theory, kept: np.ndarray) -> Spelling:
     """Over these of the signature's columns. The other positions of sequences are past the end."""
     speller = _Speller(theory, kept)
-    parts = [part for rule in theory.rules for part in conjuncts(rule.formula)]
+    parts = [part for rule in theory.rules for part in _conjuncts(rule.formula)]
     holding = [*map(speller.clause, theory.clauses), *fold(parts, speller.reference)]
     terms = [(reference ^ 1, HARD) for reference in holding]
     for name, rule in theory.scores.items():
@@ -53,6 +53,16 @@ def spelling_of(theory: Theory, kept: np.ndarray) -> Spelling:
         terms += [(reference, start + weight) for reference, weight in speller.counted(rule.counts)]
     terms = [term for term in terms if term[0] != FALSE]
     return Spelling(*(np.array(rows, np.int32).reshape(-1, 2) for rows in (speller.gates, terms)))
+
+
+def _conjuncts(formula: Formula) -> list[Formula]:
+    """A graph rule's conditions count one by one, as they would if they had been written out."""
+    parts = conjuncts(formula)
+    return [each for part in parts for each in (conjuncts(expanded(part)) if _is_expanded(part) else [part])]
+
+
+def _is_expanded(formula: Formula) -> TypeGuard[GraphRule]:
+    return isinstance(formula, GraphRule) and not isinstance(formula, SimplePath)
 
 
 class _StandIn(Variable):
@@ -66,7 +76,7 @@ class _StandIn(Variable):
 
 
 class _Speller:
-    """Counts, sums and graph rules are spelt as diagrams: (x and then) or (not x and otherwise)."""
+    """Counts, sums and `path` are spelt as decision diagrams: (x and then) or (not x and otherwise)."""
 
     def __init__(self, theory: Theory, kept: np.ndarray) -> None:
         self._theory, self._columns = theory, len(kept)
@@ -132,18 +142,18 @@ class _Speller:
                 return self.both(self.any([args[0] ^ 1, args[1]]), self.any([args[0], args[1] ^ 1]))
             case Xor():
                 return reduce(lambda odd, arg: self.choose(arg, odd, odd ^ 1), args, FALSE)
-            case Structured():
+            case Structured() | GraphRule() if not isinstance(formula, SimplePath):
                 stand_ins = [_StandIn(arg) for arg in args]
                 return fold([expanded(formula.with_args(stand_ins))], self.reference)[0]
-        assert isinstance(formula, Linear | GraphRule)
+        assert isinstance(formula, Linear | SimplePath)
         diagram, nodes = diagram_of(formula, self._order(formula)), [FALSE, TRUE]
         for (argument,), (if_false, if_true) in diagram.decisions:
             nodes.append(self.choose(args[argument], nodes[if_false], nodes[if_true]))
         return nodes[diagram.root]
 
     def _order(self, formula: Formula) -> list[int]:
-        """As written, except that a graph rule's diagram stays small only in a sweep across its graph."""
-        if not isinstance(formula, GraphRule):
+        """As written, except that a path's diagram stays small only in a sweep across its graph."""
+        if not isinstance(formula, SimplePath):
             return list(range(len(formula.args)))
         names = tuple(map(str, range(len(formula.args))))
         args = [Variable(name) for name in names]

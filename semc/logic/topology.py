@@ -63,6 +63,7 @@ def narrow_order(neighbours: Neighbours) -> list[int]:
     for starts in _far_ends(neighbours):
         orders.append([node for start in starts for node in distances_from(start, neighbours)])
         orders += [_grown(starts, neighbours, prefers_newest) for prefers_newest in (False, True)]
+        orders.append([node for start in starts for node in _small_branches_first(start, neighbours)])
     return min(orders, key=lambda order: _width(order, neighbours))
 
 
@@ -88,6 +89,22 @@ def _width(order: Sequence[int], neighbours: Neighbours) -> int:
         changes[position[node]] += 1
         changes[max(position[other] for other in (node, *near))] -= 1
     return max(accumulate(changes), default=0)
+
+
+def _small_branches_first(root: int, neighbours: Neighbours) -> list[int]:
+    """Depth first down the tree of shortest paths. On a tree, only logarithmically many nodes wait."""
+    distances = distances_from(root, neighbours)
+    children: dict[int, list[int]] = {node: [] for node in distances}
+    sizes = dict.fromkeys(distances, 1)
+    for node in reversed(list(distances)[1:]):
+        parent = min(neighbours[node], key=distances.__getitem__)
+        children[parent].append(node)
+        sizes[parent] += sizes[node]
+    order, stack = [], [root]
+    while stack:
+        order.append(stack.pop())
+        stack += sorted(children[order[-1]], key=sizes.__getitem__, reverse=True)
+    return order
 
 
 def _grown(starts: Sequence[int], neighbours: Neighbours, prefers_newest: bool) -> list[int]:

@@ -11,9 +11,12 @@ from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
+from oracle import graph_rule_holds
 from valued import source_of
 
 import semc
+from semc.logic.formula import Graph
+from semc.logic.graph_rules import Connected, DirectedPath, NodePath, Region, SimplePath, SpanningTree
 
 
 class Variable(NamedTuple):
@@ -163,6 +166,32 @@ def softmax_list(problem):
     problem.rules.append(lambda s: s["h"][0] != s["h"][2])
 
 
+def graphs(problem):
+    """A triangle with a tail, whose edges and nodes are both as many as the variables."""
+    pairs = ((0, 1), (1, 2), (0, 2), (2, 3))
+    problem.source["graphs"] = {
+        "kite": [list(pair) for pair in pairs],
+        "arrows": {"edges": [list(pair) for pair in pairs], "directed": True},
+    }
+    first, last = (1, 0, 0, 0), (0, 0, 0, 1)
+
+    def atom(text, kind, *constants):
+        return text, lambda s: graph_rule_holds(kind, Graph(4, pairs), (*s["w"], *constants))
+
+    atoms = [
+        atom("path(kite, w, [0, 3])", SimplePath, 1, 0, 0, 1),
+        atom("directed_path(arrows, w, [0, 3])", DirectedPath, *first, *last),
+        atom("node_path(kite, w, [0, 3])", NodePath, 1, 0, 0, 1),
+        atom("spanning_tree(kite, w)", SpanningTree),
+        atom("connected(kite, w, terminals=[0, 1])", Connected, 1, 1, 0, 0),
+        ("matching(kite, w)", lambda s: sum(s["w"]) < 2 or s["w"] == (1, 0, 0, 1)),
+    ]
+    problem.declare("w[4]", Variable("w", (4,)), *atoms)
+    text, holds = atom("connected(kite, nodes=w)", Region)
+    problem.state(text)
+    problem.rules.append(holds)
+
+
 def derived(problem):
     a, b = problem.pick(2)
     problem.source["derived"] += [{"d": "1..4"}, "e"]
@@ -211,7 +240,7 @@ def soft(problem):
 FEATURES = {
     feature.__name__: feature
     for feature in (
-        *(booleans, tags, named, bits, integers, softmax_array, softmax_list),
+        *(booleans, tags, named, bits, integers, softmax_array, softmax_list, graphs),
         *(derived, hidden, scores, transitions, soft),
     )
 }
