@@ -40,6 +40,9 @@ def compile(
     timeout: float | None = None,
     max_memory: int | None = None,
     allow_unsat: bool = False,
+    split: bool = False,
+    whole_work: float | None = None,
+    part_edges: int | None = None,
     ignore_header: bool = False,
     part_of: bool = False,
     project: bool | None = None,
@@ -57,11 +60,16 @@ def compile(
     and `max_memory` in bytes. `cache` applies to files: True, False or a folder. The options from
     `ignore_header` to `path_separator` say how to read a file, as those of `semc compile` do.
     For formulas, `derived` and `hidden` list variables that get no logit, and `scores` names each score.
+    With `split`, a constraint that takes more than `whole_work` million steps is compiled in parts of up to
+    `part_edges` edges, and is then not `exact`.
     """
     budget = Budget(timeout, max_memory)
     options = Options(
         backend=backend,
         allow_unsat=allow_unsat,
+        split=split,
+        whole_work=whole_work,
+        part_edges=part_edges,
         ignore_header=ignore_header,
         part_of=part_of,
         project=project,
@@ -76,6 +84,7 @@ def compile(
         refuse_inapplicable([], options, "the formula")
         theory = theory_from(source, variables, derived=derived, hidden=hidden, scores=scores)
         built = build_theory(theory, options, budget)
+        log_notes(built.notes)
         return Constraint(Artifact(built.data, "the formula"))
     _refuse_formula_options(derived, hidden, scores)
     options = replace(options, variables=_count_or_names(variables))

@@ -8,13 +8,14 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, Literal, NamedTuple, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from semc import limits, semiring
 from semc.artifact.file import Artifact
+from semc.circuit.circuit import Circuit
 from semc.engine import queries
 from semc.errors import InputError
 from semc.files import write_atomically
@@ -27,6 +28,9 @@ from semc.query.forms import Context, Form, Forms
 from semc.query.libraries import NUMPY
 from semc.query.states import Given, StateReader
 from semc.query.top_k import top_k
+
+if TYPE_CHECKING:
+    from semc.split.distribution import SplitDistribution
 
 Floats = NDArray[np.floating]
 Numbers = NDArray[np.number]  # zeros and ones if flat, and otherwise integers
@@ -59,6 +63,11 @@ class TopK(NamedTuple, Generic[States]):
     log_prob: Floats  # (..., K), conditioned; -inf where a row has fewer than K possible models
 
 
+class Best(NamedTuple, Generic[States]):
+    states: States  # always valid
+    proved: NDArray[np.bool_]  # for each row: whether no valid state is more probable
+
+
 class Constraint:
     """A certified circuit over named outputs. Get one from `semc.compile` or `semc.load`.
 
@@ -72,10 +81,16 @@ class Constraint:
     """
 
     def __init__(self, artifact: Artifact) -> None:
-        self.artifact, self.circuit, self.signature = artifact, artifact.circuit, artifact.signature
+        self.artifact, self.signature = artifact, artifact.signature
         self.variables = list(self.signature.outputs)
         self.forms = Forms(self.signature)
-        self.distribution = Distribution(self.circuit, self.forms.columns)
+        self.split: SplitDistribution | None = None
+        if artifact.parts:
+            with no_fork():
+                from semc.split import distribution as split
+
+            self.split = split.SplitDistribution(artifact, self.forms.columns)
+        self.distribution = self.split or Distribution(artifact.circuit, self.forms.columns)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (self.artifact.data, self.artifact.name)
@@ -84,14 +99,13 @@ class Constraint:
         return self  # it never changes
 
     def __repr__(self) -> str:
-        return (
-            f"<Constraint: {len(self.variables):,} variables, {self.circuit.edges:,} edges, {self.backend}>"
-        )
+        sizes = f"{len(self.variables):,} variables, {self.artifact.edges:,} edges"
+        return f"<Constraint: {sizes}, {self.backend}{'' if self.exact else ', approximate'}>"
 
     def _repr_html_(self) -> str:
         with no_fork():
             from semc.logic.notebook import theory_html
-        sizes = {"variables": len(self.variables), "edges": self.circuit.edges}
+        sizes = {"variables": len(self.variables), "edges": self.artifact.edges}
         return theory_html(self.theory, {**sizes, "backend": self.backend})
 
     @property
@@ -101,7 +115,11 @@ class Constraint:
     @property
     def exact(self) -> bool:
         """False if it was compiled in parts, so that its loss and marginals are approximate."""
-        return True
+        return self.split is None
+
+    @property
+    def circuit(self) -> Circuit:
+        return self.artifact.circuit
 
     @property
     def theory(self) -> Theory:
@@ -115,6 +133,8 @@ class Constraint:
 
     @cached_property
     def model_count(self) -> int:
+        if not self.exact:
+            raise self.artifact.needs_whole("the model count")
         return semiring.evaluate(self.circuit, semiring.COUNTING)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -138,6 +158,17 @@ class Constraint:
         batch, form, are_probs = self._read(**inputs)
         query = queries.LOSS_OF_PROBS if are_probs else queries.LOSS
         return self.forms.per_row(form, self.distribution.run(query, batch)[0])
+
+    @overload
+    def lower_bound(self, **inputs: Unpack[Arrays]) -> Floats: ...
+    @overload
+    def lower_bound(self, **inputs: Unpack[NamedArrays]) -> Floats: ...
+    def lower_bound(self, **inputs: Any) -> Any:
+        """What the true loss is at least: the largest loss of one part, or the loss itself if it is exact."""
+        if not self.split:
+            return self.loss(**inputs)
+        batch, form = self._logits(**inputs)
+        return self.forms.per_row(form, self.split.lower_bound(batch))
 
     @overload
     def loss_and_grad(
@@ -194,9 +225,30 @@ class Constraint:
     @overload
     def mode(self, **inputs: Unpack[NamedArrays]) -> dict[str, Numbers]: ...
     def mode(self, **inputs: Any) -> Any:
-        """The most probable model."""
+        """The most probable model. If the constraint is split, see `best`."""
         batch, form = self._logits(**inputs)
         return self.forms.states(NUMPY, form, self.distribution.conditioned(queries.BEST, batch)[1])
+
+    @overload
+    def best(self, *, work: float | None = ..., **inputs: Unpack[Arrays]) -> Best[Numbers]: ...
+    @overload
+    def best(
+        self, *, work: float | None = ..., **inputs: Unpack[NamedArrays]
+    ) -> Best[dict[str, Numbers]]: ...
+    def best(self, *, work: float | None = None, **inputs: Any) -> Best[Any]:
+        """A model for each row, and whether it is proved to be the most probable.
+
+        Only a split constraint can fail to prove that. Its solver may do `work` for each row: 1 by default,
+        which is about a second's worth.
+        """
+        batch, form = self._logits(**inputs)
+        if self.split:
+            ranked, _, proved = self.split.ranked(1, batch, work)
+            states, proved = ranked[:, 0], proved[:, 0]
+        else:
+            states = self.distribution.conditioned(queries.BEST, batch)[1]
+            proved = np.ones(len(states), np.bool_)
+        return Best(self.forms.states(NUMPY, form, states), self.forms.per_row(form, proved))
 
     @overload
     def top_k(self, k: int, **inputs: Unpack[Arrays]) -> TopK[Numbers]: ...
@@ -206,7 +258,7 @@ class Constraint:
         """The k most probable models, or as many as any row has."""
         batch, form = self._logits(**inputs)
         k, rows = _count(k, "k", batch), len(batch.inputs)
-        states, log_prob = in_blocks(partial(top_k, self.distribution, k), batch, k * batch.inputs.shape[1])
+        states, log_prob, _ = self.ranked(k, batch)
         found = int((log_prob > -math.inf).sum(axis=1).max()) if rows else k
         states = states[:, :found].reshape(rows * found, states.shape[2])
         return TopK(
@@ -277,6 +329,15 @@ class Constraint:
             from semc.softmax import with_groups
 
         return Constraint(with_groups(self.artifact, self.distribution, self.forms.ports, groups))
+
+    def ranked(
+        self, k: int, batch: Batch, work: float | None = None
+    ) -> tuple[np.ndarray, np.ndarray, NDArray[np.bool_]]:
+        """Of a flat batch: (rows, k, columns) models, their log-probabilities, and which ranks are proved."""
+        if self.split:
+            return self.split.top_k(k, batch, work)
+        states, log_prob = in_blocks(partial(top_k, self.distribution, k), batch, k * batch.inputs.shape[1])
+        return states, log_prob, np.ones(log_prob.shape, np.bool_)
 
     def _read(self, probs: Any = None, logits: Any = None, **context: Any) -> tuple[Batch, Form, bool]:
         """The batch, its form, and whether it holds probabilities."""

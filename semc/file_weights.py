@@ -17,6 +17,8 @@ def loss_of_file_weights(alpha: Constraint, given: Given) -> np.ndarray:
     """Minus its logarithm, as one row. The weights of a variable that is given are 1 and 0."""
     weights, name = alpha.signature.file_weights, alpha.artifact.name
     assert weights is not None
+    if not alpha.exact:
+        raise alpha.artifact.needs_whole("the count under the source's weights")
     if np.isnan(weights).any():
         raise InputError(
             f"{name}: the source has a weight beyond the range of float64 (1e-308 to 1e308): "

@@ -1,6 +1,8 @@
 """The options that decide an artifact's bytes."""
 
+import math
 from dataclasses import asdict, dataclass, fields
+from numbers import Real
 from typing import Any, Literal, get_args
 
 from semc.errors import InputError
@@ -11,7 +13,11 @@ BACKENDS: tuple[str, ...] = get_args(Backend)
 HierarchyLayout = Literal["edges", "paths", "levels"]
 HIERARCHY_LAYOUTS: tuple[str, ...] = get_args(HierarchyLayout)
 
-COMPILER_OPTIONS = ("backend", "allow_unsat")  # the others say how to read a file
+WHOLE_WORK, PART_EDGES = 10.0, 20_000  # the budgets of a split, unless others are given
+_SPLIT_BUDGETS = ("whole_work", "part_edges")
+SPLIT_OPTIONS = ("split", *_SPLIT_BUDGETS)
+
+COMPILER_OPTIONS = ("backend", "allow_unsat", *SPLIT_OPTIONS)  # the others say how to read a file
 TABLE_OPTIONS = ("layout", "child_column", "parent_column", "header", "separator", "path_separator")
 
 
@@ -22,6 +28,9 @@ class Options:
     ignore_header: bool = False  # accept a file that is shorter than its header declares
     variables: int | tuple[str, ...] | None = None  # the columns' count, or their names in order
     part_of: bool = False  # in OBO, a class implies what it is part of, too
+    split: bool = False  # compile in parts if the whole does not fit
+    whole_work: float | None = None  # in millions of steps: what the whole may take before it is split
+    part_edges: int | None = None  # the size up to which parts are joined
     # From here on, None leaves it to the file.
     project: bool | None = None  # whether a DIMACS file's set of variables is a projection
     layout: HierarchyLayout | None = None
@@ -36,10 +45,18 @@ class Options:
             raise InputError(f"unknown back end {self.backend!r}: choose from {', '.join(BACKENDS)}")
         if self.layout is not None and self.layout not in HIERARCHY_LAYOUTS:
             raise InputError(f"unknown layout {self.layout!r}: choose from {', '.join(HIERARCHY_LAYOUTS)}")
-        for name in ("allow_unsat", "ignore_header", "part_of", "project", "header"):
+        for name in ("allow_unsat", "split", "ignore_header", "part_of", "project", "header"):
             # pandas' `header=0` says that there is one, so a number is not taken for a truth value.
             if not isinstance(value := getattr(self, name), bool | None):
                 raise InputError(f"{name} is true or false, and this is {value!r}")
+        for name, kind in zip(_SPLIT_BUDGETS, (float, int), strict=True):
+            if (value := getattr(self, name)) is None:
+                continue
+            if not self.split:
+                raise InputError(f"{flag(name, self)} is a budget of --split, and means nothing without it")
+            if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+                raise InputError(f"{name} is a number from 0, and this is {value!r}")
+            object.__setattr__(self, name, kind(value))
         for name in ("child_column", "parent_column"):
             if isinstance(value := getattr(self, name), bool) or not isinstance(value, str | int | None):
                 raise InputError(f"{name} is a column's name, or its number from 1, and this is {value!r}")
@@ -60,9 +77,8 @@ class Options:
 
     def recorded(self) -> dict[str, Any]:
         """What a header holds. Options left to the file are left out, so a new one makes nothing stale."""
-        return {
-            name: value for name, value in asdict(self).items() if value is not None or name == "variables"
-        }
+        fields = asdict(self) | {"split": self.split or None}
+        return {name: value for name, value in fields.items() if value is not None or name == "variables"}
 
 
 def flag(name: str, options: Options) -> str:

@@ -10,6 +10,7 @@ from semc.artifact.file import Artifact
 from semc.build.request import build_theory
 from semc.engine import queries
 from semc.errors import InputError
+from semc.options import SPLIT_OPTIONS, Options
 from semc.query.arrays import UNKNOWN
 from semc.query.batch import Batch
 from semc.query.distribution import Distribution
@@ -34,10 +35,15 @@ def with_groups(
             raise InputError(
                 f"{signature.names[column]!r} is derived or in a sequence, so it cannot join a softmax"
             )
-    if _have_one_true_column(distribution, groups):
+    if not artifact.parts and _have_one_true_column(distribution, groups):
         return Artifact(artifact.data_with_softmax(groups), artifact.name)
     grouped = replace(signature, softmax=(*signature.softmax, *groups))
-    return Artifact(build_theory(replace(artifact.theory, signature=grouped)).data, artifact.name)
+    options = Options(
+        **{key: artifact.header.options[key] for key in SPLIT_OPTIONS if key in artifact.header.options}
+    )
+    if artifact.parts:
+        options = replace(options, whole_work=0)
+    return Artifact(build_theory(replace(artifact.theory, signature=grouped), options).data, artifact.name)
 
 
 def _columns(ports: Ports, group: str | Iterable[str]) -> list[list[int]]:

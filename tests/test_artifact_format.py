@@ -149,9 +149,9 @@ def test_a_wrong_index_is_refused_on_load(stored, path, value, what):
 
 def test_a_file_that_needs_a_later_feature_says_so(stored):
     def change(parts):
-        parts["header"] |= {"needs": ["parts"], "parts": 3}
+        parts["header"] |= {"needs": ["holograms"], "parts": 3}
 
-    with pytest.raises(InputError, match="uses parts, which is new; upgrade semc"):
+    with pytest.raises(InputError, match="uses holograms, which is new; upgrade semc"):
         Artifact(repacked(stored[1], change), "a.semc")
 
 

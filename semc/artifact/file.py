@@ -7,8 +7,10 @@ import numpy as np
 
 from semc import limits
 from semc.artifact.header import ARTIFACT, FORMAT_VERSION, Header, read_header
+from semc.artifact.parts import Parts, parts_of
 from semc.circuit.circuit import Circuit
 from semc.circuit.vtree import Vtree
+from semc.errors import InputError
 from semc.forks import cached_property
 from semc.logic.flat import from_arrays, to_arrays
 from semc.logic.flat_signature import require, signature_arrays, signature_of
@@ -27,8 +29,15 @@ def encode(header: Header, theory: Theory, circuit: Circuit, vtree: Vtree | None
     return ARTIFACT.pack(asdict(replace(header, sizes=signature_sizes(theory.signature))), arrays)
 
 
+def encode_parts(header: Header, theory: Theory, parts: Parts) -> bytes:
+    fields = asdict(replace(header, sizes=signature_sizes(theory.signature), exact=False, needs=("parts",)))
+    return ARTIFACT.pack(fields, to_arrays(theory) | parts.arrays())
+
+
 class Artifact:
     """A file's content, with every index checked, so that nothing in it can send a kernel out of bounds."""
+
+    parts: Parts | None = None  # in place of one circuit, if the constraint is split
 
     def __init__(self, data: bytes, name: str) -> None:
         self.data, self.name = data, name
@@ -36,11 +45,30 @@ class Artifact:
         self._arrays = arrays = ARTIFACT.arrays(data, name)
         with ARTIFACT.reading(name):
             self.signature = signature_of(arrays)
-            marks = arrays.get("marks", np.empty((0, 2), np.int32))
-            self.circuit = Circuit(arrays["gates"], int(self.header.root), arrays["order"], marks)
             self.vtree = Vtree(arrays["vtree"]) if "vtree" in arrays else None
-            self._check_circuit()
-        limits.CIRCUIT_EDGES.check(self.circuit.edges)
+            if self.header.exact:
+                self._check_circuit()
+                limits.CIRCUIT_EDGES.check(self.circuit.edges)
+            else:
+                self.parts = parts_of(arrays, self.signature, lambda data: Artifact(data, name))
+
+    @cached_property
+    def circuit(self) -> Circuit:
+        if self.parts:
+            raise self.needs_whole("this")
+        marks = self._arrays.get("marks", np.empty((0, 2), np.int32))
+        return Circuit(self._arrays["gates"], int(self.header.root), self._arrays["order"], marks)
+
+    @property
+    def edges(self) -> int:
+        """Of all its parts, if it is split."""
+        return self.parts.edges if self.parts else self.circuit.edges
+
+    def needs_whole(self, what: str) -> InputError:
+        return InputError(
+            f"{self.name}: {what} needs one circuit for the whole constraint, and it is split into parts; "
+            "compile it without --split, or with more --whole-work"
+        )
 
     @cached_property
     def theory(self) -> Theory:

@@ -13,12 +13,12 @@ from semc.version import VERSION
 FORMAT_VERSION = 2
 ARTIFACT = Container(key="semc", noun="artifact", command="semc compile", newest_format=FORMAT_VERSION)
 # What a file may name under `needs`. Later kinds of rule and of circuit join it, and need no new format.
-FEATURES: frozenset[str] = frozenset()
+FEATURES: frozenset[str] = frozenset({"parts"})
 
 
 @dataclass(frozen=True)
 class Header:
-    backend: str  # sdd, shannon or imported
+    backend: str  # sdd, shannon, imported or split
     reason: str
     options: dict[str, Any]
     source_sha256: str

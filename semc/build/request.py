@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from semc.artifact.cache import Cache
 from semc.artifact.header import Header
+from semc.build.adviser import Adviser
 from semc.build.memory import address_space_limit
-from semc.build.worker import Budget, CrashError, Progress, run_in_child
-from semc.errors import NoStackError
+from semc.build.worker import Budget, CrashError, Progress, StoppedError, run_in_child
+from semc.errors import LimitError, NoStackError
 from semc.forks import no_fork
 from semc.options import Options
 
@@ -53,6 +54,21 @@ def sdd_texts(data: bytes, name: str) -> tuple[str, str]:
 
 
 def _build(given: Any, name: str, options: Options, budget: Budget, progress: Progress | None) -> Built:
+    """Unless it may split, a compile that is long or reaches a limit says what is hard."""
+    if options.split:
+        return _attempts(given, name, options, budget, progress)
+    adviser = Adviser(given, name, options, budget, progress)
+    try:
+        return _attempts(given, name, options, budget, adviser.watch)
+    except LimitError as error:
+        if not isinstance(error, NoStackError | StoppedError):
+            error.args = (f"{error}{adviser.at_limit()}",)
+        raise
+    finally:
+        adviser.close()
+
+
+def _attempts(given: Any, name: str, options: Options, budget: Budget, progress: Progress | None) -> Built:
     def attempt(sdd_fault: str, allowed: Budget) -> Built:
         return Built(
             *run_in_child(_STEPS, "build", (given, name, options, sdd_fault), name, allowed, progress)

@@ -5,6 +5,7 @@ from a notebook or a script with no `__main__` guard. An idle one is kept for th
 """
 
 import atexit
+import math
 import os
 import pickle
 import queue
@@ -27,6 +28,7 @@ from semc.forks import no_fork
 Progress = Callable[[str, Any], None]  # the stage, and details
 
 _POLL_SECONDS = 0.02
+_REPEAT_SECONDS = 1.0  # the last report is repeated, so that its listener can act as time passes
 _LARGEST_IDLE_BYTES = 2**29
 
 
@@ -42,6 +44,10 @@ class CrashError(LimitError):
     def __init__(self, message: str, stage: str = "") -> None:
         super().__init__(message)
         self.stage = stage
+
+
+class StoppedError(LimitError):
+    """This process ended the child on purpose, so nothing should be tried again."""
 
 
 class _Worker:
@@ -169,11 +175,12 @@ def _take_worker() -> _Worker:
 def _outcome(worker: _Worker, name: str, budget: Budget, progress: Progress | None) -> tuple[str, Any]:
     started, stage = time.monotonic(), "starting"
     memory = budget.memory or default_budget()
+    last_report, reported_at = None, started
     while True:
         with suppress(queue.Empty):
             kind, payload = worker.replies.get(timeout=_POLL_SECONDS)
             if kind == "died" and worker.stopped:
-                raise LimitError(f"{name}: stopped")  # not a crash, after which the caller would try again
+                raise StoppedError(f"{name}: stopped")
             if kind == "died":
                 death = f"{name}: the worker process died (status {worker.process.wait()}) in stage {stage}"
                 cause = f": {worker.last_words}" if worker.last_words else ""
@@ -186,9 +193,10 @@ def _outcome(worker: _Worker, name: str, budget: Budget, progress: Progress | No
                 ) from payload
             if kind != "progress":
                 return kind, payload
-            stage = payload[0]
-            if progress:
-                progress(*payload)
+            stage, last_report, reported_at = payload[0], payload, -math.inf
+        if progress and last_report and time.monotonic() - reported_at > _REPEAT_SECONDS:
+            reported_at = time.monotonic()
+            progress(*last_report)
         if budget.seconds is not None and time.monotonic() - started > budget.seconds:
             raise LimitError(
                 f"{name}: stopped at the time limit of {budget.seconds:g} s, in stage {stage}; see --timeout"

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -10,8 +9,7 @@ from semc import limits
 from semc.cli.batches import Answer, Lines, Presentation, Query
 from semc.engine import queries
 from semc.logic.weight_names import weight_signs
-from semc.query.batch import Batch, in_blocks
-from semc.query.top_k import top_k
+from semc.query.batch import Batch
 
 _LOSS_KEYS = ("wmc", "log_wmc", "loss")
 
@@ -21,26 +19,40 @@ def losses(loss: np.ndarray, ceiling: float = math.inf) -> Answer:
         return {"wmc": np.exp(-loss), "log_wmc": 0 - loss, "loss": np.minimum(loss, ceiling)}
 
 
-def loss_of(query: Query, batch: Batch) -> np.ndarray:
-    return query.distribution.run(queries.LOSS_OF_PROBS if query.are_probs else queries.LOSS, batch)[0]
+def evaluated(query: Query, batch: Batch, ceiling: float) -> Answer:
+    loss = query.distribution.run(queries.LOSS_OF_PROBS if query.are_probs else queries.LOSS, batch)[0]
+    if split := query.alpha.split:
+        return losses(loss, ceiling) | {
+            "lower_bound": np.minimum(split.lower_bound(query.in_logits(batch)), ceiling)
+        }
+    return losses(loss, ceiling)
 
 
-LOSSES = Presentation(
-    _LOSS_KEYS,
-    lambda answer, first: np.column_stack([answer[key] for key in _LOSS_KEYS]),
-    ("row", "wmc", "loss"),
-    lambda answer, first: [
-        (row, *pair)
-        for row, pair in enumerate(zip(answer["wmc"].tolist(), answer["loss"].tolist(), strict=True), first)
-    ],
-    {},
-)
+def of_losses(query: Query) -> Presentation:
+    bound = () if query.alpha.exact else ("lower_bound",)
+    in_file, shown = (*_LOSS_KEYS, *bound), ("wmc", "loss", *bound)
+
+    def shown_lines(answer: Answer, first: int) -> Lines:
+        columns = zip(*(answer[key].tolist() for key in shown), strict=True)
+        return [(row, *values) for row, values in enumerate(columns, first)]
+
+    return Presentation(
+        in_file,
+        lambda answer, first: np.column_stack([answer[key] for key in in_file]),
+        ("row", _labelled(query, "wmc"), _labelled(query, "loss"), *bound),
+        shown_lines,
+        {},
+    )
+
+
+def _labelled(query: Query, title: str) -> str:
+    return title if query.alpha.exact else f"approximate {title}"
 
 
 def per_column(
-    query: Query, variables: Sequence[str], keys: tuple[str, str, str], title: str
+    query: Query, variables: Sequence[str], keys: tuple[str | None, str, str], title: str
 ) -> Presentation:
-    """`keys` are those of a row's total, of the variables' numbers, and of the scores' numbers.
+    """`keys` are those of a row's total if it has one, of the variables' numbers, and of the scores' numbers.
 
     A file leaves out the total, so that it starts with the columns of the input.
     """
@@ -51,13 +63,13 @@ def per_column(
         return np.hstack([answer[keys[1]], answer[keys[2]]]) if weights else answer[keys[1]]
 
     def shown_lines(answer: Answer, first: int) -> Lines:
-        for row, (value, parts) in enumerate(
-            zip(answer[total].tolist(), numbers(answer, first).tolist(), strict=True), first
-        ):
+        for row, parts in enumerate(numbers(answer, first).tolist()):
+            start = (first + row, *([answer[total][row].item()] if total else []))
             for column, (name, part) in enumerate(zip(names, parts, strict=True)):
-                yield (*(("", "") if column else (row, value)), name, part)
+                yield *(("",) * len(start) if column else start), name, part
 
-    shown_columns = "row", total, "variable or score" if weights else "variable", title
+    totals = [_labelled(query, total)] if total else []
+    shown_columns = "row", *totals, "variable or score" if weights else "variable", _labelled(query, title)
     named = {"variables": variables} | ({"weights": weights} if weights else {})
     return Presentation(names, numbers, shown_columns, shown_lines, named)
 
@@ -81,18 +93,18 @@ def gradients(query: Query, gradient: np.ndarray) -> Answer:
 def marginals(query: Query, batch: Batch) -> Answer:
     batch, weights = query.in_logits(batch), query.alpha.signature.score_weights
     counts, flows = np.hsplit(query.distribution.conditioned(queries.MARGINALS, batch)[1], [weights])
-    entropy = query.distribution.conditioned(queries.ENTROPY, batch)[0]
-    answer = {"marginals": flows[:, : len(query.view.names)], "entropy": entropy}
+    answer = {"marginals": flows[:, : len(query.view.names)]}
+    if query.alpha.exact:
+        answer["entropy"] = query.distribution.conditioned(queries.ENTROPY, batch)[0]
     return answer | ({"expected_counts": counts} if weights else {})
 
 
-def best_states(query: Query, batch: Batch, count: int) -> Answer:
+def best_states(query: Query, batch: Batch, count: int, work: float | None) -> Answer:
     limits.RESULT_VALUES.check(count * batch.inputs.size)
-    found, log_prob = in_blocks(
-        partial(top_k, query.distribution, count), query.in_logits(batch), count * batch.inputs.shape[1]
-    )
+    found, log_prob, proved = query.alpha.ranked(count, query.in_logits(batch), work)
     most = (log_prob > -math.inf).sum(axis=1).max()
-    return _with_values(query, found[:, :most]) | {"log_prob": log_prob[:, :most]}
+    answer = _with_values(query, found[:, :most]) | {"log_prob": log_prob[:, :most]}
+    return answer | ({} if query.alpha.exact else {"proved_best": proved[:, :most]})
 
 
 def samples(query: Query, batch: Batch, count: int, rng: np.random.Generator) -> Answer:
@@ -110,7 +122,7 @@ def _with_values(query: Query, whole_states: np.ndarray) -> Answer:
 
 def states(query: Query, count: int, ranked: bool) -> Presentation:
     """A file has one line for each state. With several for a row, it starts with the row's number."""
-    view = query.view
+    view, is_searched = query.view, not query.alpha.exact
 
     def kept(answer: Answer) -> np.ndarray:
         return answer["log_prob"] > -math.inf if ranked else np.ones(answer["states"].shape[:2], bool)
@@ -122,9 +134,15 @@ def states(query: Query, count: int, ranked: bool) -> Presentation:
     def shown_lines(answer: Answer, first: int) -> Lines:
         for row, place in np.argwhere(kept(answer)).tolist():
             probability = [math.exp(answer["log_prob"][row, place])] if ranked else []
-            yield first + row, *probability, view.text(answer["states"][row, place], 30)
+            proved = ["yes" if answer["proved_best"][row, place] else "no"] if is_searched else []
+            yield first + row, *probability, *proved, view.text(answer["states"][row, place], 30)
 
-    shown_columns = ("row", "probability", view.title) if ranked else ("row", view.title)
+    shown_columns = (
+        "row",
+        *[_labelled(query, "probability")] * ranked,
+        *["proved best"] * is_searched,
+        view.title,
+    )
     file_columns = view.names if count == 1 else ["row", *view.names]
     return Presentation(
         file_columns, file_rows, shown_columns, shown_lines, {"variables": view.names}, query.alpha.signature

@@ -124,7 +124,8 @@ class Query:
             else:
                 _show(presentation, answers)
             if self.as_json:
-                _print_spooled({"variables": variables} | presentation.names | summary(), spools)
+                fields = {"variables": variables} | ({} if self.alpha.exact else {"exact": False})
+                _print_spooled(fields | presentation.names | summary(), spools)
 
     @cached_property
     def _input(self) -> tuple[Outputs, Iterator[Outputs]]:

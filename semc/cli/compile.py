@@ -21,7 +21,7 @@ from semc.cli.output import cell, json_option, note, print_json, sizes_text, sta
 from semc.errors import CheckError, InputError, SemcError
 from semc.files import is_stream, read_bytes
 from semc.formats import names
-from semc.options import BACKENDS, Options
+from semc.options import BACKENDS, PART_EDGES, WHOLE_WORK, Options
 
 if TYPE_CHECKING:
     from semc.build.request import Built
@@ -37,6 +37,19 @@ _MAKE_RULES = re.compile(rb"(?:.+: (.+)\n\1:\n)*")  # as `_make_rules` writes th
 @click.option("-o", "output", metavar="FILE|DIR", help="Where to write.  [default: artifacts/]")
 @click.option("--backend", type=click.Choice(BACKENDS), default="auto", show_default=True)
 @budget_options
+@click.option("--split", is_flag=True, help="If the whole is too large, compile it in parts: not exact.")
+@click.option(
+    "--whole-work",
+    type=click.FloatRange(0),
+    metavar="N",
+    help=f"With --split: millions of steps that the whole may take.  [default: {WHOLE_WORK:g}]",
+)
+@click.option(
+    "--part-edges",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"With --split: the size up to which parts are joined.  [default: {PART_EDGES}]",
+)
 @click.option("--cache-dir", type=PATH, metavar="DIR", help="Where compiled constraints are kept for reuse.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor fill the cache.")
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if an artifact is missing or stale.")
@@ -96,7 +109,11 @@ def command(
         def build(source: Path) -> Built:
             try:
                 return build_file(
-                    source, options[source], budget, cache, lambda *at: show(str(source), " ".join(at))
+                    source,
+                    options[source],
+                    budget,
+                    cache,
+                    lambda *at: show(str(source), ": ".join(filter(None, at))),
                 )
             finally:
                 show(str(source), None)
@@ -105,7 +122,7 @@ def command(
             built = early.pop(source, None) or build(source)
             files.reads(*_includes(source, built))
             write_output(targets[source], built.data)
-            shown = ("backend", "reason", "variables", "nodes", "edges", "includes")
+            shown = ("backend", "reason", "variables", "nodes", "edges", "includes", "exact")
             return {key: getattr(built.header, key) for key in shown} | {
                 "sizes": read_header(built.data, str(source)).sizes,
                 "cached": built.cached,
@@ -210,6 +227,7 @@ def _show(outcome: Outcome, report: Report) -> None:
         text = f"{outcome['artifact']}: up to date"
         if "edges" in outcome:
             summary = "{artifact}: {0}, {edges:,} edges, certified; {backend} ({reason})"
+            summary += "" if outcome["exact"] else "; not exact"
             text = summary.format(sizes_text(outcome["variables"], outcome["sizes"]), **outcome)
         report(cell(text + ("; from the cache" if outcome.get("cached") else "")))
 

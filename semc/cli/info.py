@@ -32,10 +32,13 @@ def command(artifact: Path, as_json: bool) -> None:
 
     alpha = load(artifact)
     header, theory = alpha.artifact.header, alpha.theory
-    count = str(Decimal(alpha.model_count))  # str() refuses integers of more than 4,300 digits
+    # str() refuses integers of more than 4,300 digits
+    count, parts = str(Decimal(alpha.model_count)) if alpha.exact else None, alpha.artifact.parts
     if as_json:
         fields = asdict(header) | {"variables": alpha.variables, "model_count": count}
-        fields |= {"nodes": alpha.circuit.nodes, "edges": alpha.circuit.edges, "clauses": len(theory.clauses)}
+        fields |= {"clauses": len(theory.clauses)}
+        if parts:
+            fields |= {"parts": len(parts.uses), "circuits": len(parts.circuits), "weakened": parts.weakened}
         fields |= {
             "rules": [rule.name for rule in theory.rules],
             "declarations": _declarations(alpha.signature),
@@ -51,8 +54,9 @@ def command(artifact: Path, as_json: bool) -> None:
         "rules": listed([rule.name for rule in theory.rules], 6),
         "soft rules": listed([_score_text(*item) for item in _scores(alpha, are_costs=True).items()]),
         "scores": listed([_score_text(*item) for item in _scores(alpha, are_costs=False).items()]),
-        "models": count,
-        "circuit": f"{alpha.circuit.nodes:,} nodes, {alpha.circuit.edges:,} edges",
+        "models": count or "unknown: it is split, so its losses and marginals are not exact",
+        "weakened": listed(parts.weakened, 6) if parts else "",
+        "circuit": f"{header.nodes:,} nodes, {header.edges:,} edges",
         "back end": f"{header.backend} ({header.reason})",
         "source": f"SHA-256 {header.source_sha256}",
         "includes": listed(list(header.includes)),

@@ -6,6 +6,7 @@ import json
 import logging
 import math
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     import numpy as np
 
     from semc.logic.signature import Signature
+
+_SECONDS_BETWEEN_LINES = 10
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
@@ -135,11 +138,27 @@ def sizes_text(columns: int, sizes: Mapping[str, int]) -> str:
     return ", ".join(counts) or f"{columns:,} variables"
 
 
+def _logged_lines() -> Callable[[str, str | None], None]:
+    started: dict[str, float] = {}
+    due: dict[str, float] = {}
+
+    def show(name: str, text: str | None) -> None:
+        seconds = time.monotonic() - started.setdefault(name, time.monotonic())
+        if text is not None and seconds >= due.get(name, _SECONDS_BETWEEN_LINES):
+            due[name] = seconds + max(_SECONDS_BETWEEN_LINES, seconds / 10)
+            note(cell(f"{name}: {seconds:.0f} s, {text}"))
+
+    return show
+
+
 @contextmanager
 def status_lines() -> Iterator[Callable[[str, str | None], None]]:
-    """On a terminal, `show(name, text)` keeps one live line for each job; None removes it."""
+    """`show(name, text)` keeps a live line for each job on a terminal, and None removes it.
+
+    A log gets a line now and then, once a job has lasted.
+    """
     if not sys.stderr.isatty():
-        yield lambda name, text: None
+        yield _logged_lines()
         return
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn

@@ -6,17 +6,24 @@ from typing import Any
 
 import click
 
+from semc.artifact.header import read_header
 from semc.cli.guard import INPUT
 from semc.cli.options import budget_options, reading_options
 from semc.cli.output import cell, json_option, listed, note, print_json, print_table, status_lines
 from semc.errors import LimitError
+from semc.files import read_bytes
 from semc.options import Options
 
 _DEFAULT_SECONDS = 300.0
 
 
 def _prove(
-    job: str, arguments: tuple[Any, ...], name: Path, timeout: float | None, memory: int | None, found: Any
+    job: tuple[str, str],
+    arguments: tuple[Any, ...],
+    name: Path,
+    timeout: float | None,
+    memory: int | None,
+    found: Any,
 ) -> None:
     """Run a job that reports its findings as it goes, so that those before a limit are kept."""
     from semc.build.worker import Budget, run_in_child
@@ -31,11 +38,15 @@ def _prove(
 
         try:
             budget = Budget(timeout or _DEFAULT_SECONDS, memory)
-            found.update(run_in_child("semc.proof.jobs", job, arguments, str(name), budget, progress))
+            found.update(run_in_child(*job, arguments, str(name), budget, progress))
         except LimitError as error:
             found["limit"] = str(error)
     for text in (*notes, *filter(None, [found.get("limit")])):
         note(f"note: {text}")
+
+
+def _is_split(artifact: Path) -> bool:
+    return artifact.is_file() and not read_header(read_bytes(artifact), str(artifact)).exact
 
 
 def _print_differing_scores(found: dict[str, Any]) -> None:
@@ -60,14 +71,17 @@ def verify(
     """Check a circuit's structure, and prove that it has exactly the models and scores of its source.
 
     Exits 1 with a separating state if not, and 3 if no proof is found in time (by default, 300 s).
+    Of a split constraint, it proves that the source implies each part.
 
     \b
     Example:
       semc verify artifacts/alpha.semc --against constraints/alpha.cnf
     """
-    qualities = ["decomposable", "deterministic", "smooth", "equivalent"]
+    qualities, module = ["decomposable", "deterministic", "smooth", "equivalent"], "semc.proof.jobs"
+    if _is_split(artifact):
+        qualities[3:], module = ["implied", *["equivalent"] * bool(against)], "semc.proof.parts"
     found: dict[str, Any] = dict.fromkeys(qualities, "unknown")
-    _prove("verify", (artifact, against, Options(**reading)), artifact, timeout, max_memory, found)
+    _prove((module, "verify"), (artifact, against, Options(**reading)), artifact, timeout, max_memory, found)
     if "scores" in found:
         qualities.append("scores")
     witness = found.pop("witness_text", None)
@@ -100,7 +114,7 @@ def diff(
       semc diff constraints/alpha3.yaml artifacts/alpha.semc
     """
     found: dict[str, Any] = {"relation": "unknown", "only_a": None, "only_b": None}
-    _prove("diff", (a, b, Options(**reading)), a, timeout, max_memory, found)
+    _prove(("semc.proof.jobs", "diff"), (a, b, Options(**reading)), a, timeout, max_memory, found)
     witnesses = [(a, found.pop("only_a_text", None)), (b, found.pop("only_b_text", None))]
     if as_json:
         print_json(found)

@@ -81,13 +81,13 @@ def evaluate(clamp: float | None, **options: Any) -> None:
     query = Query(**options)
     ceiling = -math.log(clamp) if clamp else math.inf
     if query.has_input or query.alpha.signature.file_weights is None:
-        query.answer(lambda batch: answers.losses(answers.loss_of(query, batch), ceiling), answers.LOSSES)
+        query.answer(lambda batch: answers.evaluated(query, batch, ceiling), answers.of_losses(query))
     else:
         variables = query.alpha.variables
         query.conditions.check_count(1)
         given = query.conditions.evidence(0, 1, np.arange(len(variables)))[0]
         loss = loss_of_file_weights(query.alpha, given if query.conditions.given else None)
-        query.deliver(iter([(answers.losses(loss, ceiling), 1)]), answers.LOSSES, variables)
+        query.deliver(iter([(answers.losses(loss, ceiling), 1)]), answers.of_losses(query), variables)
 
 
 @click.command("grad", short_help="The gradient of the loss or of the WMC.")
@@ -108,6 +108,8 @@ def grad(of: Any, check: bool, **options: Any) -> None:
     from semc.learn.differences import TOLERANCE, gradient_error
 
     query, errors = Query(**options), [0.0]
+    if check and not query.alpha.exact:
+        raise query.alpha.artifact.needs_whole("--check")
 
     def compute(batch: Batch) -> Answer:
         loss, gradient = answers.with_gradient(query, batch, of)
@@ -132,8 +134,16 @@ def grad(of: Any, check: bool, **options: Any) -> None:
 @click.option(
     "--top", type=click.IntRange(1), default=1, show_default=True, metavar="K", help="States for each row."
 )
-def predict(top: int, **options: Any) -> None:
+@click.option(
+    "--work",
+    type=click.FloatRange(0),
+    metavar="N",
+    help="If it is split: the solver's limit for each state, in about seconds.  [default: 1]",
+)
+def predict(top: int, work: float | None, **options: Any) -> None:
     """Find the exact most probable states that obey the constraint, best first.
+
+    A split constraint's states are always valid too, and each says whether it is proved best.
 
     \b
     Example:
@@ -144,7 +154,9 @@ def predict(top: int, **options: Any) -> None:
 
     query = Query(**options)
     query.answer(
-        lambda batch: answers.best_states(query, batch, top), answers.states(query, top, ranked=True), top
+        lambda batch: answers.best_states(query, batch, top, work),
+        answers.states(query, top, ranked=True),
+        top,
     )
 
 
@@ -164,7 +176,7 @@ def marginals(**options: Any) -> None:
 
     query = Query(**options)
     keys, title = (
-        ("entropy", "marginals", "expected_counts"),
+        ("entropy" if query.alpha.exact else None, "marginals", "expected_counts"),
         "marginal" + " or count" * bool(query.weight_names),
     )
     query.answer(

@@ -41,6 +41,7 @@ class Compiled(NamedTuple):
 
 def compile_theory(theory: Theory, backend: Backend, effort: Effort, sdd_fault: str = "") -> Compiled:
     """`sdd_fault` says why PySDD must not be tried."""
+    effort.enter("ordering")
     if _is_propositional(theory):
         return _ByColumn(theory, effort, sdd_fault).compiled(backend)
     alignment = Alignment(theory)

@@ -29,12 +29,17 @@ def transitions_counted(theory: Theory) -> int:
     return count
 
 
+def scored_formulas(theory: Theory) -> list[tuple[int, Formula]]:
+    """As `tallied`, with each transition at each position too."""
+    limits.SPELT_TRANSITIONS.check(transitions_counted(theory))
+    return [*tallied(theory), *_spelt_out(theory)]
+
+
 def with_marked_literals(theory: Theory) -> tuple[Theory, Ints]:
     """The theory with the indicators that its scores need, and the marks of its circuit."""
-    limits.SPELT_TRANSITIONS.check(transitions_counted(theory))
     weight_of: dict[int, int] = {}  # by column
     indicated: list[Formula] = []
-    for weight, formula in [*tallied(theory), *_spelt_out(theory)]:
+    for weight, formula in scored_formulas(theory):
         if isinstance(formula, Variable) and theory.columns[formula.name] not in weight_of:
             weight_of[theory.columns[formula.name]] = weight
         else:

@@ -1,0 +1,233 @@
+"""A split constraint's queries: messages give its numbers, a solver its states, and the rest is refused."""
+
+import logging
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from semc.artifact.file import Artifact
+from semc.engine import queries
+from semc.engine.engine import Array
+from semc.engine.portable.answers import answer
+from semc.engine.portable.layout import Layout
+from semc.engine.portable.primitive import Primitive
+from semc.engine.queries import Input, Measure, Query, Readout
+from semc.errors import RowError
+from semc.forks import cached_property, no_fork
+from semc.logic.evaluate import Bools
+from semc.query.arrays import UNKNOWN, refuse
+from semc.query.batch import Batch, Spans, in_blocks
+from semc.query.columns import Columns
+from semc.query.distribution import NO_MASS, Distribution
+from semc.query.faults import explain
+from semc.query.weighing import _leaves
+from semc.solver import DEFAULT_WORK, StateSolver
+from semc.solver.preferences import Preferences
+from semc.solver.rows import Rows
+from semc.split.network import Network
+from semc.split.primitive import Propagation
+
+_LOWER_BOUND = replace(queries.LOSS, name="lower bound")
+_FAVOURITES_COST = replace(queries.LOSS, name="cost of the favourites")
+
+_SUSPECT_LOSS = 1e9  # messages alone cannot tell it from infinity
+_NEARLY_CERTAIN = 1e-3  # the cost of the likeliest outputs
+_LARGEST_LOGIT_BY_PROBS = 30.0  # a gradient by a probability of 0 or 1 is taken this near to it
+
+_log = logging.getLogger("semc")
+
+
+class _MessageEngine:
+    """It stands where an `Engine` would."""
+
+    def __init__(self, network: Network, columns: Columns, spans: Spans) -> None:
+        scores = columns.signature.score_weights
+        self.leaves = _leaves(columns, spans, scores, scores, scores + columns.output_width(spans))
+        self._layout = Layout(self.leaves, np.asarray)
+        self._propagation = Propagation(network, columns, spans, self.leaves)
+        self._primitives: dict[Query, Primitive] = {
+            _LOWER_BOUND: self._propagation.bound,
+            _FAVOURITES_COST: self._propagation.favourites,
+        }
+        self._width = network.states
+
+    def run(
+        self, query: Query, inputs: Array, given: Array, second: Array, repeat: int, seed: int
+    ) -> tuple[Array, Array]:
+        primitive = self._primitives.get(query, self._propagation)
+
+        def run_block(block: Batch) -> tuple[Array, Array]:
+            with np.errstate(invalid="ignore", over="ignore"):
+                return answer(primitive, self._layout, query, *block[:3])
+
+        batch = Batch(inputs, given, second).map(lambda matrix: matrix.astype(np.float64, copy=False))
+        value, results = in_blocks(run_block, batch, self._width)
+        refuse(np.isnan(value[:, 0] if query.two_floats else value), "the result is not a number")
+        if not query.two_floats:
+            largest = np.finfo(inputs.dtype).max
+            value = np.where(value == math.inf, value, value.clip(-largest, largest)).astype(inputs.dtype)
+        return value, results.astype(inputs.dtype, copy=False)
+
+
+class SplitDistribution(Distribution):
+    on_device = False
+
+    def __init__(self, artifact: Artifact, columns: Columns) -> None:
+        assert artifact.parts
+        self._artifact, self._parts, self.columns = artifact, artifact.parts, columns
+        self.has_logits, self._ends_are_values = True, False
+        self._engines = {}
+        self._noted: set[str] = set()
+
+    def engine(self, spans: Spans = ()) -> _MessageEngine:  # type: ignore[override]
+        if spans not in self._engines:
+            with no_fork():
+                self._engines.setdefault(spans, _MessageEngine(self._network, self.columns, spans))  # type: ignore[arg-type]
+        return self._engines[spans]  # type: ignore[return-value]
+
+    def run(
+        self, query: Query, batch: Batch, direction: Array = None, repeat: int = 1, seed: int = 0
+    ) -> tuple[Array, Array]:
+        if query is queries.HOLDS:
+            return np.where(self._solver.holds(batch), 0, math.inf), batch.inputs
+        if query is queries.BEST:
+            states, shortfall, proved = self._solver.top_k(1, batch)
+            self._note_unproved(proved)
+            return shortfall[:, 0], states[:, 0]
+        if query.has_derivatives or query.readout in (Readout.STATE, Readout.MARGINS):
+            raise self._artifact.needs_whole(_refused_name(query))
+        if query.input is Input.PROBS:
+            return self._by_probs(query, batch)
+        value, results = super().run(query, batch)
+        self._note_approximate()
+        is_impossible = self._proved_impossible(query, batch, value[:, 0] if query.two_floats else value)
+        value[is_impossible], results[is_impossible] = (math.inf, 0) if query.two_floats else math.inf, 0
+        if query.measure is Measure.LOSS and not query.two_floats:
+            self._settle_models(batch, value)
+        return value, results
+
+    def lower_bound(self, batch: Batch) -> np.ndarray:
+        return super().run(_LOWER_BOUND, batch)[0]
+
+    def top_k(self, k: int, batch: Batch, work: float | None = None) -> tuple[np.ndarray, np.ndarray, Bools]:
+        """(rows, k, columns) models, their approximate log-probabilities, and whether each rank is proved."""
+        states, shortfall, proved = self.ranked(k, batch, work)
+        cost = super().run(queries.LABEL_COST, batch._replace(labels=states[:, 0]))[0]
+        self._note_approximate()
+        self._note_unproved(proved)
+        with np.errstate(over="ignore"):
+            return states, (0 - cost[:, None] - shortfall).astype(cost.dtype), proved
+
+    def ranked(self, k: int, batch: Batch, work: float | None) -> tuple[np.ndarray, np.ndarray, Bools]:
+        """As `StateSolver.top_k`, but it refuses a row that has no model."""
+        found = self._solver.top_k(k, batch, DEFAULT_WORK if work is None else work)
+        refuse(found[1][:, 0] == math.inf, NO_MASS)
+        return found
+
+    def logits_of(self, probs: Batch) -> Batch:
+        """What is no probability becomes NaN, which is refused unless it is given or dropped."""
+        is_faulty = ~((probs.inputs >= 0) & (probs.inputs <= 1))
+        is_faulty[:, : self.columns.signature.score_weights] = False
+        batch = super().logits_of(probs._replace(inputs=np.where(is_faulty, 0, probs.inputs)))
+        if is_faulty.any():
+            batch.inputs[is_faulty] = math.nan
+            try:
+                super().run(_FAVOURITES_COST, batch)
+            except RowError as error:
+                raise explain(error, queries.LOSS_OF_PROBS, probs, self.columns, has_logits=True) from None
+        return batch
+
+    @cached_property
+    def _network(self) -> Network:
+        return Network(self._parts)
+
+    @cached_property
+    def _solver(self) -> StateSolver:
+        return StateSolver(self._artifact.theory)
+
+    def _note(self, text: str) -> None:
+        if text not in self._noted:
+            self._noted.add(text)
+            _log.warning("%s: %s", self._artifact.name, text)
+
+    def _note_approximate(self) -> None:
+        self._note(f"it is in {len(self._parts.uses):,} parts, so its losses and marginals are approximate")
+
+    def _note_unproved(self, proved: Bools) -> None:
+        if not proved.all():
+            self._note(
+                "some predictions are valid but not proved best: `best` and `semc predict --json` say which"
+            )
+
+    def _by_probs(self, query: Query, probs: Batch) -> tuple[Array, Array]:
+        """The gradient by a logit, over the derivative of the probability by that logit."""
+        batch, scores = self.logits_of(probs), self.columns.signature.score_weights
+        if query.readout is Readout.NOTHING:
+            return self.run(queries.LOSS, batch)
+        inputs = batch.inputs.astype(np.float64)
+        logits = inputs[:, scores:]
+        logits.clip(-_LARGEST_LOGIT_BY_PROBS, _LARGEST_LOGIT_BY_PROBS, out=logits)
+        near_loss, gradient = self.run(queries.GRADIENT, batch._replace(inputs=inputs))
+        loss = near_loss if np.array_equal(inputs, batch.inputs) else self.run(queries.LOSS, batch)[0]
+        slopes = np.where(
+            self.columns.is_member(batch.spans), np.exp(logits), 0.25 / np.cosh(logits / 2) ** 2
+        )
+        gradient[:, scores:] = np.where(np.isnan(logits), 0, gradient[:, scores:] / slopes)
+        if query.readout is Readout.TOTAL_BY_PROBS:
+            gradient = 0 - np.exp(-near_loss)[:, None] * gradient
+        else:
+            gradient[loss == math.inf] = 0
+        return loss.astype(probs.inputs.dtype), gradient.astype(probs.inputs.dtype)
+
+    def _proved_impossible(self, query: Query, batch: Batch, value: np.ndarray) -> Bools:
+        """No one part may see that labels or evidence have no model. Where a wrong guess would show, ask."""
+        known, is_doubtful = batch.given, value >= _SUSPECT_LOSS
+        if query.measure is Measure.LABEL_COST:
+            known = _both(batch.labels, batch.given)
+            outputs = known[:, : self.columns.output_width(batch.spans)]
+            is_told_by_parts = self._parts.is_complete and not self._has_unweighted_columns
+            is_doubtful |= (outputs < 0).any(axis=1) if is_told_by_parts else True
+        elif query.readout is Readout.FLOWS and known is not None:
+            is_doubtful |= (known[:, : known.shape[1] - sum(batch.spans)] >= 0).any(axis=1)
+        is_doubtful &= value < math.inf
+        if known is not None and is_doubtful.any():
+            is_doubtful[is_doubtful] = ~self._holds(known[is_doubtful], batch.spans)
+            return is_doubtful
+        return np.zeros(len(value), np.bool_)
+
+    def _settle_models(self, batch: Batch, loss: np.ndarray) -> None:
+        """The loss at a model is 0, even before the messages have worked out what the model determines."""
+        if not self._has_unweighted_columns or self.columns.signature.scores:
+            return
+        cost = super().run(_FAVOURITES_COST, batch)[0]
+        is_suspect = (cost < _NEARLY_CERTAIN) & (loss > cost + _NEARLY_CERTAIN) & (loss < math.inf)
+        if is_suspect.any():
+            suspects = batch.map(lambda matrix: matrix[is_suspect])
+            rows = Rows(self.columns, suspects, queries.BEST)
+            known = rows.restored(Preferences(self.columns.signature, rows).favourites)
+            known[:, self.columns.output_width(batch.spans) :] = UNKNOWN
+            is_suspect[is_suspect] = self._holds(_both(known, suspects.given), batch.spans)
+            loss[is_suspect] = cost[is_suspect]
+
+    @property
+    def _has_unweighted_columns(self) -> bool:
+        signature = self._parts.helpers.signature
+        return bool(signature.derived or signature.indicators)
+
+    def _holds(self, known: np.ndarray, spans: Spans) -> Bools:
+        return self._solver.holds(Batch(known[:, :0], known, spans=spans))
+
+
+def _both(labels: np.ndarray, given: np.ndarray | None) -> np.ndarray:
+    """What is given, and the labels elsewhere. The parts see any clash between the two."""
+    if given is None:
+        return labels
+    given = np.pad(given, [(0, 0), (labels.shape[1] - given.shape[1], 0)], constant_values=UNKNOWN)
+    return np.where(given >= 0, given, labels)
+
+
+def _refused_name(query: Query) -> str:
+    if query.measure is Measure.ENTROPY:
+        return "the entropy"
+    return "an exact sample" if query is queries.SAMPLE else "a second derivative"
