@@ -48,12 +48,12 @@ def run(setting: Setting) -> list[Table]:
 def _measured(solver: StateSolver, logits: np.ndarray) -> tuple[float, int, float | None]:
     solver.model()  # imports and encodes
     started = time.perf_counter()
-    states, proved = solver.best(Batch(logits))
+    states, _, proved = (found[:, 0] for found in solver.top_k(1, Batch(logits)))
     milliseconds = 1000 * (time.perf_counter() - started) / len(logits)
     if proved.all():
         return milliseconds, len(proved), None
     row = np.flatnonzero(~proved)[:1]
-    better = solver.best(Batch(logits[row]), 5 * DEFAULT_WORK)[0]
+    better = solver.top_k(1, Batch(logits[row]), 5 * DEFAULT_WORK)[0][:, 0]
     return milliseconds, int(proved.sum()), float(((better - states[row]) * logits[row]).sum())
 
 

@@ -21,7 +21,9 @@ from semc.errors import CertificateError, InputError, LimitError, RowError
 from semc.logic.evaluate import holds, score_counts
 from semc.logic.signature import Signature
 from semc.logic.theory import Clauses, Theory
+from semc.query.arrays import refuse
 from semc.query.batch import Batch
+from semc.query.distribution import NO_MASS
 from semc.solver import StateSolver, encoding, search, trees, workers
 
 ROUNDING = 1e-4
@@ -38,6 +40,7 @@ FORMULAS = [
     ("x[6]", "3 * x[0] - 5 * x[1] + 2 * x[2] + 7 * x[5] >= 3"),
     ("x[4]", f"{2**58} * x[0] + {2**58 + 1} * x[1] + x[2] <= {2**59 + 1}"),
     ("a[2]: 0..3; b[2]: 0..3", "number(a) + 3 == number(b)"),
+    ("a[3]: 0..2; b[2]: 0..2", "number(a) - 5 * number(b) == 0 - 7"),
     ("a[3]: 0..4", "number(a) % 7 == 3"),
     ("a[3]: 0..2", "number(a, 100000000) > 10000000000000001"),
     ("a[3]: 1..4", "all_different(a)"),
@@ -57,6 +60,12 @@ FORMULAS = [
 ]
 
 
+def best_of(solver, batch, work=1.0):
+    states, shortfall, proved = solver.top_k(1, batch, work)
+    refuse(shortfall[:, 0] == np.inf, NO_MASS)
+    return states[:, 0], proved[:, 0]
+
+
 def all_states(theory):
     """Each variable with one of its values."""
     width, groups = len(theory.signature.outputs), theory.signature.groups
@@ -74,7 +83,7 @@ def log_weights(theory, states, inputs):
 def assert_solves(theory, inputs):
     states = all_states(theory)
     solver, is_model = StateSolver(theory), holds(theory, states)
-    best, proved = solver.best(Batch(inputs))
+    best, proved = best_of(solver, Batch(inputs))
     assert proved.all() and holds(theory, best == 1).all()
     for row, state in zip(inputs, best, strict=True):
         [found] = log_weights(theory, state[None] == 1, row)
@@ -104,13 +113,13 @@ def test_cuts_join_nodes_as_flows_do(variables, formula, monkeypatch):
     logits = rng.normal(size=(24, len(theory.signature.outputs)))
     logits[::3][rng.random(logits[::3].shape) < 0.5] = -1e9
     solver = assert_solves(theory, logits)[0]
-    assert holds(theory, solver.best(Batch(logits), work=0)[0] == 1).all()
+    assert holds(theory, best_of(solver, Batch(logits), work=0)[0] == 1).all()
 
 
 def test_a_large_spanning_tree_is_the_greedy_one():
     nx = pytest.importorskip("networkx")
     logits = np.random.default_rng(0).normal(size=(1, 112))
-    state, proved = StateSolver(theory_with("e[112]", "spanning_tree(grid(8, 8), e)")).best(Batch(logits))
+    state, proved = best_of(StateSolver(theory_with("e[112]", "spanning_tree(grid(8, 8), e)")), Batch(logits))
     graph = nx.Graph((*edge, {"weight": z}) for edge, z in zip(semc.grid(8, 8).edges, logits[0], strict=True))
     expected = nx.maximum_spanning_tree(graph).size("weight")
     assert proved.all() and (state * logits).sum() == pytest.approx(expected, abs=ROUNDING)
@@ -146,11 +155,11 @@ def test_infinite_logits_and_bad_rows_are_as_in_the_circuit():
             expected = alpha.distribution.conditioned(queries.BEST, batch)[1]
         except RowError as error:
             with pytest.raises(RowError) as raised:
-                solver.best(batch)
+                best_of(solver, batch)
             assert str(raised.value) == str(error)
             outcomes.add(error.cause.split()[0])
         else:
-            found = solver.best(batch)[0]
+            found = best_of(solver, batch)[0]
             costs = [
                 alpha.distribution.run(queries.LABEL_COST, batch._replace(labels=s))[0]
                 for s in (found, expected)
@@ -173,10 +182,10 @@ def test_the_best_k_end_where_the_models_do():
 def test_empty_batches_and_bad_limits():
     solver = StateSolver(theory_with("a; t[..4]: [u, v]", "a or t[0] == u"))
     batch = Batch(np.empty((0, 7), np.float32), np.empty((0, 3), np.float32), spans=(3,))
-    assert [found.shape for found in (*solver.best(batch), solver.holds(batch))] == [(0, 10), (0,), (0,)]
+    assert [found.shape for found in (*best_of(solver, batch), solver.holds(batch))] == [(0, 10), (0,), (0,)]
     for work in (-1, np.nan, np.inf, "1", True):
         with pytest.raises(InputError, match="work must be"):
-            solver.best(batch, work)
+            best_of(solver, batch, work)
 
 
 def test_a_model_is_found_or_shown_not_to_exist():
@@ -203,7 +212,7 @@ def test_a_state_is_valid_at_any_limit_and_better_with_more_work():
     logits[1, ::3] = -1e9
     totals = []
     for work in (0, 0.1):
-        states, proved = solver.best(Batch(logits, given), work)
+        states, proved = best_of(solver, Batch(logits, given), work)
         assert holds(latin_square(), states == 1).all() and states[:, 3].all() and not proved.any()
         totals.append((states * logits).sum(axis=1))
     assert totals[1][0] > totals[0][0] > 0
@@ -213,20 +222,20 @@ def test_a_row_that_cannot_be_settled_is_an_error(monkeypatch):
     monkeypatch.setattr(search, "_QUICK_TRY", 1e-9)
     monkeypatch.setattr(search, "MOST_WORK_FOR_ANY", 1e-9)
     with pytest.raises(LimitError, match="neither found a state"):
-        StateSolver(latin_square()).best(Batch(noise(1)), work=0)
+        best_of(StateSolver(latin_square()), Batch(noise(1)), work=0)
 
 
 def test_a_wrong_encoding_is_caught(monkeypatch):
     monkeypatch.setattr(encoding.Encoding, "_require", lambda *_: None)
     with pytest.raises(CertificateError):
-        StateSolver(latin_square()).best(Batch(noise(1)))
+        best_of(StateSolver(latin_square()), Batch(noise(1)))
 
 
 def test_whole_states_and_valid_favourites_need_no_search():
     solver, square = StateSolver(latin_square()), np.eye(8)[(np.arange(8) + np.arange(8)[:, None]) % 8]
     states = np.array([square.ravel(), square[[0, 0, 2, 3, 4, 5, 6, 7]].ravel()])
     assert solver.holds(Batch(states[:, :0], states)).tolist() == [True, False]
-    best, proved = solver.best(Batch(states[:1] * 9 + noise(1)), work=0)
+    best, proved = best_of(solver, Batch(states[:1] * 9 + noise(1)), work=0)
     assert (best == states[0]).all() and proved.all() and "_searches" not in vars(solver)
 
 
@@ -235,7 +244,7 @@ def test_a_row_depends_on_no_other_row_thread_or_process(monkeypatch):
     solver, logits = StateSolver(latin_square()), noise(3)
 
     def best(rows):
-        return solver.best(Batch(logits[rows]), work=0.03)[0]
+        return best_of(solver, Batch(logits[rows]), work=0.03)[0]
 
     monkeypatch.setattr(threads, "count", 1)
     expected = best([0, 1, 2])
@@ -265,5 +274,5 @@ def test_ctrl_c_stops_every_search(monkeypatch):
     solver = StateSolver(theory_with("x[14, 14]: 1..14", *rules))
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
-        solver.best(Batch(np.random.default_rng(5).normal(size=(20, 14**3))), work=1000)
+        best_of(solver, Batch(np.random.default_rng(5).normal(size=(20, 14**3))), work=1000)
     assert 1 <= len(statuses) <= 2 and "OPTIMAL" not in statuses

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from test_crossed import MIXES, cases
+from test_solver import best_of
 
 from semc.engine import queries
 from semc.query.batch import Batch
@@ -22,7 +23,7 @@ def batch_of(alpha, case):
 def test_the_best_states_are_those_of_the_list(mix):
     for alpha, case, rows in cases(mix, 40, 2):
         batch, solver = batch_of(alpha, case), StateSolver(alpha.theory)
-        best, proved = solver.best(batch)
+        best, proved = best_of(solver, batch)
         expected = alpha.distribution.conditioned(queries.BEST, batch)[1]
         assert proved.all() and (best.shape, best.dtype) == (expected.shape, expected.dtype)
         assert (best[:, case.width :] == expected[:, case.width :]).all()

@@ -1,19 +1,20 @@
 """A theory as a CP-SAT model. The gates of the proofs give its meaning, but for what CP-SAT takes whole."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
 from semc.logic.formula import Formula, Linear, Variable, conjuncts, fold
 from semc.logic.graph_rules import GraphRule
-from semc.logic.structured import Arithmetic
+from semc.logic.signature import Declaration
+from semc.logic.structured import Arithmetic, Regular
 from semc.logic.theory import Theory, Transitions
 from semc.proof.encoding import gate_symbol, own_clauses
 from semc.proof.scores import counted_symbols
 from semc.proof.solver import FALSE, TRUE
 from semc.query.batch import Spans
 from semc.query.columns import Columns
+from semc.solver.chains import define_steps, require_accepted, require_equation
 from semc.solver.model import Model
 from semc.solver.paths import PATHS, require_path
 from semc.solver.trees import Tree, require_joined
@@ -35,6 +36,11 @@ class Encoding:
         self.symbols[free] = [self.model.fresh() for _ in free]
         self._named = dict(zip(signature.names, self.symbols.tolist(), strict=True))
 
+        stepped = (
+            own.counts.declaration for own in theory.scores.values() if isinstance(own.counts, Transitions)
+        )
+        for name in dict.fromkeys(stepped):
+            self._define_steps(signature.declarations[name])
         self.model.require(own_clauses(theory, self._named))
         self._require([rule.formula for rule in theory.hard_rules])
         # For each weight of a score, the symbols that it counts.
@@ -42,23 +48,35 @@ class Encoding:
         for name, score in signature.scores.items():
             counted = counted_symbols(self.model, theory, name, self._named)
             self.counted[score.start : score.stop] = [[s for s in own if s != FALSE] for own in counted]
-            if isinstance(counts := theory.scores[name].counts, Transitions):
-                self._balance_steps(counts.declaration)
+
+    def _define_steps(self, array: Declaration) -> None:
+        positions = self.symbols[array.start : array.stop].reshape(array.column_shape).tolist()
+        ends = (
+            [FALSE] * len(positions) if array.first_end is None else self.symbols[array.first_end :].tolist()
+        )
+        define_steps(self.model, positions, ends[: len(positions)])
 
     def _require(self, formulas: list[Formula]) -> None:
         parts = [part for formula in formulas for part in conjuncts(formula)]
         for rule in [part for part in parts if isinstance(part, GraphRule)]:
             parts += [part for condition in self._require_graph_rule(rule) for part in conjuncts(condition)]
-        sums = [(part, weights) for part in parts if (weights := _weights(part)) is not None]
-        gates = [part for part in parts if not isinstance(part, GraphRule) and _weights(part) is None]
-        symbols = iter(self._symbols_of([*gates, *(arg for part, _ in sums for arg in part.args)]))
+        parts = [part for part in parts if not isinstance(part, GraphRule)]
+        whole = [part for part in parts if _is_taken_whole(part)]
+        gates = [part for part in parts if not _is_taken_whole(part)]
+        symbols = iter(self._symbols_of([*gates, *(arg for part in whole for arg in part.args)]))
         self.model.require([[next(symbols)] for _ in gates])
-        for part, weights in sums:
-            args = [next(symbols) for _ in part.args]
-            if set(weights) == {1}:
-                self.model.require_count(args, *_range(part, weights))
-            else:
-                self.model.require_sum(zip(weights, args, strict=True), *_range(part, weights))
+        for part in whole:
+            self._require_whole(part, [next(symbols) for _ in part.args])
+
+    def _require_whole(self, formula: Formula, args: list[int]) -> None:
+        if isinstance(formula, Regular):
+            require_accepted(self.model, formula, args)
+        elif isinstance(formula, Arithmetic) and _has_carries(formula):
+            require_equation(self.model, formula, args)
+        elif (weights := _weights(formula) or []) and set(weights) == {1}:
+            self.model.require_count(args, *_range(formula, weights))
+        else:
+            self.model.require_sum(zip(weights, args, strict=True), *_range(formula, weights))
 
     def _require_graph_rule(self, rule: GraphRule) -> list[Formula]:
         """Returns the ordinary formulas that must hold besides."""
@@ -80,18 +98,18 @@ class Encoding:
             return self.model.sum_within(zip(weights, args, strict=True), *_range(formula, weights))
         return gate_symbol(self.model, formula, args)
 
-    def _balance_steps(self, declaration: str) -> None:
-        """One step leaves each value and one enters it. The gates imply that; their relaxation does not."""
-        model, array = self.model, self.theory.signature.declarations[declaration]
-        positions = self.symbols[array.start : array.stop].reshape(array.column_shape).tolist()
-        for place, (before, after) in enumerate(pairwise(positions), 1):
-            if after[0] == FALSE:
-                break
-            end = FALSE if array.first_end is None else int(self.symbols[array.first_end + place])
-            for a in before:
-                model.require_count([-a, *(model.all([a, b]) for b in [*after, end])], 1, 1)
-            for b in after:
-                model.require_count([-b, *(model.all([a, b]) for a in before)], 1, 1)
+
+def _is_taken_whole(formula: Formula) -> bool:
+    has_carries = isinstance(formula, Arithmetic) and _has_carries(formula)
+    return isinstance(formula, Regular) or has_carries or _weights(formula) is not None
+
+
+def _has_carries(formula: Arithmetic) -> bool:
+    """Whether it is an equation of several places, each of which CP-SAT can hold."""
+    last = max((place for _, place in formula.addends), default=0)
+    sizes = [formula.base, formula.low // formula.base**last, *(v for own, _ in formula.addends for v in own)]
+    is_equation = formula.low == formula.high and not formula.modulus
+    return is_equation and last > 0 and sum(map(abs, sizes)) <= _LARGEST_SUM
 
 
 def _weights(formula: Formula) -> list[int] | None:

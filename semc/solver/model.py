@@ -30,6 +30,10 @@ class Model(Solver):
         self._proto.variables.add().domain.extend([least, most])
         return super().fresh()
 
+    def bare_gate(self, inputs: Sequence[int]) -> int:
+        """What `all` gives for these from now on, with no clauses: the caller must tie it to them."""
+        return FALSE if FALSE in inputs else self._gates.setdefault(frozenset(inputs), self.fresh())
+
     def require_sum(self, terms: Terms, low: int, high: int, only_if: Sequence[int] = ()) -> None:
         terms = [(weight, symbol) for weight, symbol in terms if weight and symbol != FALSE]
         add_sum(self.cp_model, terms, Domain(low, high), only_if)

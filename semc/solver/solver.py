@@ -14,10 +14,9 @@ from semc.errors import CertificateError, InputError
 from semc.forks import cached_property
 from semc.logic.evaluate import Bools, holds
 from semc.logic.theory import Theory
-from semc.query.arrays import UNKNOWN, refuse
+from semc.query.arrays import UNKNOWN
 from semc.query.batch import Batch, in_blocks
 from semc.query.columns import Columns
-from semc.query.distribution import NO_MASS
 from semc.solver.preferences import Preferences
 from semc.solver.rows import Rows
 
@@ -34,18 +33,11 @@ class StateSolver:
         self._theory, self._columns = theory, Columns(theory.signature)
         self._width = len(theory.signature.names)
 
-    def best(self, batch: Batch, work: float = DEFAULT_WORK) -> tuple[np.ndarray, Bools]:
-        """Each row's most probable model, or the best that the work found; and whether it is proved best.
-
-        The proof is for the logits and weights rounded to multiples of 2⁻²⁰.
-        """
-        states, _, proved = self.top_k(1, batch, work)
-        return states[:, 0], proved[:, 0]
-
     def top_k(self, k: int, batch: Batch, work: float = DEFAULT_WORK) -> tuple[np.ndarray, np.ndarray, Bools]:
         """(rows, k, columns) models; each one's nats below the first; and whether its rank is proved.
 
-        Each has that much work. A row with fewer repeats its best, infinitely far below.
+        Each is the best that so much work found. A proof is for the logits and weights as rounded to
+        multiples of 2⁻²⁰. Where a row has no more models, or none at all, the nats are infinite.
         """
         if isinstance(work, bool) or not isinstance(work, Real) or not 0 <= work < math.inf:
             raise InputError(f"work must be a finite number from 0, not {work!r}")
@@ -80,17 +72,14 @@ class StateSolver:
             is_open = rows.weights.any(axis=1) | ~holds(self._theory, preferences.favourites)
         if is_open.any():
             inputs = (matrix[is_open] for matrix in (preferences.known, preferences.logits, rows.weights))
+            rankings = self._searches.best(k, *inputs, work)
             shortfall[is_open] = math.inf
-            for row, ranking in zip(
-                np.flatnonzero(is_open), self._searches.best(k, *inputs, work), strict=True
-            ):
+            for row, ranking in zip(np.flatnonzero(is_open), rankings, strict=True):
                 for place, ranked in enumerate(ranking):
                     states[row, place], shortfall[row, place], proved[row, place] = ranked
                 states[row, len(ranking) :] = states[row, 0]
-            refuse(shortfall[:, 0] == math.inf, NO_MASS)
-            self._check(
-                states[is_open].reshape(-1, self._width), preferences.known[is_open].repeat(k, axis=0)
-            )
+            is_found = is_open[:, None] & (shortfall < math.inf)
+            self._check(states[is_found], preferences.known[is_found.nonzero()[0]])
         restored = rows.restored(states.reshape(len(rows) * k, self._width), k)
         return restored.reshape(len(rows), k, restored.shape[1]), shortfall, proved
 
