@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from semc.logic.builders import exactly_one as exactly_one
     from semc.logic.builders import iff as iff
     from semc.logic.builders import implies as implies
-    from semc.logic.builders import path as path
     from semc.logic.builders import permutation as permutation
     from semc.logic.declarations import array as array
     from semc.logic.declarations import categorical as categorical
@@ -43,6 +42,13 @@ if TYPE_CHECKING:
     from semc.logic.formula import FALSE as FALSE
     from semc.logic.formula import TRUE as TRUE
     from semc.logic.formula import Formula as Formula
+    from semc.logic.graph_builders import connected as connected
+    from semc.logic.graph_builders import directed_path as directed_path
+    from semc.logic.graph_builders import graph as graph
+    from semc.logic.graph_builders import matching as matching
+    from semc.logic.graph_builders import node_path as node_path
+    from semc.logic.graph_builders import path as path
+    from semc.logic.graph_builders import spanning_tree as spanning_tree
     from semc.logic.graphs import grid as grid
     from semc.logic.scores import first as first
     from semc.logic.scores import last as last
@@ -69,12 +75,13 @@ _NAMES = {
     "engine.cpu.threads": "set_num_threads",
     "errors": "CheckError InputError LimitError SemcError UnsatisfiableError",
     "formats.hierarchies.read": "hierarchy",
-    "logic.builders": "all any at_least at_most at_most_one exactly exactly_one iff implies path permutation",
+    "logic.builders": "all any at_least at_most at_most_one exactly exactly_one iff implies permutation",
     "logic.declarations": "array categorical integer sequence variables",
     "logic.scores": "first last score soft transitions",
     "logic.sequences": "bio length present regular",
     "logic.values": "all_different number table total",
     "logic.formula": "FALSE TRUE Formula",
+    "logic.graph_builders": "connected directed_path graph matching node_path path spanning_tree",
     "logic.graphs": "grid",
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
