@@ -22,6 +22,8 @@ SUITES = {
     "compilation": "compilation.run",
     "structured": "compilation.structured",
     "coverage": "compilation.coverage",
+    "splitting": "splitting.run",
+    "solving": "solving.run",
     "gpu": "gpu.run",
 }
 

@@ -77,3 +77,9 @@ def for_evaluation(setting: Setting) -> list[Path]:
         dag_200=hierarchy(rng, 200, 30),
         colouring_6x6=colouring(rng, 6),
     )
+
+
+def hard(setting: Setting) -> dict[str, Path]:
+    """The files of the data's cnf-hard folder, by name."""
+    files = sorted((setting.data / "cnf-hard").glob("*.cnf*")) if setting.data else []
+    return {path.name.partition(".")[0]: path for path in files}
