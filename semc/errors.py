@@ -1,6 +1,6 @@
 """Errors, classed by what the caller can do about them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -18,11 +18,11 @@ class InputError(SemcError, ValueError):
 
 
 class RowError(InputError):
-    """One row of a batch is wrong. Rows count from 0."""
+    """One row of a batch is wrong. Rows count from 0. `rows` are all that the same check found."""
 
-    def __init__(self, row: int, cause: str) -> None:
+    def __init__(self, row: int, cause: str, rows: Sequence[int] = ()) -> None:
         super().__init__(row, cause)
-        self.row, self.cause = row, cause
+        self.row, self.cause, self.rows = row, cause, rows or [row]
 
     def __str__(self) -> str:
         return f"row {self.row}: {self.cause}"

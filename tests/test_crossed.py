@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from crossed.cases import ROWS, Case
 from crossed.exact import Row
-from crossed.frameworks import COMPONENTS, Jax, Torch, TorchFunc, mapped
+from crossed.frameworks import COMPONENTS, Jax, PortableSingles, PortableTorch, Torch, TorchFunc, mapped
 from crossed.problems import Problem
 
 import semc
@@ -19,8 +19,8 @@ from semc.learn.fuzzy import LOGICS
 ROUNDS = 12 if os.environ.get("SEMC_THOROUGH") else 1
 MIXES = (
     "booleans",
-    "booleans hidden soft",
-    "booleans named derived",
+    "booleans graphs hidden soft",
+    "booleans graphs named derived",
     "booleans softmax_list scores",
     "softmax_array",
     "softmax_array named derived soft",
@@ -208,7 +208,9 @@ def in_each_framework(test):
     """The transforms are slow to trace, so they take turns."""
     pairs = [
         (mix, framework)
-        for (turn, mix), (own, framework) in product(enumerate(MIXES), enumerate((TorchFunc, Jax, Torch)))
+        for (turn, mix), (own, framework) in product(
+            enumerate(MIXES), enumerate((TorchFunc, Jax, PortableSingles, PortableTorch, Torch))
+        )
         if framework is Torch or ROUNDS > 1 or turn % 4 == own
     ]
     return pytest.mark.parametrize(("mix", "framework"), pairs)(test)
@@ -386,7 +388,7 @@ def check_fuzzy(library, case, rows):
     np.testing.assert_allclose((gradient * along).sum(axis=1), difference.ravel() / 2e-5, atol=1e-5)
 
 
-@pytest.mark.parametrize("framework", [Torch, TorchFunc, Jax])
+@pytest.mark.parametrize("framework", [Torch, TorchFunc, Jax, PortableTorch])
 @pytest.mark.parametrize("dtype", BOUNDS)
 def test_the_max_layer(framework, dtype):
     rng, c = np.random.default_rng(0), semc.array("c", 2, 3)

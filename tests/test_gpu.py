@@ -21,7 +21,7 @@ import semc
 from semc.circuit.certify import certify
 from semc.engine import queries
 from semc.engine.engine import Engine
-from semc.engine.gpu.shallow import in_bands, shallow_program
+from semc.engine.shallow import in_bands, shallow_program
 from semc.learn.edges import edge_layer
 from semc.learn.losses import LabelCost, Marginals, SemanticLoss, conditioned_layer
 from semc.learn.mixture import mixture_layer
@@ -34,6 +34,7 @@ HAS_GPU = torch.cuda.is_available()
 if not HAS_GPU:
     os.environ["TRITON_INTERPRET"] = "1"
 pytest.importorskip("triton")
+from semc.engine.gpu.checked import CheckedKernel  # noqa: E402
 
 DEVICE = "cuda" if HAS_GPU else "cpu"
 EXAMPLES = settings(max_examples=60 if HAS_GPU or THOROUGH else 6)
@@ -85,6 +86,13 @@ def quick_interpreter(monkeypatch):
     monkeypatch.setattr(
         interpreter_builder, "options", replace(interpreter_builder.options, sanitize_overflow=False)
     )
+
+
+@pytest.fixture(autouse=True)
+def kernel_alone(monkeypatch):
+    """With no first-use check, which would fall back on the portable path where these tests should fail."""
+    monkeypatch.setattr("semc.engine.devices.suits_the_kernel", lambda inputs: True)
+    monkeypatch.setattr(CheckedKernel, "_passes", lambda *_: True)
 
 
 @pytest.fixture(scope="module")
@@ -300,8 +308,8 @@ def test_bad_values_scores_and_states_stay_in_their_own_rows(compiled):
 def test_other_queries_and_wrong_shapes_are_refused():
     engine = semc.compile(CONSTRAINTS / "alpha.cnf").distribution.engine()
     z = tensor_of(np.zeros((2, 3)))
-    with pytest.raises(TypeError, match="'entropy' does not run on a GPU"):
-        engine.run(queries.ENTROPY, z)
+    with pytest.raises(TypeError, match="'sample' runs on the host only"):
+        engine.run(queries.SAMPLE, z)
     with pytest.raises(TypeError, match=r"needs shape \(2, 3\)"):
         engine.run(queries.CURVATURE, z, None, z[:1])
     assert [part.shape for part in engine.run(queries.GRADIENT, z[:0])] == [(0,), (0, 3)]
@@ -310,7 +318,7 @@ def test_other_queries_and_wrong_shapes_are_refused():
 def test_no_step_reads_a_value_on_the_host_and_booleans_take_one_launch(compiled, monkeypatch):
     """Tensors on the meta device have no values, so whatever would wait for a GPU raises."""
     kernel = MagicMock()
-    monkeypatch.setattr("semc.engine.gpu.runner.evaluate", kernel)
+    monkeypatch.setattr("semc.engine.gpu.launch.evaluate", kernel)
     loss = SemanticLoss(semc.compile(CONSTRAINTS / "alpha.cnf").distribution)
     loss.with_gradient(Batch(torch.empty(2, 3, device="meta")))
     assert kernel.__getitem__.call_count == 1

@@ -1,4 +1,4 @@
-"""The one way in to the kernels, for NumPy arrays and CUDA tensors."""
+"""The one way in to the kernels, for the arrays of any library."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from semc.forks import cached_property, no_fork
 
 if TYPE_CHECKING:
     from semc.engine.cpu.runner import Runner
-    from semc.engine.gpu.runner import GpuRunner
+    from semc.engine.devices import DeviceRunner
 
 Array = Any  # a NumPy array or a tensor, in code that serves both
 
@@ -46,10 +46,10 @@ class Engine:
         """A value and some results for each row. `leaves` numbers the columns of the matrices.
 
         `given` holds the last columns of a state, as many as it likes, and always the ends of sequences.
-        `second` holds labels or a direction. Invalid input raises, except on a GPU, where it gives NaN.
+        `second` holds labels or a direction. Invalid NumPy input raises, and any other gives NaN.
         """
         if not isinstance(inputs, np.ndarray):
-            return self._gpu.run(query, inputs, given, second)
+            return self._devices.run(query, inputs, given, second)
         # The kernel reads raw memory, so what it is given is checked here and nowhere else.
         runner, inputs = self._runners.get(query) or self._runner(query), np.ascontiguousarray(inputs)
         if inputs.shape[1:] != runner.input_shape or inputs.dtype not in _FLOATS:
@@ -60,7 +60,8 @@ class Engine:
             second = _like(inputs, second, query.second_width(self.leaves))
         values, results, invalid = runner.run(inputs, given, second, repeat, seed)
         if invalid:
-            raise RowError(int(np.argwhere(np.isnan(values))[0, 0]) // repeat, "the result is not a number")
+            rows = np.unique(np.nonzero(np.isnan(values))[0] // repeat).tolist()
+            raise RowError(rows[0], "the result is not a number", rows)
         return values, results
 
     @cached_property
@@ -75,10 +76,10 @@ class Engine:
             return self._runners.setdefault(query, Runner(program, query))
 
     @cached_property
-    def _gpu(self) -> GpuRunner:
-        from semc.engine.gpu.runner import GpuRunner
+    def _devices(self) -> DeviceRunner:
+        from semc.engine.devices import DeviceRunner
 
-        return GpuRunner(self.source)
+        return DeviceRunner(self.source)
 
 
 def _like(inputs: np.ndarray, matrix: np.ndarray, width: int) -> np.ndarray:

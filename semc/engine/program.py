@@ -64,8 +64,8 @@ def lower(source: Weighted, every_leaf: bool = False, false_leaves: bool = True)
     circuit = circuit if every_leaf else without_free_variables(circuit, leaves)
     terms = _terms(circuit, leaves, every_leaf, false_leaves)
     level = np.zeros(terms.values, np.int32)
-    forward_levels = int(_assign_levels(len(terms.forward))(terms.forward, level, 0))
-    _assign_levels(len(terms.backward))(terms.backward, level, forward_levels)
+    forward_levels = int(assign_levels(len(terms.forward))(terms.forward, level, 0))
+    assign_levels(len(terms.backward))(terms.backward, level, forward_levels)
     results, starts, operands = _scheduled(np.concatenate([terms.forward, terms.backward]), level)
     levels = np.searchsorted(level[results], np.arange(1, level.max() + 2)).astype(np.int32)
 
@@ -114,9 +114,9 @@ def _terms(circuit: Circuit, leaves: Leaves, every_leaf: bool, false_leaves: boo
     backward = backward[needs_derivative[backward[:, 0]] & ~is_scale[backward[:, 1]]]
     backward[:, :2] = derivative[backward[:, :2]]
 
-    backward = _drop_copies(len(backward))(_in_order(backward), same)
-    forward, values = _narrowed(_in_order(same[forward[is_computed[forward[:, 0]]]]), 2 * nodes)
-    backward, values = _narrowed(backward, values)
+    backward = drop_copies(len(backward))(in_order(backward), same)
+    forward, values = narrowed(in_order(same[forward[is_computed[forward[:, 0]]]]), 2 * nodes)
+    backward, values = narrowed(backward, values)
     return _Terms(
         forward=forward,
         backward=backward,
@@ -161,12 +161,12 @@ def _forward_terms(circuit: Circuit, never_inlined: np.ndarray) -> Ints:
     return np.concatenate([products, np.insert(addends, 2, TRUE, axis=1)])
 
 
-def _in_order(terms: Ints) -> Ints:
+def in_order(terms: Ints) -> Ints:
     return terms[np.argsort(terms[:, 0].astype(np.int64) << 32 | terms[:, 1], kind="stable")]
 
 
 @Loop
-def _drop_copies(terms: Ints, same: Ints) -> Ints:
+def drop_copies(terms: Ints, same: Ints) -> Ints:
     """The terms that compute something new. A sum of one value times 1 is entered in `same` as that value."""
     kept, count = np.empty_like(terms), 0
     for term in range(len(terms)):
@@ -181,7 +181,7 @@ def _drop_copies(terms: Ints, same: Ints) -> Ints:
     return kept[:count]
 
 
-def _narrowed(terms: Ints, values: int) -> tuple[Ints, int]:
+def narrowed(terms: Ints, values: int) -> tuple[Ints, int]:
     """Ordered terms, with wide sums as trees of partial sums; and the new number of values."""
     done, due = [terms[:0]], [terms[:0, 0]]  # each finished term, and the result that it leads to
     while len(terms):
@@ -198,7 +198,7 @@ def _narrowed(terms: Ints, values: int) -> tuple[Ints, int]:
 
 
 @Loop
-def _assign_levels(terms: Ints, level: Ints, floor: int) -> int:
+def assign_levels(terms: Ints, level: Ints, floor: int) -> int:
     highest = floor
     for term in range(len(terms)):
         result = terms[term, 0]

@@ -50,8 +50,9 @@ class Query:
     algebra: Algebra = Algebra.SUMS
     measure: Measure = Measure.LOSS
     input: Input = Input.LOGITS
-    on_gpu: bool = False
-    two_floats: bool = False  # each value is a × LARGE_UNIT + b, in float64, so values can be subtracted
+    two_floats: bool = (
+        False  # each value is a × LARGE_UNIT + b, in the widest type, so values can be subtracted
+    )
 
     def __repr__(self) -> str:
         return self.name
@@ -70,6 +71,16 @@ class Query:
         """Whether it has one result for each input."""
         return self.readout not in (Readout.NOTHING, Readout.FLOWS, Readout.MARGINS, Readout.STATE)
 
+    @property
+    def on_device(self) -> bool:
+        """Whether it takes other arrays than NumPy's."""
+        is_draw = self.readout is Readout.STATE and self.algebra is Algebra.SUMS
+        return self.input is Input.LOGITS and self.readout is not Readout.MARGINS and not is_draw
+
+    @property
+    def has_gpu_kernel(self) -> bool:
+        return self.on_device and self.algebra in (Algebra.SUMS, Algebra.ALONG)
+
     def result_width(self, leaves: Leaves) -> int:
         if self.is_gradient:
             return leaves.inputs
@@ -85,13 +96,13 @@ class Query:
         return self.readout in (Readout.FLOWS, Readout.MARGINS)
 
 
-LOSS = Query("loss", on_gpu=True)
-GRADIENT = Query("gradient", Readout.GRADIENT, on_gpu=True)
-CURVATURE = Query("curvature", Readout.GRADIENT, Algebra.ALONG, on_gpu=True)
-MARGINALS = Query("marginals", Readout.FLOWS, on_gpu=True)
-COVARIANCE = Query("covariance", Readout.FLOWS, Algebra.ALONG, on_gpu=True)
-LABEL_COST = Query("label cost", measure=Measure.LABEL_COST, on_gpu=True)
-LABEL_GRADIENT = Query("label gradient", Readout.GRADIENT, measure=Measure.LABEL_COST, on_gpu=True)
+LOSS = Query("loss")
+GRADIENT = Query("gradient", Readout.GRADIENT)
+CURVATURE = Query("curvature", Readout.GRADIENT, Algebra.ALONG)
+MARGINALS = Query("marginals", Readout.FLOWS)
+COVARIANCE = Query("covariance", Readout.FLOWS, Algebra.ALONG)
+LABEL_COST = Query("label cost", measure=Measure.LABEL_COST)
+LABEL_GRADIENT = Query("label gradient", Readout.GRADIENT, measure=Measure.LABEL_COST)
 ENTROPY = Query("entropy", algebra=Algebra.TEMPERED, measure=Measure.ENTROPY)
 ENTROPY_GRADIENT = Query("entropy gradient", Readout.NEGATED_FLOWS, Algebra.TEMPERED, Measure.ENTROPY)
 SAMPLE = Query("sample", Readout.STATE)

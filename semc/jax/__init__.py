@@ -9,6 +9,7 @@ Logits are flat, in a declaration's own shape, or by name. All but the max layer
 0.9808
 """
 
+from semc.engine.portable.backend import portable
 from semc.jax.functions import (
     conditioned_loss,
     entropy,
@@ -21,16 +22,20 @@ from semc.jax.functions import (
     semantic_loss,
 )
 from semc.jax.spl import spl_loss, spl_marginals, spl_predict, spl_width
+from semc.learn.known_sets import KnownSets, known_sets
 
 __all__ = [
+    "KnownSets",
     "conditioned_loss",
     "entropy",
     "expected_counts",
     "fuzzy_loss",
     "hierarchy_loss",
     "hierarchy_max",
+    "known_sets",
     "marginals",
     "mode",
+    "portable",
     "semantic_loss",
     "spl_loss",
     "spl_marginals",

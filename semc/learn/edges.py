@@ -6,14 +6,12 @@ probability is the product of theirs.
 
 import math
 
-import numpy as np
-
 from semc.constraint import Constraint
 from semc.engine import queries
 from semc.engine.engine import Array
 from semc.learn.losses import LabelCost, OnDistribution
 from semc.learn.operation import Decoder, Head
-from semc.query.arrays import check_numbers, refuse, softplus
+from semc.query.arrays import check_numbers, namespace, refuse, softplus
 from semc.query.batch import Batch, in_blocks
 from semc.query.distribution import BROKEN_LABEL, Distribution
 from semc.query.weighing import by_choices, by_sides, count_sums
@@ -38,12 +36,10 @@ class _EdgeLoss(LabelCost):
             return super().with_gradient(batch)
         # The models' probabilities sum to 1 already, which saves a pass.
         cost, gradient = self.distribution.run(queries.GRADIENT, Batch(batch.inputs, batch.labels))
-        return refuse(cost == math.inf, BROKEN_LABEL, cost), gradient
+        return refuse(cost == math.inf, BROKEN_LABEL, cost), refuse(cost == math.inf, BROKEN_LABEL, gradient)
 
 
 class _EdgeMarginals(OnDistribution, Decoder):
-    on_gpu = True
-
     def decode(self, batch: Batch) -> Array:
         return self.distribution.conditioned(queries.MARGINALS, batch)[1][:, batch.inputs.shape[1] :]
 
@@ -55,9 +51,9 @@ class _EdgeDecoder(OnDistribution, Decoder):
         return in_blocks(self._decode, batch)[0]
 
     def _decode(self, batch: Batch) -> tuple[Array]:
-        scores, logits = np.split(batch.inputs, [self.distribution.columns.signature.score_weights], axis=1)
+        xp, scores = namespace(batch.inputs), self.distribution.columns.signature.score_weights
+        logits = batch.inputs[:, scores:]
         check_numbers(logits)
-        sides = -softplus(np.stack([-logits, logits], axis=-1).reshape(len(logits), 2 * logits.shape[1]))
-        return (
-            self.distribution.conditioned(queries.BEST, batch._replace(inputs=np.hstack([scores, sides])))[1],
-        )
+        sides = -softplus(xp.stack([-logits, logits], axis=-1).reshape(logits.shape[0], 2 * logits.shape[1]))
+        inputs = xp.concat([batch.inputs[:, :scores], sides], axis=1)
+        return (self.distribution.conditioned(queries.BEST, batch._replace(inputs=inputs))[1],)

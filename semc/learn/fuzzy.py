@@ -7,17 +7,30 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from semc.engine import queries
+from semc.engine.engine import Array
+from semc.engine.portable.backend import backend_of
+from semc.engine.portable.layout import Picker, filled, joined
 from semc.errors import InputError, RowError
 from semc.jit import Loop, lean_helper
+from semc.learn.fuzzy_network import FuzzyNetwork
 from semc.learn.operation import Head, Loss
 from semc.learn.spelling import HARD, Spelling, spelling_of
 from semc.logic.theory import Theory
-from semc.query.arrays import UNKNOWN, check_numbers, fix_logits, log_softmax, refuse, sigmoid
+from semc.query.arrays import (
+    UNKNOWN,
+    check_numbers,
+    fix_logits,
+    log_softmax,
+    namespace,
+    refuse,
+    sigmoid,
+    unless_nan,
+)
 from semc.query.batch import Batch, Spans, in_blocks
 from semc.query.columns import Columns, Run
+from semc.query.device_packing import packing_for
 from semc.query.faults import explain
 from semc.query.forms import Forms
-from semc.query.packing import Packing
 
 Logic = Literal["product", "godel", "lukasiewicz"]
 LOGICS: tuple[str, ...] = get_args(Logic)
@@ -32,10 +45,13 @@ def fuzzy_penalty(theory: Theory, logic: Logic = "product") -> Head:
 class _Plan(NamedTuple):
     spelling: Spelling
     softmaxes: list[np.ndarray]  # for each size of group, the columns of those that have it
+    in_order: Picker  # from all the outputs followed by those columns, takes each one's last
 
 
 class FuzzyPenalty(Loss):
     """A value's truth is its probability. A derived variable has none, so it must be given."""
+
+    on_device = True
 
     def __init__(self, theory: Theory, logic: Logic = "product") -> None:
         if logic not in LOGICS:
@@ -45,25 +61,30 @@ class FuzzyPenalty(Loss):
         self._theory, self._logic, self._columns = theory, LOGICS.index(logic), Columns(theory.signature)
         self._scores = theory.signature.score_weights
         self._plans: dict[Spans, _Plan] = {}
+        self._networks: dict[Spans, FuzzyNetwork] = {}
         if not self._columns.sequences:
             self._plan(())  # now, so that a rule past the limits is refused before training starts
 
-    def by_probs(self, probs: np.ndarray, spans: Spans = ()) -> tuple[np.ndarray, np.ndarray]:
+    def by_probs(self, probs: Array, spans: Spans = ()) -> tuple[Array, Array]:
         """Each row's penalty and its gradient, from the weights of scores and the truth of each column."""
-        gates, terms = self._plan(spans).spelling
+        gates, terms = spelling = self._plan(spans).spelling
+        if not isinstance(probs, np.ndarray):
+            if spans not in self._networks:
+                self._networks[spans] = FuzzyNetwork(spelling, self._scores, self._columns.state_width(spans))
+            return self._networks[spans](probs, LOGICS[self._logic])
         steps = 3 * len(probs) * (len(gates) + len(terms) + probs.shape[1])
         return _penalty(steps)(np.ascontiguousarray(probs), self._scores, gates, terms, self._logic)
 
-    def with_gradient(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
         try:
             value, gradient = in_blocks(self._packed if batch.spans else self._by_logits, batch)
         except RowError as error:
             raise explain(error, queries.LOSS, batch, self._columns, has_logits=True) from None
         return value, gradient
 
-    def _packed(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    def _packed(self, batch: Batch) -> tuple[Array, Array]:
         packing, runs = (
-            Packing(self._columns, batch.spans, batch.given),
+            packing_for(self._columns, batch.spans, batch.given),
             [Run(0, self._scores), *self._columns.outputs],
         )
         inputs, given = (
@@ -73,36 +94,33 @@ class FuzzyPenalty(Loss):
         value, gradient = self._by_logits(Batch(inputs, given, spans=packing.spans))
         return value, packing.unpack(gradient, runs, (0, 0))
 
-    def _by_logits(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    def _by_logits(self, batch: Batch) -> tuple[Array, Array]:
+        xp, plan = namespace(batch.inputs), self._plan(batch.spans)
         weights, z = batch.inputs[:, : self._scores], batch.inputs[:, self._scores :]
         others = z[:, :0]  # the derived columns and the ends
         if batch.given is not None or self._columns.derived:
-            given = np.full((len(z), self._columns.state_width(batch.spans)), UNKNOWN, z.dtype)
-            if batch.given is not None:
-                given[:, given.shape[1] - batch.given.shape[1] :] = batch.given
+            given = others if batch.given is None else batch.given
+            given = joined(filled(z, self._columns.state_width(batch.spans) - given.shape[1], UNKNOWN), given)
             z, others = fix_logits(z, given[:, : z.shape[1]]), given[:, z.shape[1] :]
-            refuse(
-                ~((others == 0) | (others == 1)).all(axis=1),
-                "a fuzzy penalty needs the derived variables given",
-            )
+            if others.shape[1]:
+                is_missing = ~xp.all((others == 0) | (others == 1), axis=1)
+                z = refuse(is_missing, "a fuzzy penalty needs the derived variables given", z)
         check_numbers(z)
-        refuse(~np.isfinite(weights).all(axis=1), "a fuzzy penalty needs finite weights and costs")
+        if self._scores:
+            z = refuse(
+                ~xp.all(xp.isfinite(weights), axis=1), "a fuzzy penalty needs finite weights and costs", z
+            )
 
-        probs, softmaxes = sigmoid(z), self._plan(batch.spans).softmaxes
-        for groups in softmaxes:
-            probs[:, groups] = np.exp(log_softmax(z[:, groups])[0])
-        has_more = self._scores or others.shape[1]
-        value, gradient = self.by_probs(
-            np.hstack([weights, probs, others]) if has_more else probs, batch.spans
-        )
-        gradient = gradient[:, : batch.inputs.shape[1]]
-        by_outputs = gradient[:, self._scores :]
-        by_outputs *= probs
-        by_members = [by_outputs[:, groups] for groups in softmaxes]
-        by_outputs *= 1 - probs
-        for groups, own in zip(softmaxes, by_members, strict=True):
-            by_outputs[:, groups] = own - probs[:, groups] * own.sum(axis=-1, keepdims=True)
-        return value, gradient
+        of_groups = [xp.exp(log_softmax(logits)[0]) for logits in _grouped(plan, z)]
+        probs = _merged(plan, sigmoid(z), of_groups)
+        value, gradient = self.by_probs(joined(weights, probs, others), batch.spans)
+        by_logs = gradient[:, self._scores : batch.inputs.shape[1]] * probs
+        by_groups = [
+            own - p * xp.sum(own, axis=-1, keepdims=True)
+            for own, p in zip(_grouped(plan, by_logs), of_groups, strict=True)
+        ]
+        gradient = joined(gradient[:, : self._scores], _merged(plan, by_logs * (1 - probs), by_groups))
+        return unless_nan(z, value), unless_nan(z, gradient)
 
     def _plan(self, spans: Spans) -> _Plan:
         if spans not in self._plans:
@@ -116,10 +134,22 @@ class FuzzyPenalty(Loss):
                 for group in self._theory.signature.groups
             ]
             by_size = groupby(sorted(filter(None, groups), key=len), len)
-            self._plans[spans] = _Plan(
-                spelling_of(self._theory, kept), [np.array([*same]) for _, same in by_size]
-            )
+            softmaxes, order = [np.array([*same]) for _, same in by_size], np.arange(len(place))
+            members = [column for groups in softmaxes for column in groups.flat]
+            order[members] = len(place) + np.arange(len(members))
+            self._plans[spans] = _Plan(spelling_of(self._theory, kept), softmaxes, Picker(order))
         return self._plans[spans]
+
+
+def _grouped(plan: _Plan, outputs: Array) -> list[Array]:
+    """(rows, groups, values), for each size of group."""
+    backend = backend_of(outputs)
+    return [backend.take(outputs, backend.constant(groups), 1) for groups in plan.softmaxes]
+
+
+def _merged(plan: _Plan, of_sigmoids: Array, of_groups: list[Array]) -> Array:
+    flat = [own.reshape(own.shape[0], own.shape[1] * own.shape[2]) for own in of_groups]
+    return plan.in_order(joined(of_sigmoids, *flat))
 
 
 @lean_helper

@@ -1,26 +1,36 @@
 """The hierarchy max layer: each class gets the highest score among it and its descendants."""
 
-import math
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
+from semc.engine.engine import Array
 from semc.errors import InputError
-from semc.jit import Loop
+from semc.learn.lifting import Lifting
 from semc.learn.operation import Decoder, Head, Loss
 from semc.logic.formula import Formula, Implies, Not, Or, Variable, conjuncts
 from semc.logic.graphs import cycle_cause
 from semc.logic.text import show
 from semc.logic.theory import Theory
-from semc.query.arrays import check_numbers, check_states, cross_entropy, fix_logits, refuse, sigmoid
+from semc.query.arrays import (
+    check_numbers,
+    check_states,
+    cross_entropy,
+    fix_logits,
+    namespace,
+    refuse,
+    sigmoid,
+    unless_nan,
+)
 from semc.query.batch import Batch, in_blocks
 from semc.query.forms import Forms
 
 
 def max_layer(theory: Theory) -> Head:
     """It predicts by a threshold at logit 0."""
-    edges = hierarchy_edges(theory)
-    return Head(Forms(theory.signature), _MaxLoss(edges), _Threshold(edges), sources=_Sources(edges))
+    edges, classes = hierarchy_edges(theory), len(theory.signature.outputs)
+    ways = Lifting(edges, classes), Lifting(edges[::-1, ::-1], classes)
+    return Head(Forms(theory.signature), _MaxLoss(*ways), _Threshold(*ways), sources=_Sources(*ways))
 
 
 def hierarchy_edges(theory: Theory) -> np.ndarray:
@@ -66,79 +76,56 @@ def _literals(theory: Theory, formula: Formula) -> list[int]:
     return [literal(arg) for arg in formula.args] if isinstance(formula, Or) else []
 
 
-@Loop
-def _highest_below(scores: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """For each class, the column of the highest score among it and its descendants."""
-    sources = np.empty(scores.shape, np.int32)
-    for row in range(len(scores)):
-        score, source = scores[row].copy(), sources[row]
-        source[:] = np.arange(len(source))
-        for edge in range(len(edges)):
-            child, parent = edges[edge, 0], edges[edge, 1]
-            # In arithmetic, since no processor could predict this branch.
-            source[parent] += (source[child] - source[parent]) * (score[child] > score[parent])
-            score[parent] = max(score[parent], score[child])
-    return sources
-
-
-@Loop
-def _under_false(states: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Which classes are false or have a false ancestor."""
-    ruled_out = states == 0
-    for row in range(len(states)):
-        for edge in range(len(edges) - 1, -1, -1):
-            ruled_out[row, edges[edge, 0]] |= ruled_out[row, edges[edge, 1]]
-    return ruled_out
-
-
 class _OnHierarchy:
-    def __init__(self, edges: np.ndarray) -> None:
-        self._edges = edges
+    on_device = True
 
-    def _ruled_out(self, states: np.ndarray, cause: str) -> np.ndarray:
-        """None of them may be true."""
-        ruled_out = _under_false(len(states) * len(self._edges))(np.ascontiguousarray(states), self._edges)
-        refuse((ruled_out & (states == 1)).any(axis=1), cause)
-        return ruled_out
+    def __init__(self, upwards: Lifting, downwards: Lifting) -> None:
+        self._upwards, self._downwards = upwards, downwards
 
-    def _logits(self, batch: Batch) -> np.ndarray:
-        if batch.given is None:
-            return batch.inputs
-        check_states(batch.given, "given values")
-        ruled_out = self._ruled_out(batch.given, "a class is given without its parent")
-        return fix_logits(batch.inputs, np.where(ruled_out, 0, batch.given))
+    def _ruled_out(self, states: Array, cause: str, logits: Array) -> tuple[Array, Array]:
+        """The classes that are false or have a false ancestor, none of which may be true; and the logits."""
+        ruled_out = self._downwards.any_below(states == 0)
+        return ruled_out, refuse(namespace(states).any(ruled_out & (states == 1), axis=1), cause, logits)
 
-    def _highest(self, x: np.ndarray) -> np.ndarray:
-        check_numbers(x)
-        return _highest_below(len(x) * len(self._edges))(np.ascontiguousarray(x), self._edges)
+    def _logits(self, batch: Batch) -> Array:
+        z, given = batch.inputs, batch.given
+        if given is not None:
+            checked = check_states(given, "given values", given)
+            ruled_out, checked = self._ruled_out(given, "a class is given without its parent", checked)
+            z = unless_nan(checked, fix_logits(z, namespace(z).where(ruled_out, 0, given)))
+        check_numbers(z)
+        return z
 
 
 class _Sources(_OnHierarchy, Decoder):
-    def decode(self, batch: Batch) -> np.ndarray:
-        return self._highest(batch.inputs).astype(batch.inputs.dtype)
+    def decode(self, batch: Batch) -> Array:
+        """They serve as indices. So on a device, each class of a bad row takes the score that is NaN."""
+        xp, scores = namespace(batch.inputs), self._logits(batch)
+        sources = xp.astype(self._upwards.sources(scores), scores.dtype)
+        if isinstance(scores, np.ndarray):
+            return sources
+        is_nan = xp.isnan(scores)
+        first_nan = xp.astype(xp.argmax(xp.astype(is_nan, scores.dtype), axis=1, keepdims=True), scores.dtype)
+        return xp.where(xp.any(is_nan, axis=1, keepdims=True), first_nan, sources)
 
 
 class _Threshold(_OnHierarchy, Decoder):
-    def decode(self, batch: Batch) -> np.ndarray:
+    def decode(self, batch: Batch) -> Array:
         z = self._logits(batch)
-        return (np.take_along_axis(z, self._highest(z), axis=1) > 0).astype(z.dtype)
+        return unless_nan(z, namespace(z).astype(self._upwards.any_below(z > 0), z.dtype))
 
 
 class _MaxLoss(_OnHierarchy, Loss):
     """Cross-entropy in which a true class takes the maximum over its true descendants only."""
 
-    def with_gradient(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
         value, gradient = in_blocks(self._with_gradient, batch)
         return value, gradient
 
-    def _with_gradient(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        labels = batch.labels
-        check_states(labels, "labels")
-        self._ruled_out(labels, "the label has a class without one of its ancestors")
-        z, true = self._logits(batch), labels == 1
-        sources = np.where(true, self._highest(np.where(true, z, -math.inf)), self._highest(z))
-        cells = (sources + z.shape[1] * np.arange(len(z))[:, None]).ravel()
-        scores = z.take(cells).reshape(z.shape)
-        by_score = np.where(labels < 0, 0, sigmoid(scores) - labels)
-        gradient = np.bincount(cells, by_score.ravel(), z.size).reshape(z.shape)
-        return cross_entropy(scores, labels), gradient.astype(z.dtype)
+    def _with_gradient(self, batch: Batch) -> tuple[Array, Array]:
+        xp, labels, true = namespace(batch.inputs), batch.labels, batch.labels == 1
+        z = check_states(labels, "labels", self._logits(batch))
+        z = self._ruled_out(labels, "the label has a class without one of its ancestors", z)[1]
+        scores, pull_back = self._upwards.lifted(z, within=true)
+        gradient = pull_back(xp.where(labels < 0, 0, sigmoid(scores) - labels))
+        return unless_nan(z, cross_entropy(scores, labels)), unless_nan(z, gradient)

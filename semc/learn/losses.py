@@ -23,12 +23,15 @@ def conditioned_layer(constraint: Constraint) -> Head:
 
 
 class OnDistribution:
+    has_exact_curvature = False
+
     def __init__(self, distribution: Distribution) -> None:
-        self.distribution = distribution
+        self.distribution, self.on_device = distribution, distribution.on_device
+        self.has_curvature = self.has_exact_curvature and distribution.on_device
 
 
 class SemanticLoss(OnDistribution, Loss):
-    on_gpu = has_curvature = True
+    has_exact_curvature = True
 
     def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
         return self.distribution.run(queries.GRADIENT, batch)
@@ -49,8 +52,6 @@ class Entropy(OnDistribution, Loss):
 
 
 class LabelCost(OnDistribution, Loss):
-    on_gpu = True
-
     def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
         return self.distribution.label_cost(queries.LABEL_GRADIENT, batch)
 
@@ -64,7 +65,7 @@ class BestState(OnDistribution, Decoder):
 
 
 class Marginals(OnDistribution, Decoder):
-    on_gpu = has_curvature = has_scores = True
+    has_exact_curvature = has_scores = True
 
     def decode(self, batch: Batch) -> Array:
         return self.distribution.conditioned(queries.MARGINALS, batch)[1]

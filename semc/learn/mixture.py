@@ -16,7 +16,7 @@ from semc.engine.queries import LARGE_UNIT, Query
 from semc.engine.rounding import exact_sum
 from semc.errors import InputError, RowError
 from semc.learn.operation import Decoder, Head, Loss
-from semc.query.arrays import check_numbers, log_softmax, namespace, refuse
+from semc.query.arrays import check_numbers, log_softmax, namespace, refuse, unless_nan
 from semc.query.batch import Batch, in_blocks
 from semc.query.distribution import BROKEN_LABEL, NO_MASS
 
@@ -37,6 +37,7 @@ def mixture_layer(constraint: Constraint, components: int) -> Head:
 class _OnMixture:
     def __init__(self, constraint: Constraint, components: int) -> None:
         self._distribution, self._components = constraint.distribution, components
+        self.on_device = self._distribution.on_device
         self._scores, self._outputs = constraint.signature.score_weights, len(constraint.variables)
 
     def _split(self, batch: Batch) -> tuple[Batch, Array]:
@@ -45,30 +46,32 @@ class _OnMixture:
         mixing = batch.inputs[:, -count:]
         if xp is np and np.isnan(mixing).any():  # the engine checks the others, unless given or dropped
             check_numbers(np.pad(mixing, [(0, 0), (count * self._outputs, 0)]))
-
-        def each(matrix: Array) -> Array:
-            copies = xp.broadcast_to(matrix[:, None], (rows, count, matrix.shape[1]))
-            return copies.reshape(rows * count, matrix.shape[1])
-
-        scores = batch._replace(inputs=batch.inputs[:, : self._scores]).map(each)
+        scores = batch._replace(inputs=batch.inputs[:, : self._scores]).map(self._for_each)
         logits = batch.inputs[:, self._scores : -count].reshape(rows * count, self._outputs)
         inputs = xp.concat([scores.inputs, logits], axis=1) if self._scores else logits
         return scores._replace(inputs=inputs), _by_component(mixing)
+
+    def _for_each(self, matrix: Array) -> Array:
+        (rows, width), count = matrix.shape, self._components
+        return (
+            namespace(matrix).broadcast_to(matrix[:, None], (rows, count, width)).reshape(rows * count, width)
+        )
 
     def _run(self, query: Query, components: Batch) -> tuple[Array, Array]:
         """With an axis for the components."""
         try:
             found = self._distribution.run(query, components)
         except RowError as error:
-            raise RowError(error.row // self._components, error.cause) from None
-        rows = len(components.inputs) // self._components
-        value, results = (part.reshape(rows, self._components, *part.shape[1:]) for part in found)
+            rows = [row // self._components for row in error.rows]
+            raise RowError(error.row // self._components, error.cause, rows) from None
+        count = components.inputs.shape[0] // self._components
+        value, results = (part.reshape(count, self._components, *part.shape[1:]) for part in found)
         return _by_component(value), results
 
     def _log_shares(self, mixing: Array, losses: Array) -> Array:
         xp = namespace(mixing)
         shares, is_empty = reweighed(xp.astype(mixing, losses.dtype), losses)
-        is_invalid = xp.any(xp.isnan(losses[..., 0]) | xp.isnan(mixing), axis=1)  # only on a GPU
+        is_invalid = xp.any(xp.isnan(losses[..., 0]) | xp.isnan(mixing), axis=1)  # only on a device
         return refuse(is_empty | is_invalid, NO_MASS, shares)
 
 
@@ -104,8 +107,6 @@ def mixed_cost(log_shares: Array, costs: Array, dtype: Any) -> Array:
 
 
 class _Loss(_OnMixture, Loss):
-    on_gpu = True
-
     def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
         value, gradient = in_blocks(self._with_gradient, batch, 2 * self._outputs)
         return value, gradient
@@ -122,14 +123,13 @@ class _Loss(_OnMixture, Loss):
         by_loss *= by_mixing[..., None]
         by_cost -= by_loss
         by_scores = xp.sum(by_cost[..., : self._scores], axis=1)
-        by_logits = by_cost[..., self._scores :].reshape(len(mixing), self._components * self._outputs)
+        by_logits = by_cost[..., self._scores :].reshape(mixing.shape[0], self._components * self._outputs)
         gradient = xp.concat([by_scores, by_logits, by_mixing], axis=1)
-        return refuse(is_broken, BROKEN_LABEL, mixed_cost(log_prior, costs, dtype)), gradient
+        value = refuse(is_broken, BROKEN_LABEL, mixed_cost(log_prior, costs, dtype))
+        return value, unless_nan(value[:, None], gradient)
 
 
 class _Marginals(_OnMixture, Decoder):
-    on_gpu = True
-
     def decode(self, batch: Batch) -> Array:
         return in_blocks(self._decode, batch)[0]
 
@@ -147,13 +147,16 @@ class _Decoder(_OnMixture, Decoder):
         return in_blocks(self._decode, batch)[0]
 
     def _decode(self, batch: Batch) -> tuple[Array]:
-        components, mixing = self._split(batch)
+        xp, (components, mixing) = namespace(batch.inputs), self._split(batch)
         log_shares = self._log_shares(mixing, self._run(queries.COMPONENT_LOSS, components)[0])
         states = self._run(queries.BEST, components)[1]
-        likelihoods = np.empty(mixing.shape)
-        for own in range(self._components):
-            labels = np.repeat(states[:, own], self._components, axis=0)
-            costs = self._run(queries.LABEL_COST, components._replace(labels=labels))[0]
-            with np.errstate(over="ignore"):
-                likelihoods[:, own] = log_softmax(log_shares - costs)[1]
-        return (states[np.arange(len(states)), likelihoods.argmax(axis=1)],)
+        rows, count, width = states.shape
+        candidates = batch.map(self._for_each)._replace(labels=states.reshape(rows * count, width))
+        costs = in_blocks(self._costs, candidates)[0].reshape(rows, count, count)
+        with np.errstate(over="ignore"):
+            likelihoods = log_softmax(log_shares[:, None] - costs)[1]
+        best = xp.broadcast_to(xp.argmax(likelihoods, axis=1)[:, None, None], (rows, 1, width))
+        return (unless_nan(likelihoods, xp.take_along_axis(states, best, axis=1)[:, 0]),)
+
+    def _costs(self, candidates: Batch) -> tuple[Array]:
+        return (self._run(queries.LABEL_COST, self._split(candidates)[0])[0],)

@@ -11,7 +11,7 @@ from semc.query.forms import Forms
 
 
 class Loss(ABC):
-    on_gpu = False  # whether it takes CUDA tensors; if not, they go through the host
+    on_device = False  # whether it takes any library's arrays; if not, they go through the host
     has_curvature = False
 
     @abstractmethod
@@ -29,7 +29,7 @@ class Loss(ABC):
 class Decoder(ABC):
     """Gives each row a result that is no loss: a state, or marginals."""
 
-    on_gpu = False
+    on_device = False
     has_curvature = False
     has_scores = False  # whether a result starts with a column for each score, before those of a state
 

@@ -7,21 +7,21 @@ part. One that the evidence leaves no state gives its share to the other.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from semc.constraint import Constraint
 from semc.engine import queries
 from semc.engine.engine import Array
+from semc.engine.portable.backend import backend_of, constant
 from semc.engine.queries import LARGE_UNIT, Query
-from semc.engine.resident import resident
 from semc.errors import InputError
 from semc.learn.known_sets import KnownSets
 from semc.learn.mixture import mixed_cost, reweighed
 from semc.learn.operation import Decoder, Head, Loss
 from semc.learn.set_circuit import set_distribution
-from semc.query.arrays import check_numbers, log_softmax, namespace, refuse
+from semc.query.arrays import check_numbers, log_softmax, namespace, refuse, unless_nan
 from semc.query.batch import Batch, in_blocks
 from semc.query.distribution import BROKEN_LABEL, NO_MASS
 
@@ -51,7 +51,6 @@ class _Model:
         if sets is not None:
             self.known, self.count = set_distribution(constraint, sets), len(sets.counts)
             self._log_counts = np.log(np.array(sets.counts, np.float64))
-            self._log_counts_by_device: dict[Any, Array] = {}
 
     def parts(self, batch: Batch) -> _Parts:
         if not self._has_sets:
@@ -60,7 +59,7 @@ class _Model:
         gate = inputs[:, -1:]
         if isinstance(gate, np.ndarray) and np.isnan(gate).any():  # the engine checks the others
             check_numbers(np.pad(gate, [(0, 0), (2 * self.outputs, 0)]))
-        known = self.on_sets(batch, self._log_counts_beside(gate), inputs[:, middle:-1])
+        known = self.on_sets(batch, constant(self._log_counts, gate), inputs[:, middle:-1])
         return _Parts(batch._replace(inputs=inputs[:, :middle]), known, gate)
 
     def on_sets(self, batch: Batch, set_weights: Array, logits: Array) -> Batch:
@@ -75,20 +74,13 @@ class _Model:
         second, of_known = self.known.run(query, parts.known)
         return namespace(first).stack([first, second], axis=1), of_layer, of_known
 
-    def _log_counts_beside(self, like: Array) -> Array:
-        if isinstance(like, np.ndarray):
-            return self._log_counts
-        if like.device not in self._log_counts_by_device:
-            self._log_counts_by_device[like.device] = resident(self._log_counts, like)
-        return self._log_counts_by_device[like.device]
-
 
 def _log_shares(gate: Array, losses: Array) -> Array:
     """Of the two parts, given the loss of each."""
     xp = namespace(gate)
     logits = xp.astype(xp.concat([xp.zeros_like(gate), gate], axis=1), losses.dtype)
     shares, total = log_softmax(xp.where(losses[..., 0] < math.inf, logits, -math.inf))
-    is_invalid = xp.any(xp.isnan(losses[..., 0]) | xp.isnan(logits), axis=1)  # only on a GPU
+    is_invalid = xp.any(xp.isnan(losses[..., 0]) | xp.isnan(logits), axis=1)  # only on a device
     return refuse((total == -math.inf) | is_invalid, NO_MASS, shares)
 
 
@@ -100,12 +92,10 @@ def _scaled(results: Array, share: Array) -> Array:
 
 class _OnSets:
     def __init__(self, model: _Model) -> None:
-        self._model = model
+        self._model, self.on_device = model, model.layer.on_device
 
 
 class _Loss(_OnSets, Loss):
-    on_gpu = True
-
     def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
         value, gradient = in_blocks(self._with_gradient, batch)
         return value, gradient
@@ -128,8 +118,6 @@ class _Loss(_OnSets, Loss):
 
 
 class _Marginals(_OnSets, Decoder):
-    on_gpu = True
-
     def decode(self, batch: Batch) -> Array:
         return in_blocks(self._decode, batch)[0]
 
@@ -157,14 +145,18 @@ class _Decoder(_OnSets, Decoder):
         shares = xp.exp(_log_shares(parts.gate, losses))
         mode = model.layer.run(queries.BEST, parts.layer)[1]
         if not model.count:
-            return (mode,)
+            return (unless_nan(shares, mode),)
         of_mode = xp.exp(-model.layer.run(queries.LABEL_COST, parts.layer._replace(labels=mode))[0])
         of_sets = self._probs_of_sets(parts, losses[:, 0], shares)
-        is_best = xp.arange(model.count, device=of_sets.device) == xp.argmax(of_sets, axis=1)[:, None]
+        is_best = backend_of(of_sets).arange(model.count) == xp.argmax(of_sets, axis=1)[:, None]
         no_logits = xp.zeros_like(batch.inputs[:, model.scores : model.scores + model.outputs])
-        only_best = model.on_sets(batch, xp.where(is_best, 0.0, -math.inf), no_logits)
+        only_best = model.on_sets(batch, xp.where(is_best, xp.zeros_like(of_sets), -math.inf), no_logits)
         is_known = xp.max(of_sets, axis=1) > shares[:, 0] * of_mode
-        return (xp.where(is_known[:, None], model.known.run(queries.BEST, only_best)[1], mode),)
+        return (
+            unless_nan(
+                of_sets, xp.where(is_known[:, None], model.known.run(queries.BEST, only_best)[1], mode)
+            ),
+        )
 
     def _probs_of_sets(self, parts: _Parts, layer_loss: Array, shares: Array) -> Array:
         """The flow through a set's own weight is its probability among the known sets."""

@@ -35,7 +35,7 @@ def in_blocks(
     """Apply a function to a few NumPy rows at a time, so that its temporaries, of `width`, stay in cache."""
     rows, own_width = batch.inputs.shape
     step = max(_FEWEST_BLOCK_ROWS, _BLOCK_VALUES // max(1, width or own_width))
-    if rows <= step or not isinstance(batch.inputs, np.ndarray):
+    if not isinstance(batch.inputs, np.ndarray) or rows <= step:
         return function(batch)
     outputs: list[np.ndarray] = []
     for start in range(0, rows, step):
@@ -43,7 +43,7 @@ def in_blocks(
         try:
             parts = function(batch.map(lambda matrix, block=block: matrix[block]))  # type: ignore[misc]
         except RowError as error:
-            raise RowError(start + error.row, error.cause) from None
+            raise RowError(start + error.row, error.cause, [start + row for row in error.rows]) from None
         outputs = outputs or [np.empty((rows, *part.shape[1:]), part.dtype) for part in parts]
         for output, part in zip(outputs, parts, strict=True):
             output[block] = part

@@ -13,8 +13,8 @@ from semc.forks import no_fork
 from semc.query.arrays import UNKNOWN, refuse
 from semc.query.batch import Batch, Spans
 from semc.query.columns import Columns, Run
+from semc.query.device_packing import packing_for
 from semc.query.faults import explain
-from semc.query.packing import Packing
 from semc.query.weighing import Weighing, by_outputs
 
 NO_MASS = "no state that obeys the constraint has any probability, so nothing can be conditioned on it"
@@ -22,6 +22,8 @@ BROKEN_LABEL = "the label breaks the constraint, or contradicts what is given"
 
 
 class Distribution:
+    on_device = True  # if not, it takes NumPy arrays alone, and has no second derivatives
+
     def __init__(self, circuit: Circuit, columns: Columns, weighing: Weighing = by_outputs) -> None:
         self.circuit, self.columns, self._weighing = circuit, columns, weighing
         self.has_logits = weighing is by_outputs
@@ -78,7 +80,7 @@ class Distribution:
     def _run_packed(
         self, query: Query, batch: Batch, second: Array, repeat: int, seed: int
     ) -> tuple[Array, Array]:
-        packing, state = Packing(self.columns, batch.spans, batch.given), self.columns.state
+        packing, state = packing_for(self.columns, batch.spans, batch.given), self.columns.state
         engine = self.engine(packing.spans)
         before_state = Run(0, engine.leaves.first_state)
         of_inputs = [before_state, *self.columns.outputs]
@@ -107,5 +109,5 @@ class Distribution:
 
 
 def _refused(bad: Array, cause: str, value: Array, results: Array) -> tuple[Array, Array]:
-    """On a GPU nothing raises, and a bad row's results must not pass for zeros."""
+    """On a device nothing raises, and a bad row's results must not pass for zeros."""
     return refuse(bad, cause, value), results if isinstance(bad, np.ndarray) else refuse(bad, cause, results)

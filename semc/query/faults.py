@@ -26,7 +26,7 @@ def explain(error: RowError, query: Query, batch: Batch, columns: Columns, has_l
         )
     except RowError as found:
         cause = found.cause
-    return RowError(error.row, cause or error.cause)
+    return RowError(error.row, cause or error.cause, error.rows)
 
 
 def fault_in(row: Batch, columns: Columns, has_logits: bool, are_probs: bool, given_as: str) -> str:

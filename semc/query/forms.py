@@ -142,16 +142,16 @@ class Forms:
         first_end, found = states.shape[1] - sum(form.spans), {}
         for port, block in cells:
             if port.values is not None:
-                position, lowest = library.chosen(block), port.domain.start
+                position, lowest = library.chosen(library.known(block, 0)), port.domain.start
                 found[port.name] = (
                     library.xp.where(position < 0, UNKNOWN, position + lowest) if lowest else position
                 )
             elif port.sequence is None:
-                found[port.name] = library.integers(block)
+                found[port.name] = library.integers(library.known(block))
             else:
                 start = first_end + sum(form.spans[: port.sequence])
                 dropped = states[:, start : start + form.spans[port.sequence]]
-                found[port.name] = library.integers(block - dropped.reshape(block.shape))
+                found[port.name] = library.integers(library.known(block - dropped.reshape(block.shape)))
         return found if form.by_name else found[form.ports[0].name]
 
     def _in_form(self, form: Form, matrix: Array, leading: tuple[int, ...], derived: bool) -> Any:

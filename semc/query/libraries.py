@@ -70,6 +70,10 @@ class Library(ABC):
         inside = (values >= domain.start) & (values < domain.stop) & (values % 1 == 0)
         return xp.where(inside, self.cast(cells, like.dtype), self._outside(values, like))
 
+    def known(self, cells: Array, otherwise: float = UNKNOWN) -> Array:
+        """A bad row's are NaN, which no integer can hold."""
+        return self.xp.where(self.xp.isnan(cells), otherwise, cells)
+
     def integers(self, array: Array) -> Array:
         return self.cast(array, self.arange(0, array).dtype)
 
@@ -117,6 +121,9 @@ class NumPy(Library):
             whole[:, start : start + part.shape[1]] = part
             start += part.shape[1]
         return whole
+
+    def known(self, cells: np.ndarray, otherwise: float = UNKNOWN) -> np.ndarray:
+        return cells  # a bad row has raised
 
     def dropped(self, mask: np.ndarray, like: Array) -> np.ndarray:
         return (~mask).astype(like.dtype) if mask.dtype.kind == "b" else super().dropped(mask, like)

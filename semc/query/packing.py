@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from semc.engine.engine import Array
-from semc.query.arrays import namespace
 from semc.query.batch import Spans
 from semc.query.columns import Columns, Run
 
@@ -26,14 +25,14 @@ class _Move(NamedTuple):
 
 
 class Packing:
-    """For one batch. `runs` say which columns a matrix has; a narrower one lacks the first runs.
+    """For one NumPy batch. `runs` say which columns a matrix has; a narrower one lacks the first runs.
 
     With `fill_all=False`, a dropped position may keep what it held. That saves most of the work, and all
     of it where rows have no holes and the arrays are as long as the program.
     """
 
     def __init__(self, columns: Columns, spans: Spans, given: Array) -> None:
-        self._xp, self._given_spans, self._sequences = namespace(given), spans, []
+        self._given_spans, self._sequences = spans, []
         start = given.shape[1] - sum(spans)
         for span, declared in zip(spans, columns.declared, strict=True):
             self._sequences.append(self._sequence(given[:, start : start + span] == 1, declared))
@@ -73,19 +72,18 @@ class Packing:
         return self._moved(matrix, runs, (self.spans, self._given_spans), moves, fills)
 
     def _sequence(self, dropped: Array, declared: int) -> _Sequence:
-        xp, span, on_host = self._xp, dropped.shape[1], isinstance(dropped, np.ndarray)
-        if on_host and not np.count_nonzero(dropped[:, :-1] > dropped[:, 1:]):
+        span = dropped.shape[1]
+        if not np.count_nonzero(dropped[:, :-1] > dropped[:, 1:]):
             longest = span - np.count_nonzero(np.logical_and.reduce(dropped))
-            return _Sequence(dropped, min(declared, _rounded_up(int(longest))))
-        # On a GPU, looking at the lengths would stall the step.
-        packed = min(declared, _rounded_up(span - int(dropped.sum(1).min()) if on_host else span))
-        sources = xp.argsort(xp.astype(dropped, xp.int8), axis=1, stable=True)
-        targets = xp.clip(xp.cumulative_sum(xp.astype(~dropped, xp.int64), axis=1) - 1, 0, None)
+            return _Sequence(dropped, min(declared, rounded_up(int(longest))))
+        packed = min(declared, rounded_up(span - int(dropped.sum(1).min())))
+        sources = np.argsort(dropped, axis=1, stable=True)
+        targets = np.maximum(np.cumsum(~dropped, axis=1) - 1, 0)
         return _Sequence(dropped, packed, sources[:, :packed], targets)
 
     def _past_end(self, sequence: _Sequence) -> Array:
         lengths = (~sequence.dropped).sum(1)
-        return self._xp.arange(sequence.packed, device=lengths.device) >= lengths[:, None]
+        return np.arange(sequence.packed) >= lengths[:, None]
 
     def _moved(
         self,
@@ -96,11 +94,10 @@ class Packing:
         fills: tuple[float, float],
     ) -> Array:
         """From the first spans to the second."""
-        xp, (old_spans, new_spans), rows = self._xp, spans, len(matrix)
-        while sum([run.size(old_spans) for run in runs]) > matrix.shape[1]:
-            runs = runs[1:]
+        (old_spans, new_spans), rows = spans, len(matrix)
+        runs = last_runs(runs, old_spans, matrix.shape[1])
         width = sum([run.size(new_spans) for run in runs])
-        moved, old_start, new_start = xp.empty((rows, width), dtype=matrix.dtype, device=matrix.device), 0, 0
+        moved, old_start, new_start = np.empty((rows, width), matrix.dtype), 0, 0
         for run in runs:
             old = matrix[:, old_start : old_start + run.size(old_spans)]
             new = moved[:, new_start : new_start + run.size(new_spans)]
@@ -111,7 +108,7 @@ class Packing:
             picks, empty = moves[run.sequence]
             if picks is not None:
                 by_position = old.reshape(rows, old_spans[run.sequence], run.width)
-                old = by_position[xp.arange(rows, device=matrix.device)[:, None], picks]
+                old = by_position[np.arange(rows)[:, None], picks]
                 old = old.reshape(rows, picks.shape[1] * run.width)
             shared = min(old.shape[1], new.shape[1])
             new[:, :shared] = old[:, :shared]
@@ -122,7 +119,14 @@ class Packing:
         return moved
 
 
-def _rounded_up(length: int) -> int:
+def last_runs(runs: Sequence[Run], spans: Spans, width: int) -> Sequence[Run]:
+    """Those that a matrix of this width has."""
+    while sum([run.size(spans) for run in runs]) > width:
+        runs = runs[1:]
+    return runs
+
+
+def rounded_up(length: int) -> int:
     """To 1, 2, 3, 4, 6, 8, 12 and so on. Each length needs a program, and none wastes more than a third."""
     step = max(1, (1 << (length - 1).bit_length()) // 4)
     return max(1, -(-length // step) * step)

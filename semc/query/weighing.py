@@ -17,7 +17,9 @@ Weighing = Callable[[Circuit, Columns, Spans], Weighted]
 def by_outputs(circuit: Circuit, columns: Columns, spans: Spans) -> Weighted:
     """The inputs are the scores' weights, and a logit for each output."""
     scores = columns.signature.score_weights
-    leaves = _leaves(columns, spans, scores, first_state=scores, inputs=scores + columns.output_width(spans))
+    leaves = leaves_for(
+        columns, spans, scores, first_state=scores, inputs=scores + columns.output_width(spans)
+    )
     return _weighted(circuit, columns, spans, leaves)
 
 
@@ -25,14 +27,14 @@ def by_literals(circuit: Circuit, columns: Columns, spans: Spans) -> Weighted:
     """The inputs are any log-weights for true and for false, for each output in turn."""
     count = 2 * len(columns.signature.outputs)
     marks = np.column_stack([TRUE + 1 + np.arange(count), np.arange(count)]).astype(np.int32)
-    leaves = _leaves(columns, spans, count, first_state=count, inputs=count)
+    leaves = leaves_for(columns, spans, count, first_state=count, inputs=count)
     return _weighted(replace(circuit, marks=marks), columns, spans, leaves)
 
 
 def by_choices(circuit: Circuit, columns: Columns, spans: Spans) -> Weighted:
     """After the scores' weights, each sum has a logit that chooses its first side over its second."""
     scores, sums = columns.signature.score_weights, count_sums(circuit)
-    leaves = _leaves(columns, spans, scores, first_state=scores + sums, inputs=scores + sums)
+    leaves = leaves_for(columns, spans, scores, first_state=scores + sums, inputs=scores + sums)
     sided, sides = _with_sides(circuit)
     return _weighted(
         sided,
@@ -48,7 +50,7 @@ def by_sides(circuit: Circuit, columns: Columns, spans: Spans) -> Weighted:
     scores = columns.signature.score_weights
     sided, sides = _with_sides(circuit)
     count = scores + len(sides)
-    leaves = _leaves(columns, spans, count, first_state=count, inputs=count)
+    leaves = leaves_for(columns, spans, count, first_state=count, inputs=count)
     return _weighted(
         sided, columns, spans, leaves, np.column_stack([sides, leaves.by_column[scores:count, 0]])
     )
@@ -58,7 +60,7 @@ def count_sums(circuit: Circuit) -> int:
     return int((circuit.gates[:, 0] == OR).sum())
 
 
-def _leaves(columns: Columns, spans: Spans, scores: int, first_state: int, inputs: int) -> Leaves:
+def leaves_for(columns: Columns, spans: Spans, scores: int, first_state: int, inputs: int) -> Leaves:
     kept = columns.kept(spans)
     renumbered = (
         dict(zip(kept.tolist(), range(first_state, first_state + len(kept)), strict=True))

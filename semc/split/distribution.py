@@ -21,7 +21,7 @@ from semc.query.batch import Batch, Spans, in_blocks
 from semc.query.columns import Columns
 from semc.query.distribution import NO_MASS, Distribution
 from semc.query.faults import explain
-from semc.query.weighing import _leaves
+from semc.query.weighing import leaves_for
 from semc.solver import DEFAULT_WORK, StateSolver
 from semc.solver.preferences import Preferences
 from semc.solver.rows import Rows
@@ -43,8 +43,8 @@ class _MessageEngine:
 
     def __init__(self, network: Network, columns: Columns, spans: Spans) -> None:
         scores = columns.signature.score_weights
-        self.leaves = _leaves(columns, spans, scores, scores, scores + columns.output_width(spans))
-        self._layout = Layout(self.leaves, np.asarray)
+        self.leaves = leaves_for(columns, spans, scores, scores, scores + columns.output_width(spans))
+        self._layout = Layout(self.leaves)
         self._propagation = Propagation(network, columns, spans, self.leaves)
         self._primitives: dict[Query, Primitive] = {
             _LOWER_BOUND: self._propagation.bound,

@@ -40,9 +40,9 @@ class Propagation:
         if readout is Readout.GRADIENT:
             priors = np.exp(by_leaf[:, FIRST_LEAF : FIRST_LEAF + past_sigmoids])
             by_sigmoids = priors[:, ::2] * false - priors[:, 1::2] * true
-        if in_parts:
-            loss = np.pad(loss[:, None], [(0, 0), (0, len(LossParts._fields) - 1)])
-        return Outcome(loss, by_sigmoids, np.hstack([flows[:, past_sigmoids:], counts]))
+        return Outcome(
+            LossParts(loss) if in_parts else loss, by_sigmoids, np.hstack([flows[:, past_sigmoids:], counts])
+        )
 
     def bound(self, weights: Weights, readout: Readout, *, in_parts: bool) -> Outcome:
         """A primitive that gives only the loss's lower bound."""
@@ -68,9 +68,7 @@ class Propagation:
         true, false, divisor = sigmoids[:, ::2], sigmoids[:, 1::2], np.log1p(np.exp(-np.abs(logits)))
         true[:], false[:] = np.minimum(logits, 0) - divisor, np.minimum(-logits, 0) - divisor
         if weights.factors is not None:
-            with np.errstate(divide="ignore"):
-                others = np.log(weights.factors) + weights.wholes - np.abs(weights.masks)
-            found[:, leaves.first_derived_pair :] = others
+            found[:, leaves.first_derived_pair :] = weights.log_weights()
         is_valid = np.asarray(~np.isnan(found).any(axis=1))
         if weights.labels is not None:
             true[weights.labels == 0], false[weights.labels == 1] = -math.inf, -math.inf

@@ -7,6 +7,11 @@
 tensor(0.9808)
 """
 
+import torch
+
+from semc.constraint import _restored
+from semc.engine.portable.backend import portable
+from semc.learn.known_sets import KnownSets, known_sets
 from semc.torch.modules import (
     ConstraintLayer,
     EntropyLoss,
@@ -21,6 +26,12 @@ __all__ = [
     "EntropyLoss",
     "FuzzyLoss",
     "HierarchyLayer",
+    "KnownSets",
     "SemanticLoss",
     "SemanticProbabilisticLayer",
+    "known_sets",
+    "portable",
 ]
+
+# So that `weights_only` loads a checkpoint that holds these. An artifact is checked data, and runs no code.
+torch.serialization.add_safe_globals([_restored, KnownSets])

@@ -1,4 +1,4 @@
-"""A head's steps under autograd: in either mode, under `torch.func`, and in compiled or exported graphs."""
+"""A head's steps under autograd: in either mode, under `torch.func`, and in compiled graphs."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from torch import Tensor
 from semc.learn.steps import Step, no_derivative
 from semc.query.batch import Batch
 from semc.torch.binding import Binding, binding_named
+from semc.torch.exporting import exported
 
 Call = Callable[[Step, Batch, Tensor], tuple[Tensor, Tensor]]
 
@@ -21,7 +22,8 @@ def is_recording() -> bool:
         return True
     if torch.jit.is_tracing():
         raise RuntimeError(
-            "semc's modules cannot be traced by TorchScript, which the older ONNX exporter uses"
+            "semc's modules cannot be traced by TorchScript, which the older ONNX exporter uses: "
+            "use torch.export, or torch.onnx.export with dynamo=True"
         )
     return False
 
@@ -30,6 +32,8 @@ def differentiable(
     binding: Binding, step: Step, batch: Batch, direction: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """A step's value and result."""
+    if torch.compiler.is_exporting():
+        return exported(*batch[:3], list(batch.spans), *step, binding.digest)
     if is_recording() or _is_watched(batch.inputs):
         return _recorded(binding, step, batch, direction)
     return _Step.apply(*batch[:3], direction, (binding, step, batch.spans))

@@ -6,7 +6,6 @@ import hashlib
 import json
 import weakref
 from functools import lru_cache
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -17,14 +16,15 @@ from torch import Tensor
 from semc.api import constraint_from, theory_from
 from semc.artifact.file import Artifact
 from semc.constraint import Constraint
+from semc.engine.portable.backend import preference
 from semc.errors import InputError
 from semc.learn.heads import ON_CIRCUITS, make_head
 from semc.learn.steps import Step
 from semc.logic.flat import from_arrays, to_arrays
+from semc.logic.theory import Theory
 from semc.query.arrays import as_rows
 from semc.query.batch import Batch
 
-_HAS_TRITON = find_spec("triton") is not None
 _DIGEST_BYTES = 32
 
 _by_digest: weakref.WeakValueDictionary[str, Binding] = weakref.WeakValueDictionary()
@@ -34,7 +34,7 @@ class Binding:
     """Its description holds all that it was made from, after a digest of that. Equal ones are one object."""
 
     def __init__(self, kind: str, source: Any, options: tuple[Any, ...], description: bytes) -> None:
-        self.head = make_head(kind, source, *options)
+        self.head, self.source, self.options = make_head(kind, source, *options), source, options
         self.digest = description[:_DIGEST_BYTES].hex()
         self._bytes = bytearray(description)
         with torch.inference_mode(False):  # it may be saved for a backward pass later
@@ -47,7 +47,7 @@ class Binding:
         return self  # it never changes
 
     def stays_on_device(self, step: Step, inputs: Tensor) -> bool:
-        return inputs.is_cuda and _HAS_TRITON and step.operation(self.head).on_gpu
+        return not suits_the_host(inputs) and step.operation(self.head).on_device
 
     def run(self, step: Step, batch: Batch, direction: Tensor | None) -> tuple[Tensor, Tensor]:
         """Outside autograd, with any leading axes."""
@@ -74,9 +74,7 @@ def binding_for(kind: str, source: Any, *options: Any) -> Binding:
         data = source.artifact.data
     else:
         source = theory_from(source)
-        data = safetensors.numpy.save(
-            {name: np.ascontiguousarray(array) for name, array in to_arrays(source).items()}
-        )
+        data = theory_bytes(source)
     content = json.dumps([kind, *options], default=int).encode() + b"\0" + data
     digest = hashlib.sha256(content).digest()
     return _by_digest.get(digest.hex()) or _by_digest.setdefault(
@@ -84,8 +82,23 @@ def binding_for(kind: str, source: Any, *options: Any) -> Binding:
     )
 
 
+def theory_bytes(theory: Theory) -> bytes:
+    return safetensors.numpy.save(
+        {name: np.ascontiguousarray(array) for name, array in to_arrays(theory).items()}
+    )
+
+
+def theory_of(data: bytes) -> Theory:
+    return from_arrays(safetensors.numpy.load(data))
+
+
+def suits_the_host(tensor: Tensor) -> bool:
+    """Whether the CPU kernel is the way to evaluate it."""
+    return tensor.is_cpu and not preference.is_portable
+
+
 def binding_named(digest: str, description: Tensor | None) -> Binding:
-    """The one that a compiled or exported graph means, in this process or in another."""
+    """The one that a compiled graph means."""
     if description is not None:
         digest = description[:_DIGEST_BYTES].numpy(force=True).tobytes().hex()
     if digest in _by_digest:
@@ -102,11 +115,7 @@ def _described_by(description: bytes) -> Binding:
     if hashlib.sha256(description[_DIGEST_BYTES:]).digest() != description[:_DIGEST_BYTES]:
         raise InputError("the constraint stored with this graph or module is damaged")
     kind, *options = json.loads(header)
-    stored = (
-        Constraint(Artifact(data, "the module"))
-        if kind in ON_CIRCUITS
-        else from_arrays(safetensors.numpy.load(data))
-    )
+    stored = Constraint(Artifact(data, "the module")) if kind in ON_CIRCUITS else theory_of(data)
     return binding_for(kind, stored, *options)
 
 

@@ -15,7 +15,7 @@ from semc.learn.steps import GRADIENT, PREDICT, VALUE, Step
 from semc.query.batch import Batch
 from semc.query.forms import Context, Form
 from semc.torch.autograd import differentiable, is_recording, under_torch_func
-from semc.torch.binding import Binding, as_tensor
+from semc.torch.binding import Binding, as_tensor, suits_the_host
 from semc.torch.library import ON_HOST, TORCH
 
 Tensors = Tensor | Mapping[str, Tensor]  # flat, in a declaration's own shape, or by name
@@ -35,7 +35,7 @@ def loss_of(call: LossCall) -> Tensor:
     needs_gradient = torch.is_grad_enabled() and (
         tensors[0].requires_grad or any(t.requires_grad for t in tensors)
     )
-    if not tensors[0].is_cpu:
+    if not suits_the_host(tensors[0]):
         return _through_torch(call, GRADIENT if needs_gradient else VALUE)
     if needs_gradient:
         return _OnHost.apply(call, *tensors)
@@ -45,7 +45,11 @@ def loss_of(call: LossCall) -> Tensor:
 
 def states_of(binding: Binding, outputs: Tensors, context: Context) -> Any:
     head = binding.head
-    if is_recording() or not _are_plain(tensors := _tensors(outputs, context)):
+    if (
+        is_recording()
+        or not _are_plain(tensors := _tensors(outputs, context))
+        or not suits_the_host(tensors[0])
+    ):
         states, form = result_of(binding, PREDICT, outputs, context)
         return head.forms.states(TORCH, form, states)
     batch, form = head.forms.read(ON_HOST, outputs, "outputs", context, width=head.width)

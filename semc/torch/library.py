@@ -26,7 +26,8 @@ class _Torch(Library):
 
     def beside(self, value: Any, like: Tensor, what: str) -> Tensor:
         if isinstance(value, Tensor):
-            return value.to(like.device)
+            is_double = value.dtype == torch.float64  # which the device may lack
+            return (value.to(like.dtype) if is_double else value).to(like.device)
         if isinstance(value, int | float):  # made on the device, where a copy would wait for it
             return torch.full((), value, dtype=like.dtype, device=like.device)
         cells = value.to_numpy() if hasattr(value, "to_numpy") else value

@@ -11,10 +11,11 @@ from semc.api import constraint_from
 from semc.errors import InputError
 from semc.learn.fuzzy import Logic
 from semc.learn.steps import MARGINALS, SOURCES
+from semc.logic.theory import Theory
 from semc.query.forms import Context, scores_by_name
 from semc.query.states import Given
 from semc.torch.autograd import is_recording
-from semc.torch.binding import Binding, binding_for
+from semc.torch.binding import Binding, binding_for, theory_bytes, theory_of
 from semc.torch.calls import LossCall, Tensors, loss_of, result_of, states_of
 from semc.torch.library import ON_HOST, TORCH
 from semc.torch.scores import Scores
@@ -24,6 +25,8 @@ Weights = Mapping[str, Tensor | float] | None
 
 
 class _Module(nn.Module):
+    _made_by_constructor: tuple[str, ...] = ("reduction", "_binding", "_has_scores")
+
     def __init__(self, binding: Binding, reduction: Reduction, learns_scores: bool = False) -> None:
         if reduction not in ("mean", "sum", "none"):
             raise InputError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
@@ -34,7 +37,41 @@ class _Module(nn.Module):
             self.scores = Scores(binding.head.forms, learns_scores)
 
     def extra_repr(self) -> str:
-        return f"variables={self._binding.head.forms.width}, reduction={self.reduction!r}"
+        source, text = (
+            self._binding.source,
+            f"variables={self._binding.head.forms.width}, reduction={self.reduction!r}",
+        )
+        return text if isinstance(source, Theory) or source.exact else f"{text}, approximate"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The constructor's arguments, which later releases will take too, and what torch keeps."""
+        kept = {
+            name: value
+            for name, value in super().__getstate__().items()
+            if name not in self._made_by_constructor
+        }
+        return {"arguments": self._arguments(), "kept": kept}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "kept" in state:
+            arguments, state = dict(state["arguments"]), state["kept"]
+            if isinstance(arguments["constraint"], bytes):
+                arguments["constraint"] = theory_of(arguments["constraint"])
+            own: Any = next(
+                kind for kind in type(self).__mro__ if kind.__module__.startswith(f"{__package__}.")
+            )
+            with torch.device(
+                "meta"
+            ):  # its tensors are about to be replaced, and must draw no random numbers
+                own.__init__(self, **arguments)
+        super().__setstate__(state)
+
+    def _arguments(self) -> dict[str, Any]:
+        source = self._binding.source
+        return {
+            "constraint": theory_bytes(source) if isinstance(source, Theory) else source,
+            "reduction": self.reduction,
+        }
 
     def _context(
         self, given: Given, scores: Weights = None, lengths: Any = None, mask: Any = None
@@ -81,6 +118,9 @@ class FuzzyLoss(_Loss):
     def __init__(self, constraint: Any, logic: Logic = "product", reduction: Reduction = "mean") -> None:
         super().__init__(binding_for("fuzzy", constraint, logic), reduction)
 
+    def _arguments(self) -> dict[str, Any]:
+        return super()._arguments() | {"logic": self._binding.options[0]}
+
 
 class Layer(_Module):
     """Its methods take `given`, `scores`, `lengths` and `mask`, as `forward` does."""
@@ -124,6 +164,8 @@ class Layer(_Module):
 
 class ConstraintLayer(Layer):
     """Independent logits and any scores, conditioned on the constraint. It predicts the best model."""
+
+    _made_by_constructor = (*Layer._made_by_constructor, "constraint", "_entropy")
 
     def __init__(self, constraint: Any, reduction: Reduction = "mean") -> None:
         self.constraint = constraint_from(constraint)

@@ -1,11 +1,13 @@
 """A module's weights of scores, and its costs of soft rules."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Self
 from urllib.parse import quote
 
 import torch
 from torch import Tensor, nn
 
+from semc.engine.portable.backend import backend_of
 from semc.query.forms import Forms
 
 
@@ -23,6 +25,12 @@ class Scores(nn.Module):
                 )
             else:
                 self.register_buffer(self._attributes[name], torch.tensor(default), persistent=False)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Fixed weights are float64, unless they move to a device that has none."""
+        if not backend_of(fn(torch.zeros(0, dtype=torch.float32))).has_float64:
+            super()._apply(Tensor.float)
+        return super()._apply(fn, recurse)
 
     def __getitem__(self, name: str) -> Tensor:
         return getattr(self, self._attributes[name])

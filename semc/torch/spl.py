@@ -41,11 +41,20 @@ class SemanticProbabilisticLayer(Layer):
         if form == "edges":
             digest = hashlib.sha256(alpha.circuit.gates.tobytes()).digest()
             self.register_buffer("circuit", torch.tensor(list(digest), dtype=torch.uint8))
-            self.register_load_state_dict_pre_hook(_require_same_circuit)
         if form == "sets":
-            self._constraint, self._components = alpha, components
             self._keep(known or KnownSets((), (), 0))
-            self.register_load_state_dict_pre_hook(_adopt_sets)
+
+    def _arguments(self) -> dict[str, Any]:
+        form, components, sets = (*self._binding.options, None)[:3]
+        own = {"form": form, "components": components, "sets": sets and KnownSets(*sets)}
+        return super()._arguments() | own | {"in_features": getattr(self.gate, "in_features", 1)}
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
+        if hasattr(self, "circuit"):
+            _require_same_circuit(self, state, prefix)
+        if hasattr(self, "sets"):
+            _adopt_sets(self, state, prefix)
+        super()._load_from_state_dict(state, prefix, *others)
 
     def _outputs(self, inputs: Tensors) -> Tensor:
         return self.gate(inputs)
@@ -70,6 +79,6 @@ def _adopt_sets(module: Any, state: dict[str, Tensor], prefix: str, *_: Any) -> 
         return
     sets = KnownSets.from_arrays(states.long().numpy(force=True), counts.long().numpy(force=True))
     module._binding = binding_for(
-        "spl", module._constraint, "sets", module._components, sets if sets.counts else None
+        "spl", module._binding.source, *module._binding.options[:2], sets if sets.counts else None
     )
     module._keep(sets)

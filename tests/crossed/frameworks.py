@@ -68,6 +68,20 @@ class TorchFunc(Torch):
         return mapped(lambda tensor: tensor[1].numpy(force=True), found)
 
 
+class PortableTorch(Torch):
+    """In plain tensor operations, as on a device that has no kernel, and perhaps no float64."""
+
+    has_float64 = True
+
+    def run(self, function, *arguments):
+        with self.modules.portable(self.has_float64):
+            return super().run(function, *arguments)
+
+
+class PortableSingles(PortableTorch):
+    has_float64 = False
+
+
 class Jax:
     """Under `jit`, with everything traced."""
 

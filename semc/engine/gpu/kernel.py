@@ -2,7 +2,7 @@
 
 Its threads span ROWS rows and WIDTH instructions, so a large batch fills the card with rows, and a
 small one with the independent instructions of a level. A barrier ends each level. A slot is ROWS
-numbers in the block's own scratch memory. The arrays are those of `Weights` and `Outcome`.
+numbers in the block's own scratch memory. The arrays are those of `Weights`, `Counted` and `Outcome`.
 """
 
 import triton
@@ -20,12 +20,12 @@ from semc.engine.gpu.leaves import (
     store_sigmoids,
     survey_masks,
 )
+from semc.engine.gpu.masks import LOSS_COLUMNS
 from semc.engine.gpu.numbers import Number, add, load, multiply, store
-from semc.engine.portable.primitive import LossParts
 from semc.engine.queries import Readout
 
 _NOTHING, _FLOWS = constexpr(Readout.NOTHING.name), constexpr(Readout.FLOWS.name)
-_PARTS = constexpr(len(LossParts._fields))
+_PARTS = constexpr(LOSS_COLUMNS)
 SIZES = ["count", "sigmoids", "others", "slots", "root", "forward_chunks", "all_chunks"]
 # The entries of `bounds`. The first two are the least totals that float32 and float64 are trusted with.
 _LIFTS, _LEAST_LOSS, _LARGEST_LOSS = constexpr(2), constexpr(3), constexpr(4)
@@ -184,7 +184,7 @@ def _run_chunks(
     cells: tensor, plane: tensor, chunks: tensor, code: tensor, chunk: tensor, stop: tensor, place: tensor,
     WIDE: constexpr, DUAL: constexpr, ROWS: constexpr,
 ) -> None:  # fmt: skip
-    """`runner.chunked` writes each chunk: its outputs, then each term's two operands."""
+    """`launch.chunked` writes each chunk: its outputs, then each term's two operands."""
     AT_ONCE: constexpr = 2 if WIDE or DUAL else 4  # terms whose loads are in flight together
     upcoming = tl.load(chunks + chunk)
     while chunk < stop:

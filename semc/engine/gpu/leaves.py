@@ -7,9 +7,9 @@ import triton
 import triton.language as tl
 from triton.language import constexpr, tensor
 
+from semc.engine.gpu.masks import LEAST_MASK, LN2_REST, SHORT_LN2, SHORT_WHOLE
 from semc.engine.gpu.numbers import Number, load, multiply, power_of_two, share, store
 from semc.engine.leaves import FIRST_LEAF
-from semc.engine.portable.primitive import LEAST_MASK, LN2_REST, SHORT_LN2, SHORT_WHOLE
 
 Pair = tuple[tensor, tensor]
 Survey = tuple[tensor, tensor, tensor]

@@ -1,1 +1,1 @@
-"""The queries as plain array operations around the primitive, for any device that can run that."""
+"""The queries as plain array operations, for any device and for graphs that leave Python."""

@@ -3,19 +3,10 @@
 import math
 from typing import NamedTuple
 
-from array_api_compat import array_namespace
-
 from semc.engine.engine import Array
+from semc.engine.portable.backend import namespace
 from semc.engine.portable.layout import Layout, joined
-from semc.engine.portable.primitive import (
-    LN2_REST,
-    SHORT_LN2,
-    SHORT_WHOLE,
-    LossParts,
-    Outcome,
-    Primitive,
-    Weights,
-)
+from semc.engine.portable.primitive import LossParts, Outcome, Primitive, Weights, one_float
 from semc.engine.portable.weights import States, labelled, moving, read_states, weigh
 from semc.engine.queries import LARGE_UNIT, Algebra, Measure, Query, Readout
 from semc.engine.rounding import exact_sum
@@ -35,17 +26,18 @@ def answer(
     primitive: Primitive, layout: Layout, query: Query, inputs: Array, given: Array, second: Array
 ) -> tuple[Array, Array]:
     """As `Engine.run`. A row that is invalid, or that cannot be answered exactly, is NaN."""
-    xp = array_namespace(inputs)
+    xp = namespace(inputs)
     known = None if given is None else read_states(layout, given)
     weights, priors = weigh(layout, inputs, known)
     if query.measure is Measure.LABEL_COST:
         cost, outcome = _label_cost(primitive, layout, weights, read_states(layout, second), query.readout)
-        value = _two_floats(cost, inputs) if query.two_floats else _one_float(cost, inputs)
+        value = _two_floats(cost, inputs) if query.two_floats else one_float(cost, inputs.dtype)
     else:
         if query.algebra is Algebra.ALONG:
             weights = moving(layout, weights, second)
+        weights = weights._replace(is_tempered=query.algebra is Algebra.TEMPERED)
         outcome = primitive(weights, query.readout, in_parts=query.two_floats)
-        value = _two_floats(_parts(outcome), inputs) if query.two_floats else outcome.loss
+        value = _two_floats(outcome.loss, inputs) if query.two_floats else outcome.loss
     if query.readout is Readout.NOTHING:
         return value, inputs[:, :0]
     if weights.factors is None and known is None and query.measure is Measure.LOSS:
@@ -67,16 +59,14 @@ def _label_cost(
     primitive: Primitive, layout: Layout, weights: Weights, labels: States, readout: Readout
 ) -> tuple[LossParts, Outcome]:
     """Run again under the labels, and subtract. Each part is subtracted alone, so that masks cancel."""
-    xp = array_namespace(weights.logits)
+    xp = namespace(weights.logits)
     free = primitive(weights, readout, in_parts=True)
     bound = primitive(labelled(layout, weights, labels), readout, in_parts=True)
-    before, after = _parts(free), _parts(bound)
+    before, after = free.loss, bound.loss
     # A row's masks are the same in both runs. If the first met any, so did the second.
     cost = after._replace(
         rest=after.rest - xp.where(before.rest == math.inf, 0.0, before.rest),
-        halvings=after.halvings - before.halvings,
-        large_count=after.large_count - before.large_count,
-        small_count=after.small_count - before.small_count,
+        counts=tuple(own - other for own, other in zip(after.counts, before.counts, strict=True)),
     )
     if readout is Readout.NOTHING:
         return cost, free
@@ -85,32 +75,16 @@ def _label_cost(
     return cost, Outcome(None, bound.by_sigmoids + own - free.by_sigmoids, bound.flows - free.flows)
 
 
-def _parts(outcome: Outcome) -> LossParts:
-    return LossParts(*array_namespace(outcome.loss).unstack(outcome.loss, axis=1))
-
-
-def _one_float(cost: LossParts, inputs: Array) -> Array:
-    """One past the largest float becomes that float, since infinity means that there is no mass."""
-    xp = array_namespace(inputs)
-    masked = cost.large_count * cost.large_mask + cost.small_count * cost.small_mask
-    value = xp.clip(
-        masked + (cost.halvings * math.log(2) + cost.rest), 0.0, float(xp.finfo(inputs.dtype).max)
-    )
-    return xp.astype(xp.where(cost.rest == math.inf, math.inf, value), inputs.dtype)
-
-
 def _two_floats(parts: LossParts, inputs: Array) -> Array:
     """NaN where two floats are too few, which takes masks of two very different sizes."""
-    xp, share = array_namespace(inputs), 1 / LARGE_UNIT
-    many = xp.round(parts.halvings / SHORT_WHOLE) * SHORT_WHOLE
-    high, low = exact_sum(
-        parts.large_count * (parts.large_mask * share), parts.small_count * (parts.small_mask * share)
-    )
-    high, lost = exact_sum(high, many * (SHORT_LN2 * share))
-    high, lost_too = exact_sum(high, (parts.halvings - many) * (SHORT_LN2 * share))
-    low = (low + (lost + lost_too)) * LARGE_UNIT + (parts.halvings * LN2_REST + parts.rest)
-    has_digits = xp.abs(low) <= (2.0**34 if inputs.dtype == xp.float32 else 2.0**14)
-    high = xp.where(has_digits, high, math.nan)
+    xp = namespace(inputs)
+    high = low = xp.zeros_like(parts.rest)
+    for part in parts.in_large_units():
+        high, lost = exact_sum(high, part)
+        low = low + lost
+    low = low * LARGE_UNIT + parts.rest
+    most = 2.0**6 if low.dtype == xp.float32 else 2.0**34 if inputs.dtype == xp.float32 else 2.0**14
+    high = xp.where(xp.abs(low) <= most, high, math.nan)
     has_no_mass = parts.rest == math.inf
     return xp.stack([xp.where(has_no_mass, math.inf, high), xp.where(has_no_mass, 0.0, low)], axis=1)
 
@@ -139,7 +113,7 @@ def _prior_slopes(layout: Layout, weights: Weights, priors: Array) -> Array:
 
 def _without_given(layout: Layout, results: _Results, given: States) -> _Results:
     """Nothing depends on an input that is given."""
-    xp, members = array_namespace(results.sigmoids), given.members[:, : layout.softmax_width]
+    xp, members = namespace(results.sigmoids), given.members[:, : layout.softmax_width]
     return results._replace(
         sigmoids=xp.where(given.sigmoids < 0, results.sigmoids, 0.0),
         softmax_members=xp.where(members < 0, results.softmax_members, 0.0),
@@ -147,10 +121,11 @@ def _without_given(layout: Layout, results: _Results, given: States) -> _Results
 
 
 def _in_order(layout: Layout, query: Query, results: _Results) -> Array:
-    xp, dtype = array_namespace(results.sigmoids), results.sigmoids.dtype
+    xp, dtype = namespace(results.sigmoids), results.sigmoids.dtype
     scores, *of_states = (xp.astype(part, dtype, copy=False) for part in results)
     if query.is_gradient:
         sigmoids, _, softmax_members, _ = of_states
-        return joined(scores, sigmoids, softmax_members)[:, layout.as_inputs]
+        return layout.as_inputs(joined(scores, sigmoids, softmax_members))
     flows = joined(*of_states)
-    return joined(scores, flows if query.has_derivatives else xp.clip(flows, 0.0, 1.0))[:, layout.as_columns]
+    columns = layout.as_columns(joined(scores, flows if query.has_derivatives else xp.clip(flows, 0.0, 1.0)))
+    return columns[:, layout.leaves.first_state :] if query.readout is Readout.STATE else columns

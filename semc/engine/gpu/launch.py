@@ -12,13 +12,12 @@ import numpy as np
 import torch
 
 from semc.engine.gpu.kernel import evaluate
-from semc.engine.gpu.shallow import shallow_program
-from semc.engine.portable.answers import answer
-from semc.engine.portable.layout import Layout
-from semc.engine.portable.primitive import LossParts, Outcome, Weights
+from semc.engine.gpu.masks import LOSS_COLUMNS, counted, loss_parts
+from semc.engine.portable.backend import backend_of
+from semc.engine.portable.primitive import Outcome, Weights
 from semc.engine.program import Program
-from semc.engine.queries import MOST_COLUMNS_IN_SINGLE, Query, Readout
-from semc.engine.resident import resident
+from semc.engine.queries import MOST_COLUMNS_IN_SINGLE, Readout
+from semc.engine.shallow import shallow_program
 from semc.engine.weighted import Weighted
 
 _MOST_SCRATCH = 2**31
@@ -40,71 +39,66 @@ class _Lowering(Enum):
 
 
 class _Tables(NamedTuple):
-    arrays: list[torch.Tensor]  # chunks, code, derivatives and bounds
+    arrays: list[np.ndarray]  # chunks, code, derivatives and bounds
     forward_chunks: int
     all_chunks: int
 
 
-class GpuRunner:
+class Variant(NamedTuple):
+    """Everything that Triton compiles a kernel for."""
+
+    device: torch.device
+    dtype: torch.dtype
+    readout: Readout
+    lowering: _Lowering
+    is_dual: bool
+    in_parts: bool
+    shape: Shape
+
+
+class Kernel:
+    """The primitive, for at least one row."""
+
     def __init__(self, source: Weighted) -> None:
         self._source, self._leaves = source, source.leaves
         self._programs: dict[_Lowering, Program] = {}
-        self._layouts: dict[torch.device, Layout] = {}
-        self._tables: dict[tuple[_Lowering, torch.device, torch.dtype, int], _Tables] = {}
+        self._tables: dict[tuple[_Lowering, torch.dtype, int], _Tables] = {}
 
-    def run(
-        self, query: Query, inputs: torch.Tensor, given: torch.Tensor | None, second: torch.Tensor | None
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """As `Engine.run`. The kernel reads raw memory, so what it is given is checked here."""
-        leaves = self._leaves
-        if not query.on_gpu:
-            raise TypeError(f"the query '{query}' does not run on a GPU: give the engine NumPy arrays")
-        if inputs.dtype not in _SMALLEST_FLOW or inputs.shape[1:] != (leaves.inputs,):
-            raise TypeError(f"the engine cannot take {inputs.dtype} of shape {tuple(inputs.shape)}")
-        if given is not None:
-            given = _like(inputs, given, min(given.shape[-1], leaves.state_columns))
-        if query.has_second_input:
-            second = _like(inputs, second, query.second_width(leaves))
-        if inputs.device not in self._layouts:
-            self._layouts[inputs.device] = Layout(leaves, partial(resident, like=inputs))
-        return answer(self._launch, self._layouts[inputs.device], query, inputs, given, second)
+    def variant(self, weights: Weights, readout: Readout, in_parts: bool) -> Variant:
+        logits, is_dual = weights.logits, weights.direction is not None
+        lowering = _Lowering.EVERY_LEAF if readout is Readout.FLOWS else _Lowering.GRADIENTS
+        lowering = lowering if weights.labels is None or not logits.shape[1] else _Lowering.LABELLED
+        program = self._program(lowering)
+        shape = _shape_for(program, len(logits), _processors(logits), _cells(program, is_dual))
+        return Variant(logits.device, logits.dtype, readout, lowering, is_dual, in_parts, shape)
 
-    def _launch(self, weights: Weights, readout: Readout, *, in_parts: bool) -> Outcome:
+    def __call__(self, weights: Weights, readout: Readout, *, in_parts: bool) -> Outcome:
         logits, (count, sigmoids) = weights.logits, weights.logits.shape
         others = 0 if weights.factors is None else weights.factors.shape[1]
-        has_results, is_dual = readout is not Readout.NOTHING, weights.direction is not None
-        doubles = partial(logits.new_empty, dtype=torch.float64)
-        outcome = Outcome(
-            loss=doubles((count, len(LossParts._fields))) if in_parts else logits.new_empty(count),
-            by_sigmoids=logits.new_empty((count, sigmoids if has_results else 0)),
-            flows=doubles((count, others if has_results else 0)),
-        )
-        if not count:
-            return outcome
+        device, dtype, _, lowering, is_dual, _, shape = self.variant(weights, readout, in_parts)
+        has_results, doubles = readout is not Readout.NOTHING, partial(logits.new_empty, dtype=torch.float64)
+        losses = doubles((count, LOSS_COLUMNS)) if in_parts else logits.new_empty(count)
+        by_sigmoids = logits.new_empty((count, sigmoids if has_results else 0))
+        flows = doubles((count, others if has_results else 0))
 
-        lowering = _Lowering.EVERY_LEAF if readout is Readout.FLOWS else _Lowering.GRADIENTS
-        lowering = lowering if weights.labels is None or not sigmoids else _Lowering.LABELLED
-        program = self._program(lowering)
-        device = logits.device
-        processors = torch.cuda.get_device_properties(device).multi_processor_count if logits.is_cuda else 1
-        cells = program.slots * (4 if is_dual else 3)
-        shape = _shape_for(program, count, processors, cells)
+        program, tables = self._program(lowering), self._tables_for(lowering, dtype, shape.width)
+        tile_cells = _cells(program, is_dual) * shape.rows
         blocks = min(
-            -(-count // shape.rows), 8 * processors, max(1, _MOST_SCRATCH // (8 * cells * shape.rows))
+            -(-count // shape.rows), 8 * _processors(logits), max(1, _MOST_SCRATCH // (8 * tile_cells))
         )
-        scratch, tables = doubles(blocks * cells * shape.rows), self._tables_on(logits, lowering, shape.width)
+        scratch = doubles(blocks * tile_cells)
 
         # The kernel never touches a matrix that is absent, but needs a pointer of its type.
         spare = logits.new_empty(1)
-        of_sigmoids = logits, weights.labels, weights.direction, outcome.by_sigmoids
-        of_others = weights.factors, weights.wholes, weights.masks, weights.rates, outcome.flows
+        of_sigmoids = logits, weights.labels, weights.direction, by_sigmoids
+        of_others = *(counted(weights) if others else [None] * 3), weights.rates, flows
         with torch.cuda.device(device) if logits.is_cuda else nullcontext():
             evaluate[(blocks,)](
                 *[_dense(matrix, spare) for matrix in of_sigmoids],
                 *[_dense(matrix, scratch) for matrix in of_others],
-                outcome.loss,
+                losses,
                 scratch,
-                *tables.arrays,
+                *map(backend_of(logits).constant, tables.arrays),
                 count=count,
                 sigmoids=sigmoids,
                 others=others,
@@ -121,7 +115,7 @@ class GpuRunner:
                 WIDTH=shape.width,
                 num_warps=shape.warps,
             )
-        return outcome
+        return Outcome(loss_parts(losses) if in_parts else losses, by_sigmoids, flows)
 
     def _tiers(self, logits: torch.Tensor, needs_digits: bool) -> int:
         """A score's weight may exceed 1, which voids the test of trust in floats."""
@@ -138,16 +132,14 @@ class GpuRunner:
             self._programs[lowering] = shallow_program(source, every_leaf=lowering is not _Lowering.GRADIENTS)
         return self._programs[lowering]
 
-    def _tables_on(self, like: torch.Tensor, lowering: _Lowering, width: int) -> _Tables:
-        """A copy to the device, on first use. Capturing a CUDA graph needs a warm-up call anyway."""
-        key = lowering, like.device, like.dtype, width
+    def _tables_for(self, lowering: _Lowering, dtype: torch.dtype, width: int) -> _Tables:
+        """They are copied to a device on first use. Capturing a CUDA graph needs a warm-up call anyway."""
+        key = lowering, dtype, width
         if key not in self._tables:
             program = self._program(lowering)
             chunks, code, forward_chunks = chunked(program, width)
-            arrays = chunks, code, program.derivatives, self._bounds(lowering, like.dtype)
-            self._tables[key] = _Tables(
-                [resident(array, like) for array in arrays], forward_chunks, len(chunks) - 1
-            )
+            arrays = [chunks, code, program.derivatives, self._bounds(lowering, dtype)]
+            self._tables[key] = _Tables(arrays, forward_chunks, len(chunks) - 1)
         return self._tables[key]
 
     def _bounds(self, lowering: _Lowering, dtype: torch.dtype) -> np.ndarray:
@@ -161,11 +153,13 @@ class GpuRunner:
         return np.array([*least_totals, lifts, -math.inf if leaves.scores else 0, torch.finfo(dtype).max])
 
 
-def _like(inputs: torch.Tensor, matrix: torch.Tensor | None, width: int) -> torch.Tensor:
-    if matrix is None or matrix.shape != (len(inputs), width):
-        found = None if matrix is None else tuple(matrix.shape)
-        raise TypeError(f"the engine needs shape {(len(inputs), width)}, and got {found}")
-    return matrix.to(inputs)
+def _processors(like: torch.Tensor) -> int:
+    return torch.cuda.get_device_properties(like.device).multi_processor_count if like.is_cuda else 1
+
+
+def _cells(program: Program, is_dual: bool) -> int:
+    """Of scratch memory, for each row."""
+    return program.slots * (4 if is_dual else 3)
 
 
 def _dense(matrix: torch.Tensor | None, spare: torch.Tensor) -> torch.Tensor:

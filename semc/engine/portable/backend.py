@@ -1,0 +1,108 @@
+"""What portable code needs from a library beyond the array API: constants, gathers and loops."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from semc.engine.engine import Array
+from semc.forks import once
+
+# From what is carried and one slice of each stacked array: what to carry on, and what to stack.
+Body = Callable[[Array, Sequence[Array]], tuple[Array, list[Array]]]
+
+
+@dataclass
+class _Preference:
+    is_portable: bool = False
+    allows_float64: bool = True
+
+
+preference = _Preference()
+
+
+@contextmanager
+def portable(float64: bool = True) -> Iterator[None]:
+    """Inside, every thread evaluates in plain tensor operations, even where semc has a kernel.
+
+    With `float64=False`, float32 inputs never meet a float64, as on a device that has none.
+    """
+    before = preference.is_portable, preference.allows_float64
+    preference.is_portable, preference.allows_float64 = True, float64
+    try:
+        yield
+    finally:
+        preference.is_portable, preference.allows_float64 = before
+
+
+class Backend:
+    """This one is NumPy's."""
+
+    xp: Any = np
+    makes_graph = False  # then nothing is written in place, and a deep circuit becomes a loop
+    has_float64 = True
+
+    def widest(self, dtype: Any) -> Any:
+        """The type to compute in, for inputs of this one."""
+        return self.xp.float64 if self.has_float64 and preference.allows_float64 else dtype
+
+    def constant(self, table: np.ndarray) -> Array:
+        """Beside the batch. A device keeps its copy for as long as the table lives."""
+        return table
+
+    def take(self, array: Array, index: Array, axis: int) -> Array:
+        """The index has any shape, and is within bounds."""
+        return self.xp.take(array, index, axis=axis)
+
+    def transposed(self, matrix: Array) -> Array:
+        """And laid out so in memory."""
+        return matrix.T
+
+    def full(self, shape: Sequence[int], value: float, dtype: Any) -> Array:
+        return self.xp.full(tuple(shape), value, dtype=dtype)
+
+    def arange(self, count: int) -> Array:
+        return self.xp.arange(count)
+
+    def scan(self, body: Body, carried: Array, stacked: Sequence[Array]) -> Sequence[Array]:
+        """A loop in the graph, along the first axes. The body reads no array but its arguments."""
+        raise NotImplementedError
+
+    def most_positions(self, span: int, declared: int) -> int:
+        """How long a sequence can be when the graph runs, if its length is a symbol."""
+        return span
+
+
+_NUMPY = Backend()
+
+
+def backend_of(array: Array) -> Backend:
+    return _NUMPY if isinstance(array, np.ndarray) else _finder(type(array))(array)
+
+
+def namespace(array: Array) -> Any:
+    """The array API of its library."""
+    return np if isinstance(array, np.ndarray) else backend_of(array).xp
+
+
+def constant(table: np.ndarray, like: Array) -> Array:
+    """An array of the library and device of `like`. A table of floats takes its type too."""
+    backend = backend_of(like)
+    if table.dtype.kind != "f":
+        return backend.constant(table)
+    return backend.xp.astype(backend.constant(table), like.dtype, copy=False)
+
+
+@once
+def _finder(kind: type) -> Callable[[Array], Backend]:
+    if any(base.__module__ == "torch" for base in kind.__mro__):
+        from semc.engine.portable.in_torch import backend_for
+
+        return backend_for
+    if kind.__module__.startswith("jax"):
+        from semc.engine.portable.in_jax import JAX_BACKEND
+
+        return lambda _: JAX_BACKEND
+    return lambda array: array.backend
