@@ -12,7 +12,7 @@ from semc.logic.arguments import as_formula, flatten, formulas_in
 from semc.logic.declarations import Array
 from semc.logic.formula import FALSE, TRUE, Formula, Graph
 from semc.logic.graphs import graph_of
-from semc.logic.terms import kind_of
+from semc.logic.terms import Term, kind_of
 
 
 def is_networkx_graph(given: Any) -> bool:
@@ -105,14 +105,23 @@ class GraphArguments:
         return self.for_nodes(given, what)
 
     def is_node(self, item: Any) -> bool:
-        """Whether it names a node or tries to, and so is no formula or list of them."""
-        if isinstance(item, bool | np.bool_):
+        """Whether it names a node or tries to, and so is no formula or constant, nor a list of those."""
+        if isinstance(item, Term | Array | bool | np.bool_):
             return False
-        if self._numbers is not None and isinstance(item, tuple):
-            return all(isinstance(part, Hashable) for part in item) and item in self._numbers
-        if self._numbers is not None and isinstance(item, Hashable) and item in self._numbers:
-            return True
-        return isinstance(item, Integral | str)
+        if self._numbers is None:
+            return isinstance(item, Integral | str) or (self.graph.nodes > 4 and self._is_cell(item))
+        if isinstance(item, tuple):
+            return all(map(self.is_node, item))
+        return isinstance(item, str | frozenset) or not isinstance(item, Iterable)
+
+    def _is_cell(self, item: Any) -> bool:
+        """A row and a column. On four nodes, two of them could as well be a constant for each node."""
+        is_pair = isinstance(item, list | tuple) and len(item) == 2
+        return (
+            bool(self.graph.shape)
+            and is_pair
+            and all(type(part) is not bool and isinstance(part, Integral) for part in item)
+        )
 
     def is_node_list(self, items: Any) -> bool:
         return (
@@ -126,6 +135,13 @@ class GraphArguments:
                 if self._number(items[0]) == self._number(items[1]):
                     raise InputError(f"a path's ends are two different nodes, not {list(items)}")
                 return items
+        if (
+            self._rule != "path"
+            and isinstance(ends, list | tuple)
+            and len(ends) == 2
+            and all(map(self._is_cell, ends))
+        ):
+            raise InputError("on so small a grid, give the ends as node numbers, or as true and false")
         return None
 
     def marking(self, nodes: Iterable[Any]) -> list[Formula]:
@@ -138,6 +154,11 @@ class GraphArguments:
             if node not in self._numbers:
                 raise InputError(f"the graph has no node {node!r}")
             return self._numbers[node]
+        if self.graph.shape and self._is_cell(node):
+            (row, column), (rows, columns) = node, self.graph.shape
+            if not (0 <= row < rows and 0 <= column < columns):
+                raise InputError(f"a grid of shape [{rows}, {columns}] has no node [{row}, {column}]")
+            return int(row * columns + column)
         if not isinstance(node, Integral) or not 0 <= int(node) < self.graph.nodes:
             raise InputError(f"the graph's nodes are from 0 to {self.graph.nodes - 1}, not {kind_of(node)}")
         return int(node)

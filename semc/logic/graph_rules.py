@@ -130,7 +130,7 @@ class GraphRule(Formula):
         """On the way from the first anchor to the furthest, something is true at each distance."""
         if len(anchors := self._anchors()) < 2:
             return []
-        distance = distances_from(anchors[0], neighbours_of(self.graph, self.is_directed))
+        distance = distances_from(anchors[:1], neighbours_of(self.graph, self.is_directed))
         if not all(anchor in distance for anchor in anchors):
             return [FALSE]
         arrivals: dict[int, list[Formula]] = defaultdict(list)

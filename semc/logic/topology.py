@@ -28,9 +28,9 @@ def edges_at(graph: Graph) -> list[list[int]]:
     return meeting
 
 
-def distances_from(start: int, neighbours: Neighbours) -> dict[int, int]:
+def distances_from(starts: Sequence[int], neighbours: Neighbours) -> dict[int, int]:
     """Of the nodes that can be reached, nearest first."""
-    distances, queue = {start: 0}, [start]
+    distances, queue = dict.fromkeys(starts, 0), list(starts)
     for node in queue:
         for near in neighbours[node]:
             if near not in distances:
@@ -61,7 +61,8 @@ def narrow_order(neighbours: Neighbours) -> list[int]:
     """An order in which few nodes wait for a later neighbour. It is their own, unless another is narrower."""
     orders = [list(range(len(neighbours)))]
     for starts in _far_ends(neighbours):
-        orders.append([node for start in starts for node in distances_from(start, neighbours)])
+        orders.append([node for start in starts for node in distances_from([start], neighbours)])
+        orders.append([node for start in starts for node in _from_far_side(start, neighbours)])
         orders += [_grown(starts, neighbours, prefers_newest) for prefers_newest in (False, True)]
         orders.append([node for start in starts for node in _small_branches_first(start, neighbours)])
     return min(orders, key=lambda order: _width(order, neighbours))
@@ -74,7 +75,7 @@ def _far_ends(neighbours: Neighbours) -> tuple[list[int], list[int]]:
     for node in range(len(neighbours)):
         if node not in seen:
             for found in ends:
-                distances = distances_from(node, neighbours)
+                distances = distances_from([node], neighbours)
                 node = max(distances, key=lambda far: (distances[far], -len(neighbours[far])))
                 found.append(node)
             seen.update(distances)
@@ -91,9 +92,16 @@ def _width(order: Sequence[int], neighbours: Neighbours) -> int:
     return max(accumulate(changes), default=0)
 
 
+def _from_far_side(start: int, neighbours: Neighbours) -> list[int]:
+    """Breadth first from all the furthest nodes at once. With diagonals, layers round one node bend."""
+    distances = distances_from([start], neighbours)
+    furthest = max(distances.values())
+    return list(distances_from([node for node in distances if distances[node] == furthest], neighbours))
+
+
 def _small_branches_first(root: int, neighbours: Neighbours) -> list[int]:
     """Depth first down the tree of shortest paths. On a tree, only logarithmically many nodes wait."""
-    distances = distances_from(root, neighbours)
+    distances = distances_from([root], neighbours)
     children: dict[int, list[int]] = {node: [] for node in distances}
     sizes = dict.fromkeys(distances, 1)
     for node in reversed(list(distances)[1:]):

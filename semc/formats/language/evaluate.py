@@ -315,7 +315,9 @@ class Evaluator:
         try:
             graph = _signature(function).bind(*args, **keywords).arguments.get("graph")
         except TypeError as error:
-            raise InputError(f"{name}({', '.join(_signature(function).parameters)}): {error}") from None
+            parameters = _signature(function).parameters.values()
+            usage = ", ".join(each.name + "=..." * (each.kind is each.KEYWORD_ONLY) for each in parameters)
+            raise InputError(f"{name}({usage}): {error}") from None
         try:
             value = function(*args, **keywords)
         except PatternError as error:
