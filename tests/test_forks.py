@@ -85,10 +85,9 @@ def test_a_fork_waits_for_numba():
 
     def conjunction():
         values = np.array([[6], [3], [0]], np.int16)  # a type that no other call has compiled
-        _evaluate.compiled()(np.array([[0, 0, 1]], np.int32), values)
+        _evaluate.compiled()(np.array([[0, 0, 1]], np.int32), values, 1)
         return values[2, 0] == 2
 
-    _evaluate.compiled()
     with event.install_listener("numba:llvm_lock", Slow()):
         thread = threading.Thread(target=conjunction)
         thread.start()

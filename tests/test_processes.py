@@ -14,7 +14,7 @@ from commands import cnf_text, random_cnf, run, run_json
 from enumeration import CONSTRAINTS
 
 import semc
-from semc import caches, jit
+from semc import caches
 from semc.build import memory, worker
 
 ALPHA = CONSTRAINTS / "alpha.cnf"
@@ -132,29 +132,14 @@ def test_a_full_cache_only_costs_time(monkeypatch):
     assert not [name for _, _, names in os.walk("cache") for name in names]
 
 
-@pytest.mark.parametrize("step", ["save_overload", "load_overload"])
-def test_a_loop_runs_once_whatever_happens_to_numbas_cache(monkeypatch, step):
-    from numba.core.caching import Cache
-
-    def count_up(cell):
-        cell[0] += 1
-
-    monkeypatch.setattr(Cache, step, full_disk)
-    cell, loop = np.zeros(1), jit.Loop(count_up).compiled()
-    loop(cell), loop(cell)
-    assert cell[0] == 2
-
-
 def test_a_user_with_no_home_has_no_cache(monkeypatch):
     def no_entry(user):
         raise KeyError(user)
 
-    for name in ("HOME", "XDG_CACHE_HOME", "SEMC_CACHE_DIR", "NUMBA_CACHE_DIR"):
+    for name in ("HOME", "XDG_CACHE_HOME", "SEMC_CACHE_DIR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("pwd.getpwuid", no_entry)
     assert caches.cache_home() is None
-    monkeypatch.setattr(os, "access", lambda *arguments: False)
-    assert not jit._has_place_for_cache()
 
 
 DOCKER_1 = "4:memory:/docker/abc", "/docker/abc {}/memory ro - cgroup cgroup rw,memory"

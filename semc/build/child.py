@@ -35,6 +35,9 @@ def main() -> None:
     # Numba loads SciPy's BLAS if it can. No loop needs it, and short of address space it spins for ever.
     sys.modules["scipy"] = None  # type: ignore[assignment]
     gc.set_threshold(1_000_000)  # compiling makes millions of small containers, and no cycles
+    from semc import jit  # and so NumPy, while the parent still prepares the job
+
+    jit.on_building = lambda: reply("building", None)
     while True:
         folder, module, function, arguments = jobs.get()
         try:

@@ -22,8 +22,9 @@ import psutil
 
 from semc.build.child import GREETING
 from semc.build.memory import address_space_limit, default_budget
+from semc.caches import cache_home
 from semc.errors import LimitError, SemcError
-from semc.forks import no_fork
+from semc.forks import no_fork, once
 
 Progress = Callable[[str, Any], None]  # the stage, and details
 
@@ -56,6 +57,7 @@ class _Worker:
             "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
             "OPENBLAS_NUM_THREADS": "1",
             "OMP_NUM_THREADS": "1",
+            "NUMBA_OPT": "0",  # a loop is optimised once, as a whole, after Numba is done with it
             "MALLOC_ARENA_MAX": "1",  # glibc would reserve 64 MiB of address space for each thread
         }
         with no_fork():  # Popen waits for a pipe to close, which a fork would hold open
@@ -191,9 +193,12 @@ def _outcome(worker: _Worker, name: str, budget: Budget, progress: Progress | No
                 raise CrashError(
                     f"{name}: stage {stage} failed{_address_space_hint()}: {cause}", stage
                 ) from payload
-            if kind != "progress":
+            if kind == "building":
+                _start_rehearsal()
+            elif kind == "progress":
+                stage, last_report, reported_at = payload[0], payload, -math.inf
+            else:
                 return kind, payload
-            stage, last_report, reported_at = payload[0], payload, -math.inf
         if progress and last_report and time.monotonic() - reported_at > _REPEAT_SECONDS:
             reported_at = time.monotonic()
             progress(*last_report)
@@ -204,6 +209,19 @@ def _outcome(worker: _Worker, name: str, budget: Budget, progress: Progress | No
         if worker.memory() > memory:
             limit = f"the memory limit of {memory / 2**20:,.0f} MiB"
             raise LimitError(f"{name}: stopped at {limit}, in stage {stage}; see --max-memory")
+
+
+@once
+def _start_rehearsal() -> None:
+    """The cache lacks machine code. While one worker builds what it needs first, another builds the rest."""
+
+    def rehearse() -> None:
+        with suppress(Exception):  # the compile then builds it all, and reports any fault
+            run_in_child("semc.build.rehearsal", "rehearse", (), "the rehearsal", Budget())
+
+    if cache_home():
+        with suppress(RuntimeError):  # no thread can be had
+            threading.Thread(target=rehearse, daemon=True).start()
 
 
 def _address_space_hint() -> str:

@@ -1,14 +1,24 @@
 """Proving that the two sides of each sum exclude each other."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Ints, signed_literal
 from semc.circuit.first_true import unsettled_sums
-from semc.jit import Loop, lean_helper
+from semc.jit import Loop, helper
 
 _NO, _YES, _BOTH, _EITHER = 0, 1, 2, 3
 _GUARD_DEPTH = 6
+_MOST_ANSWERS = 2**24
 _SAT_CONFLICTS = 200_000
+
+
+class _Work(NamedTuple):
+    spans: Ints  # per node: the first and last position below it
+    answers: np.ndarray  # a cache of pairs of nodes, each as `a << 32 | b << 1 | whether they exclude`
+    stack: Ints  # two nodes, and how many of their two sub-questions are answered
+    parts: Ints  # the two pairs of nodes that `_split` gives
 
 
 def is_deterministic(circuit: Circuit) -> bool | None:
@@ -17,15 +27,27 @@ def is_deterministic(circuit: Circuit) -> bool | None:
     Decisions and SDDs are settled from their structure. A SAT solver takes the sums that are left.
     """
     budget = 5_000_000 + 50 * len(circuit.gates)
-    positions = circuit.positions()
     quick = 20 * len(circuit.gates)  # enough for most circuits, and little enough to interpret
     unsettled = unsettled_sums(circuit)
     if not unsettled.any():
         return True
-    doubtful, exhausted = _doubtful_sums(4 * len(circuit.gates))(circuit.gates, positions, unsettled, quick)
-    if exhausted:
-        doubtful, _ = _doubtful_sums(40 * len(circuit.gates))(circuit.gates, positions, unsettled, budget)
+    doubtful, is_exhausted = _doubtful_sums(circuit, unsettled, quick)
+    if is_exhausted:
+        doubtful, _ = _doubtful_sums(circuit, unsettled, budget)
     return _sides_exclude(circuit, circuit.gates[doubtful]) if doubtful.any() else True
+
+
+def _doubtful_sums(circuit: Circuit, unsettled: np.ndarray, budget: int) -> tuple[np.ndarray, bool]:
+    """Those that their structure does not settle either, and whether the budget ran out."""
+    work = _Work(
+        spans=np.empty((circuit.nodes, 2), np.int32),
+        answers=np.zeros(min(_MOST_ANSWERS, 1 << budget.bit_length()), np.int64),
+        stack=np.empty((2 * circuit.nodes, 3), np.int32),
+        parts=np.empty(4, np.int32),
+    )
+    work.spans[: circuit.leaves] = circuit.positions()[:, None]
+    doubtful = unsettled.copy()
+    return doubtful, _settle(budget // 5)(circuit.gates, work, doubtful, budget) == 0
 
 
 def _sides_exclude(circuit: Circuit, sums: Ints) -> bool | None:
@@ -50,48 +72,40 @@ def _sides_exclude(circuit: Circuit, sums: Ints) -> bool | None:
 
 
 @Loop
-def _doubtful_sums(
-    gates: Ints, positions: Ints, unsettled: np.ndarray, budget: int
-) -> tuple[np.ndarray, bool]:
-    leaves = len(positions)
-    spans = np.empty((leaves + len(gates), 2), np.int32)  # first and last position below each node
-    spans[:leaves, 0] = positions
-    spans[:leaves, 1] = positions
-    doubtful = np.zeros(len(gates), np.bool_)
-    excludes = {0: _YES}
-    stack = [(0, 0, 0)]  # two nodes, and how many of their two sub-questions are answered
-    parts = np.empty(4, np.int64)
+def _settle(gates: Ints, work: _Work, doubtful: np.ndarray, budget: int) -> int:
+    """Clear the doubt about each sum whose sides exclude each other. Returns what is left of the budget."""
+    spans, stack, answers = work.spans, work.stack, work.answers
+    leaves = len(spans) - len(gates)
     for gate in range(len(gates)):
         left, right = gates[gate, 1], gates[gate, 2]
         spans[leaves + gate, 0] = min(spans[left, 0], spans[right, 0])
         spans[leaves + gate, 1] = max(spans[left, 1], spans[right, 1])
-        if not unsettled[gate]:
-            continue
-        stack.clear()
-        stack.append((left + 0, right + 0, 0))
-        answer = _NO
-        while stack:
-            a, b, answered = stack.pop()
-            pair = int(a) << 32 | int(b)
-            verdict = _split(gates, spans, leaves, a, b, parts)
+        stack[0, 0], stack[0, 1], stack[0, 2] = left, right, 0
+        top, answer = 0 if doubtful[gate] else -1, _YES
+        while top >= 0:
+            a, b, answered = int(stack[top, 0]), int(stack[top, 1]), stack[top, 2]
+            pair, slot = a << 32 | b << 1, (a * 2654435761 + b) & (len(answers) - 1)
+            verdict = _split(gates, spans, leaves, a, b, work.parts)
             if verdict <= _YES:
                 answer = verdict
-            elif answered == 0 and pair in excludes:
-                answer = excludes[pair]
+            elif answered == 0 and answers[slot] >> 1 == pair >> 1:
+                answer = answers[slot] & 1
             elif answered == 2 or (answered == 1 and answer == (_NO if verdict == _BOTH else _YES)):
-                excludes[pair] = answer
+                answers[slot] = pair | answer
             elif budget > 0:
                 budget -= 1
-                stack.append((a, b, answered + 1))
-                stack.append((parts[2 * answered], parts[2 * answered + 1], 0))
+                stack[top, 2] = answered + 1
+                stack[top + 1, 0], stack[top + 1, 1] = work.parts[2 * answered], work.parts[2 * answered + 1]
+                stack[top + 1, 2] = 0
+                top += 2
             else:
-                answer = _NO
-                break
+                top, answer = 0, _NO
+            top -= 1
         doubtful[gate] = answer == _NO
-    return doubtful, budget == 0
+    return budget
 
 
-@lean_helper
+@helper
 def _split(gates: Ints, spans: Ints, leaves: int, a: int, b: int, parts: np.ndarray) -> int:
     """Whether a and b exclude each other, or else two smaller pairs of which both or either must."""
     turns = 0
@@ -115,12 +129,12 @@ def _split(gates: Ints, spans: Ints, leaves: int, a: int, b: int, parts: np.ndar
     return _BOTH if gates[a - leaves, 0] == OR else _EITHER
 
 
-@lean_helper
+@helper
 def _meet(spans: Ints, a: int, b: int) -> bool:
     return spans[a, 0] <= spans[b, 1] and spans[b, 0] <= spans[a, 1]
 
 
-@lean_helper
+@helper
 def _guard(gates: Ints, leaves: int, node: int) -> int:
     """A literal that the node plainly implies, or -2."""
     for _ in range(_GUARD_DEPTH):
@@ -131,7 +145,7 @@ def _guard(gates: Ints, leaves: int, node: int) -> int:
     return node if node < leaves else -2
 
 
-@lean_helper
+@helper
 def _rank(gates: Ints, spans: Ints, leaves: int, node: int) -> int:
     """Sums are split first, since that loses nothing; then the wider node."""
     if node < leaves:

@@ -26,13 +26,16 @@ def unsettled_sums(circuit: Circuit) -> np.ndarray:
     earliest[3:leaves:2] += 1
     offsets = np.zeros(circuit.nodes, np.int64)
     offsets[2:leaves:2] = 1
-    return _unsettled(2 * len(circuit.gates))(circuit.gates, first, earliest, latest, offsets)
+    unsettled = np.zeros(len(circuit.gates), np.bool_)
+    _find_unsettled(2 * len(circuit.gates))(circuit.gates, first, earliest, latest, offsets, unsettled)
+    return unsettled
 
 
 @Loop
-def _unsettled(gates: Ints, first: Ints, earliest: Ints, latest: Ints, offsets: np.ndarray) -> np.ndarray:
+def _find_unsettled(
+    gates: Ints, first: Ints, earliest: Ints, latest: Ints, offsets: np.ndarray, unsettled: np.ndarray
+) -> None:
     leaves = len(first) - len(gates)
-    unsettled = np.zeros(len(gates), np.bool_)
     for gate in range(len(gates)):
         node, a, b = leaves + gate, gates[gate, 1], gates[gate, 2]
         if first[b] < first[a]:
@@ -53,4 +56,3 @@ def _unsettled(gates: Ints, first: Ints, earliest: Ints, latest: Ints, offsets: 
             offsets[node], unsettled[gate] = offsets[a] | offsets[b], offsets[a] & offsets[b] != 0
         else:
             unsettled[gate] = latest[b] >= earliest[a] and latest[a] >= earliest[b]
-    return unsettled

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semc.circuit.circuit import AND, FALSE, Circuit, Ints, literal_nodes
-from semc.jit import Loop, lean_helper
+from semc.jit import Loop, helper
 from semc.logic.theory import Clauses
 
 Bools = NDArray[np.bool_]
@@ -14,11 +14,11 @@ _WORDS = 4
 
 def implies_clauses(circuit: Circuit, clauses: Clauses) -> Bools:
     """For each clause, whether every model obeys it: whether none is left once its literals are false."""
-    words = min(_WORDS, -(-len(clauses) // 64))
+    implied, words = np.zeros(len(clauses), np.bool_), min(_WORDS, max(1, -(-len(clauses) // 64)))
     steps = len(circuit.gates) * len(clauses) // 128 + 2 * len(clauses.literals)
-    return _implied(steps)(
-        circuit.gates, circuit.leaves, circuit.root, literal_nodes(clauses.literals), clauses.starts, words
-    )
+    literals, possible = literal_nodes(clauses.literals), np.empty((circuit.nodes, words), np.int64)
+    _find_implied(steps)(circuit.gates, circuit.root, literals, clauses.starts, possible, implied)
+    return implied
 
 
 def accepts(circuit: Circuit, states: Bools) -> Bools:
@@ -65,7 +65,7 @@ def _possible(circuit: Circuit, may_be_true: Bools, may_be_false: Bools) -> Word
     sides = [np.bitwise_or.reduce(side.astype(np.int64) << lanes) for side in (may_be_true, may_be_false)]
     values = np.empty((circuit.nodes, 1), np.int64)
     values[: circuit.leaves, 0] = np.append([0, -1], np.stack(sides, axis=1))
-    _evaluate(len(circuit.gates))(circuit.gates, values)
+    _evaluate(2 * len(circuit.gates))(circuit.gates, values, 1)
     return values[:, 0]
 
 
@@ -75,56 +75,56 @@ def _proof_trees(circuit: Circuit, possible: Words, coins: Words | None = None) 
     go_left[circuit.leaves :] = possible[circuit.gates[:, 1]]
     if coins is not None:
         go_left[circuit.leaves :] &= coins[circuit.leaves :] | ~possible[circuit.gates[:, 2]]
-    return _descend(len(circuit.gates))(circuit.gates, circuit.root, go_left)
+    visits = np.zeros(circuit.nodes, np.int64)
+    visits[circuit.root] = -1
+    _descend(len(circuit.gates))(circuit.gates, go_left, visits)
+    return visits
 
 
 def _lanes(words: Words, rows: int) -> Bools:
     return (words >> np.arange(rows)[:, None]) & 1 == 1
 
 
-@lean_helper
-def _fill_gates(gates: Ints, values: np.ndarray) -> None:
+@helper
+def _fill_gates(gates: Ints, values: Words, words: int) -> None:
     leaves = len(values) - len(gates)
     for gate in range(len(gates)):
-        left, right, is_sum = gates[gate, 1], gates[gate, 2], -np.int64(gates[gate, 0])
-        for word in range(values.shape[1]):
+        left, right, is_sum = gates[gate, 1], gates[gate, 2], -int(gates[gate, 0])
+        for word in range(words):
             a, b = values[left, word], values[right, word]
             values[leaves + gate, word] = (a & b) | (is_sum & (a | b))
 
 
 @Loop
-def _evaluate(gates: Ints, values: np.ndarray) -> None:
-    _fill_gates(gates, values)
+def _evaluate(gates: Ints, values: Words, words: int) -> None:
+    _fill_gates(gates, values, words)
 
 
 @Loop
-def _descend(gates: Ints, root: int, go_left: np.ndarray) -> np.ndarray:
+def _descend(gates: Ints, go_left: Words, visits: Words) -> None:
     leaves = len(go_left) - len(gates)
-    visits = np.zeros(len(go_left), np.int64)
-    visits[root] = -1
     for gate in range(len(gates) - 1, -1, -1):
         here, coin, is_product = visits[leaves + gate], go_left[leaves + gate], gates[gate, 0] == AND
         visits[gates[gate, 1]] |= here if is_product else here & coin
         visits[gates[gate, 2]] |= here if is_product else here & ~coin
-    return visits
 
 
 @Loop
-def _implied(gates: Ints, leaves: int, root: int, literals: Ints, starts: np.ndarray, words: int) -> Bools:
-    count = len(starts) - 1
-    implied = np.zeros(count, np.bool_)
-    possible = np.empty((leaves + len(gates), words), np.int64)
-    for first in range(0, count, max(1, 64 * words)):
-        batch = min(64 * words, count - first)
-        possible[:leaves] = -1
-        possible[FALSE] = 0
+def _find_implied(
+    gates: Ints, root: int, literals: Ints, starts: np.ndarray, possible: Words, implied: Bools
+) -> None:
+    words = min(_WORDS, (len(implied) + 63) >> 6)
+    for first in range(0, len(implied), 64 * _WORDS):
+        batch = min(64 * _WORDS, len(implied) - first)
+        for leaf in range(len(possible) - len(gates)):
+            for word in range(words):
+                possible[leaf, word] = 0 if leaf == FALSE else -1
         for lane in range(batch):
             word, bit = lane >> 6, np.int64(1) << (lane & 63)
             for index in range(starts[first + lane], starts[first + lane + 1]):
                 possible[literals[index], word] &= ~bit
                 if possible[literals[index] ^ 1, word] & bit == 0:
                     implied[first + lane] = True  # a tautology
-        _fill_gates(gates, possible)
+        _fill_gates(gates, possible, words)
         for lane in range(batch):
             implied[first + lane] |= (possible[root, lane >> 6] >> (lane & 63)) & 1 == 0
-    return implied

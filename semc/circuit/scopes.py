@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semc.circuit.circuit import Circuit, Ints
-from semc.jit import Loop, helper, lean_helper
+from semc.jit import Loop, helper
 
 WORD, BITS = 32, 0xFFFFFFFF
 EVERYTHING = 1  # where the scope of all variables starts
@@ -25,10 +25,31 @@ class Scopes(NamedTuple):
 
 
 def scopes_of(circuit: Circuit) -> Scopes:
-    return Scopes(*_scopes(6 * len(circuit.gates) + circuit.leaves)(circuit.gates, circuit.positions()))
+    leaves, variables = circuit.leaves, circuit.variables
+    # Pages that are never touched cost nothing.
+    scopes = Scopes(
+        np.zeros(circuit.nodes, np.int64),
+        np.zeros(circuit.nodes, np.int32),
+        np.empty(8 * (circuit.nodes + 8), np.int64),
+    )
+    whole, rest = divmod(variables, WORD)
+    everything = [BITS] * (whole > 0) + [whole << 32 | (1 << rest) - 1, whole + 1 << 32, _END << 32]
+    first_leaf = EVERYTHING + len(everything)
+    scopes.entries[:first_leaf] = _END << 32, *everything
+    word, bit = np.divmod(circuit.positions()[2::2].astype(np.int64), WORD)
+    of_leaves = np.column_stack([word << 32 | 1 << bit, word + 1 << 32, np.full(variables, _END << 32)])
+    scopes.entries[first_leaf : first_leaf + of_leaves.size] = of_leaves.ravel()
+    scopes.start[2:leaves], scopes.size[2:leaves] = first_leaf + 3 * np.arange(variables).repeat(2), 1
+
+    done, recent = np.array([0, first_leaf + of_leaves.size], np.int64), np.zeros((_REMEMBERED, 3), np.int64)
+    while _add_gates(6 * len(circuit.gates))(circuit.gates, scopes, recent, done) < len(circuit.gates):
+        grown = np.empty(4 * len(scopes.entries), np.int64)
+        grown[: done[1]] = scopes.entries[: done[1]]
+        scopes = scopes._replace(entries=grown)
+    return scopes
 
 
-@lean_helper
+@helper
 def merge(entries: np.ndarray, left: int, right: int, subtract: bool, out: np.ndarray, at: int) -> int:
     """Write the union or difference of two scopes at `out[at:]`; return the index of its end mark."""
     in_left = in_right = written = 0
@@ -48,56 +69,35 @@ def merge(entries: np.ndarray, left: int, right: int, subtract: bool, out: np.nd
         written = bits
 
 
-@lean_helper
+@helper
 def _count(bits: int) -> int:
     bits -= bits >> 1 & 0x55555555
     bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333)
     return ((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24 & 255
 
 
-@helper
-def _with_room(entries: np.ndarray, used: int) -> np.ndarray:
-    grown = np.empty(4 * len(entries), np.int64)  # pages that are never touched cost nothing
-    for index in range(used):
-        grown[index] = entries[index]
-    return grown
-
-
 @Loop
-def _scopes(gates: Ints, positions: Ints) -> tuple[np.ndarray, Ints, np.ndarray]:
-    leaves = len(positions)
-    start = np.zeros(leaves + len(gates), np.int64)
-    size = np.zeros(len(start), np.int32)
-    entries = np.empty(4 * (len(start) + 8), np.int64)
-    entries[: 3 * leaves] = _END << 32
-    whole, rest = divmod(leaves // 2 - 1, WORD)
-    used = EVERYTHING + (whole > 0)
-    entries[EVERYTHING] = BITS
-    entries[used], entries[used + 1] = whole << 32 | (1 << rest) - 1, whole + 1 << 32
-    used += 3
-    for leaf in range(2, leaves, 2):
-        word, bit = divmod(int(positions[leaf]), WORD)
-        start[leaf] = start[leaf + 1] = used
-        size[leaf] = size[leaf + 1] = 1
-        entries[used], entries[used + 1] = word << 32 | 1 << bit, word + 1 << 32
-        used += 3
-    # Recent unions, by their two operands. In a structured circuit, most gates repeat one.
-    recent = np.zeros((_REMEMBERED, 3), np.int64)
-    for gate in range(len(gates)):
+def _add_gates(gates: Ints, scopes: Scopes, recent: np.ndarray, done: np.ndarray) -> int:
+    """`done` counts the gates and the entries so far. Returns the former, once the entries are full.
+
+    `recent` has some unions, after their two operands. In a structured circuit, most gates repeat one.
+    """
+    start, size, entries = scopes.start, scopes.size, scopes.entries
+    leaves, gate, used = len(start) - len(gates), done[0], done[1]
+    while gate < len(gates) and used + leaves <= len(entries):
         node, left, right = leaves + gate, gates[gate, 1], gates[gate, 2]
-        memo = recent[(start[left] * 31 + start[right]) % _REMEMBERED]
-        known = memo[2] if memo[0] == start[left] and memo[1] == start[right] else -1
-        if known < 0:
-            if used + leaves > len(entries):
-                entries = _with_room(entries, used)
+        slot = (start[left] * 31 + start[right]) & (_REMEMBERED - 1)
+        known = recent[slot, 2]
+        if recent[slot, 0] != start[left] or recent[slot, 1] != start[right]:
             end = merge(entries, start[left], start[right], False, entries, used)
             for index in range(used, end - 1):
-                size[node] += _count(int(entries[index]) & BITS) * (
-                    (entries[index + 1] >> 32) - (entries[index] >> 32)
-                )
+                words = (entries[index + 1] >> 32) - (entries[index] >> 32)
+                size[node] += _count(int(entries[index]) & BITS) * words
             known = left if size[node] == size[left] else right if size[node] == size[right] else node
             if known == node:
                 start[node], used = used, end + 1
-            memo[0], memo[1], memo[2] = start[left], start[right], known
+            recent[slot, 0], recent[slot, 1], recent[slot, 2] = start[left], start[right], known
         start[node], size[node] = start[known], size[known]
-    return start, size, entries
+        gate += 1
+    done[0], done[1] = gate, used
+    return gate

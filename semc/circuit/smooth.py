@@ -1,35 +1,56 @@
 """Smoothing: making both sides of every sum, and the root, mention the same variables."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from semc import limits
 from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Ints
-from semc.circuit.gates import GateTable, add_conjunction, add_gate, gate_array, new_table, pruned
-from semc.circuit.scopes import BITS, EVERYTHING, WORD, merge, scopes_of
+from semc.circuit.gates import COUNT, LEAVES, GateTable, add_conjunction, add_gate, new_table, pruned
+from semc.circuit.scopes import BITS, EVERYTHING, WORD, Scopes, merge, scopes_of
 from semc.jit import Loop, helper
+
+
+class _Work(NamedTuple):
+    became: Ints  # per node
+    blocks: Ints  # a binary heap over the positions: each entry is the gate that leaves its variables free
+    missing: np.ndarray  # the scope that one node lacks
+    keyed: np.ndarray  # the blocks that make that up, each as `position << 32 | node`
 
 
 def smooth(circuit: Circuit) -> Circuit:
     """Conjoin `x or not x` for each missing x. A run of missing variables costs O(log) shared gates."""
     if circuit.root == FALSE:
         return circuit
-    steps = 5 * len(circuit.gates) + 3 * circuit.leaves
-    gates, root = _smooth(steps)(circuit.gates, circuit.root, circuit.order, *scopes_of(circuit))
-    return pruned(gates, root, circuit.order)
+    scopes, room = scopes_of(circuit), 4 * circuit.nodes
+    work = _Work(
+        np.arange(circuit.nodes, dtype=np.int32),
+        np.zeros(2 << (circuit.variables - 1).bit_length(), np.int32),
+        *np.empty((2, circuit.leaves), np.int64),
+    )
+    while True:
+        table = new_table(circuit.leaves, room)
+        root = _smooth(circuit.nodes + room)(circuit.gates, circuit.root, circuit.order, scopes, work, table)
+        if table.n[COUNT] < room:
+            return pruned(table.gates[: table.n[COUNT]], root, circuit.order)
+        limits.CIRCUIT_EDGES.check(2 * room)
+        room *= 4
 
 
 def without_smoothing(circuit: Circuit) -> Circuit:
     """The equivalent circuit with no `x or not x`, which is 1 under normalised weights."""
-    core = _cores(len(circuit.gates))(circuit.gates, circuit.leaves)
-    gates = circuit.gates.copy()
-    gates[:, 1:] = core[gates[:, 1:]]
+    core, gates = np.arange(circuit.nodes, dtype=np.int32), circuit.gates.copy()
+    _find_cores(len(gates))(gates, core)
     return pruned(gates, core[circuit.root], circuit.order)
 
 
 @Loop
-def _cores(gates: Ints, leaves: int) -> Ints:
-    core = np.arange(leaves + len(gates)).astype(np.int32)
+def _find_cores(gates: Ints, core: Ints) -> None:
+    """Each gate's children become their cores."""
+    leaves = len(core) - len(gates)
     for gate in range(len(gates)):
-        left, right = core[gates[gate, 1]], core[gates[gate, 2]]
+        gates[gate, 1] = left = core[gates[gate, 1]]
+        gates[gate, 2] = right = core[gates[gate, 2]]
         if gates[gate, 0] == OR:
             if left < leaves and left == right ^ 1:
                 core[leaves + gate] = TRUE
@@ -37,89 +58,57 @@ def _cores(gates: Ints, leaves: int) -> Ints:
             core[leaves + gate] = right
         elif right == TRUE:
             core[leaves + gate] = left
-    return core
 
 
 @Loop
-def _smooth(
-    gates: Ints, root: int, order: Ints, start: np.ndarray, size: Ints, entries: np.ndarray
-) -> tuple[Ints, int]:
-    leaves = 2 + 2 * len(order)
-    table = new_table(leaves)
-    blocks = _free_blocks(table, order)
-    became = np.arange(leaves + len(gates))
-    missing = np.empty(leaves, np.int64)
-    scratch = np.empty((64, 2), np.int32)
-    keyed = [became[0]]
-    sides = np.empty(2, np.int64)
-    for gate in range(len(gates)):
-        node = leaves + gate
-        for side in range(2):
-            child = gates[gate, 1 + side]
-            sides[side] = became[child]
-            if gates[gate, 0] == OR and size[child] < size[node]:
-                end = merge(entries, start[node], start[child], True, missing, 0)
-                sides[side] = _padded(table, leaves, became[child], missing[:end], blocks, keyed, scratch)
-        became[node] = add_gate(table, leaves, gates[gate, 0], sides[0], sides[1])
-    top = became[root]
-    if size[root] < len(order):
-        end = merge(entries, EVERYTHING, start[root], True, missing, 0)
-        top = _padded(table, leaves, top, missing[:end], blocks, keyed, scratch)
-    return gate_array(table), top
-
-
-@helper
-def _free_blocks(table: GateTable, order: Ints) -> np.ndarray:
-    """A binary heap over the positions: each entry is the gate that leaves its variables free."""
-    leaves, width = 2 + 2 * len(order), 1
-    while width < len(order):
-        width *= 2
-    blocks = np.zeros(2 * width, np.int64)
+def _smooth(gates: Ints, root: int, order: Ints, scopes: Scopes, work: _Work, table: GateTable) -> int:
+    leaves, blocks, width = table.n[LEAVES], work.blocks, len(work.blocks) // 2
     for position in range(len(order)):
-        literal = 2 + 2 * order[position]
-        blocks[width + position] = add_gate(table, leaves, OR, literal, literal + 1)
+        blocks[width + position] = add_gate(table, OR, 2 + 2 * order[position], 3 + 2 * order[position])
     for block in range(width - 1, 0, -1):
         if blocks[2 * block + 1]:
-            blocks[block] = add_gate(table, leaves, AND, blocks[2 * block], blocks[2 * block + 1])
-    return blocks
+            blocks[block] = add_gate(table, AND, blocks[2 * block], blocks[2 * block + 1])
+    for gate in range(len(gates)):
+        node, left, right = leaves + gate, gates[gate, 1], gates[gate, 2]
+        size = scopes.size[node] if gates[gate, 0] == OR else 0
+        left = _padded(left, scopes.start[node], size, scopes, work, table)
+        right = _padded(right, scopes.start[node], size, scopes, work, table)
+        work.became[node] = add_gate(table, gates[gate, 0], left, right)
+    return _padded(root, EVERYTHING, len(order), scopes, work, table)
 
 
 @helper
-def _padded(
-    table: GateTable,
-    leaves: int,
-    node: int,
-    missing: np.ndarray,
-    blocks: np.ndarray,
-    keyed: list[int],
-    scratch: Ints,
-) -> int:
-    keyed.clear()
-    for index in range(len(missing) - 1):
+def _padded(old: int, scope: int, size: int, scopes: Scopes, work: _Work, table: GateTable) -> int:
+    """What a node became, with the variables that it lacks of a scope of that size."""
+    node, missing, count = work.became[old], work.missing, 0
+    if scopes.size[old] >= size:
+        return node
+    for index in range(merge(scopes.entries, scope, scopes.start[old], True, missing, 0) - 1):
         bits, first, past = (
             int(missing[index]) & BITS,
             int(missing[index]) >> 32,
             int(missing[index + 1]) >> 32,
         )
         if bits == BITS:
-            _cover(WORD * first, WORD * past, blocks, keyed)
+            count = _cover(WORD * first, WORD * past, work, count)
         elif bits:
             for word in range(first, past):
                 run = 0
                 for bit in range(WORD + 1):
                     if run and not bits >> bit & 1:
-                        _cover(WORD * word + bit - run, WORD * word + bit, blocks, keyed)
+                        count = _cover(WORD * word + bit - run, WORD * word + bit, work, count)
                     run = (run + 1) * (bits >> bit & 1)
-    free = add_conjunction(table, leaves, keyed, scratch)
-    return free if node == TRUE else add_gate(table, leaves, AND, node, free)
+    free = add_conjunction(table, work.keyed, count)
+    return free if node == TRUE else add_gate(table, AND, node, free)
 
 
 @helper
-def _cover(position: int, past: int, blocks: np.ndarray, keyed: list[int]) -> None:
-    """Append the fewest blocks that make up a range of positions."""
+def _cover(position: int, past: int, work: _Work, count: int) -> int:
+    """Append the fewest blocks that make up a range of positions, and return how many there now are."""
     while position < past:
-        block, length = len(blocks) // 2 + position, 1
-        while block % 2 == 0 and position + 2 * length <= past:
-            block, length = block // 2, 2 * length
-        keyed.append(position << 32 | blocks[block])
-        position += length
+        block, length = len(work.blocks) // 2 + position, 1
+        while block & 1 == 0 and position + 2 * length <= past:
+            block, length = block >> 1, 2 * length
+        work.keyed[count] = position << 32 | int(work.blocks[block])
+        position, count = position + length, count + 1
+    return count

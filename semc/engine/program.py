@@ -75,7 +75,15 @@ def lower(source: Weighted, every_leaf: bool = False, false_leaves: bool = True)
     np.maximum.at(last_use, operands.ravel(), np.repeat(level[results] - 1, 2 * np.diff(starts)))
     last_use[: leaves.count] = last_use[terms.root] = last_use[terms.derivatives] = -1
     slots = _assign_slots(2 * len(operands))(
-        results, starts, operands, levels, forward_levels, last_use, slot, leaves.count
+        results,
+        starts,
+        operands,
+        levels,
+        forward_levels,
+        last_use,
+        slot,
+        np.empty_like(results),
+        leaves.count,
     )
     return Program(
         leaves=leaves,
@@ -114,7 +122,7 @@ def _terms(circuit: Circuit, leaves: Leaves, every_leaf: bool, false_leaves: boo
     backward = backward[needs_derivative[backward[:, 0]] & ~is_scale[backward[:, 1]]]
     backward[:, :2] = derivative[backward[:, :2]]
 
-    backward = drop_copies(len(backward))(in_order(backward), same)
+    backward = drop_copies(in_order(backward), same)
     forward, values = narrowed(in_order(same[forward[is_computed[forward[:, 0]]]]), 2 * nodes)
     backward, values = narrowed(backward, values)
     return _Terms(
@@ -165,10 +173,15 @@ def in_order(terms: Ints) -> Ints:
     return terms[np.argsort(terms[:, 0].astype(np.int64) << 32 | terms[:, 1], kind="stable")]
 
 
-@Loop
 def drop_copies(terms: Ints, same: Ints) -> Ints:
     """The terms that compute something new. A sum of one value times 1 is entered in `same` as that value."""
-    kept, count = np.empty_like(terms), 0
+    kept = np.empty(terms.shape, terms.dtype)
+    return kept[: _keep_new(len(terms))(terms, same, kept)]
+
+
+@Loop
+def _keep_new(terms: Ints, same: Ints, kept: Ints) -> int:
+    count = 0
     for term in range(len(terms)):
         result, left, right = terms[term, 0], same[terms[term, 1]], same[terms[term, 2]]
         is_first = term == 0 or terms[term - 1, 0] != result
@@ -178,7 +191,7 @@ def drop_copies(terms: Ints, same: Ints) -> Ints:
         else:
             kept[count, 0], kept[count, 1], kept[count, 2] = result, left, right
             count += 1
-    return kept[:count]
+    return count
 
 
 def narrowed(terms: Ints, values: int) -> tuple[Ints, int]:
@@ -216,10 +229,11 @@ def _assign_slots(
     forward_levels: int,
     last_use: Ints,
     slot: Ints,
+    free: Ints,
     slots: int,
 ) -> int:
     """The backward pass reuses each slot from the level after its last reading, which keeps it in cache."""
-    free, spare = np.empty(len(results), np.int32), 0
+    spare = 0
     for level in range(len(levels) - 1):
         for instruction in range(levels[level], levels[level + 1]):
             if spare:

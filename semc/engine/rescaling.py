@@ -72,7 +72,8 @@ def _variables(leaves: Leaves) -> tuple[Ints, Ints]:
 
 def _anchors(circuit: Circuit, variable: Ints, bits: Ints) -> tuple[Ints, Ints]:
     """For each node: the rank of its anchor, and its size."""
-    depth = _depths(len(circuit.gates))(circuit.gates, circuit.leaves)
+    depth = np.zeros(circuit.nodes, np.int32)
+    _fill_depths(len(circuit.gates))(circuit.gates, depth)
     deepest = np.zeros(circuit.leaves, np.int32)
     np.maximum.at(deepest, variable, depth[: circuit.leaves])
     rank = np.argsort(np.argsort(-deepest, kind="stable"))
@@ -118,7 +119,9 @@ def _gates(kind: int, left: np.ndarray, right: np.ndarray) -> Ints:
 
 def _children_first(circuit: Circuit) -> Circuit:
     """Renumber gates whose children may come later."""
-    order = _postorder(4 * len(circuit.gates))(circuit.gates, circuit.leaves, circuit.root)
+    order, stack = np.empty((2, len(circuit.gates) + 1), np.int32)
+    seen = np.arange(circuit.nodes) < circuit.leaves
+    order = order[: _postorder(4 * len(circuit.gates))(circuit.gates, circuit.root, seen, stack, order)]
     renumbered = np.arange(circuit.nodes, dtype=np.int32)
     renumbered[order] = circuit.leaves + np.arange(len(order))
     gates = circuit.gates[order - circuit.leaves]
@@ -127,12 +130,11 @@ def _children_first(circuit: Circuit) -> Circuit:
 
 
 @Loop
-def _depths(gates: Ints, leaves: int) -> Ints:
-    depth = np.zeros(leaves + len(gates), np.int32)
+def _fill_depths(gates: Ints, depth: Ints) -> None:
+    leaves = len(depth) - len(gates)
     for gate in range(len(gates) - 1, -1, -1):
         for side in range(1, 3):
             depth[gates[gate, side]] = max(depth[gates[gate, side]], depth[leaves + gate] + 1)
-    return depth
 
 
 @Loop
@@ -146,10 +148,9 @@ def _fill_anchors(gates: Ints, anchor: Ints, size: Ints) -> None:
 
 
 @Loop
-def _postorder(gates: Ints, leaves: int, root: int) -> Ints:
-    order, stack = np.empty(len(gates), np.int32), np.empty(len(gates) + 1, np.int32)
-    seen = np.zeros(leaves + len(gates), np.bool_)
-    seen[:leaves] = True
+def _postorder(gates: Ints, root: int, seen: np.ndarray, stack: Ints, order: Ints) -> int:
+    """Returns how many gates it has put in order."""
+    leaves = len(seen) - len(gates)
     stack[0], height, done = root, 1, 0
     while height:
         node = stack[height - 1]
@@ -163,4 +164,4 @@ def _postorder(gates: Ints, leaves: int, root: int) -> Ints:
             seen[child] = True
             stack[height] = child
             height += 1
-    return order[:done]
+    return done

@@ -57,7 +57,9 @@ def _substitute(old: Ints, became: Ints, factor: Ints, new: Ints, first_gate: in
 
 def equal_values(circuit: Circuit, leaves: Leaves) -> Ints:
     """For each node, the earliest one of the same value, given that a sigmoid's two weights sum to 1."""
-    return _equal_values(len(circuit.gates))(circuit.gates, circuit.leaves, leaves.first_derived_pair)
+    same = np.arange(circuit.nodes, dtype=np.int32)
+    _find_equal(len(circuit.gates))(circuit.gates, leaves.first_derived_pair, same)
+    return same
 
 
 def without_free_variables(circuit: Circuit, leaves: Leaves) -> Circuit:
@@ -69,12 +71,11 @@ def without_free_variables(circuit: Circuit, leaves: Leaves) -> Circuit:
 
 
 @Loop
-def _equal_values(gates: Ints, first_gate: int, past_sigmoids: int) -> Ints:
-    same = np.arange(first_gate + len(gates)).astype(np.int32)
+def _find_equal(gates: Ints, past_sigmoids: int, same: Ints) -> None:
+    first_gate = len(same) - len(gates)
     for gate in range(len(gates)):
         kind, left, right = gates[gate, 0], same[gates[gate, 1]], same[gates[gate, 2]]
         if kind == OR and left < past_sigmoids and left == right ^ 1:
             same[first_gate + gate] = TRUE
         elif kind == AND and (left == TRUE or right == TRUE):
             same[first_gate + gate] = left + right - TRUE
-    return same

@@ -11,7 +11,7 @@ from semc.engine.engine import Array
 from semc.engine.portable.backend import backend_of
 from semc.engine.portable.layout import Picker, filled, joined
 from semc.errors import InputError, RowError
-from semc.jit import Loop, lean_helper
+from semc.jit import Loop, helper
 from semc.learn.fuzzy_network import FuzzyNetwork
 from semc.learn.operation import Head, Loss
 from semc.learn.spelling import HARD, Spelling, spelling_of
@@ -73,7 +73,18 @@ class FuzzyPenalty(Loss):
                 self._networks[spans] = FuzzyNetwork(spelling, self._scores, self._columns.state_width(spans))
             return self._networks[spans](probs, LOGICS[self._logic])
         steps = 3 * len(probs) * (len(gates) + len(terms) + probs.shape[1])
-        return _penalty(steps)(np.ascontiguousarray(probs), self._scores, gates, terms, self._logic)
+        truths, slopes = np.zeros((2, 1 + probs.shape[1] - self._scores + len(gates), min(len(probs), _TILE)))
+        work = _Work(
+            np.ascontiguousarray(probs),
+            gates,
+            terms,
+            truths,
+            slopes,
+            np.zeros(len(probs)),
+            np.zeros(probs.shape, probs.dtype),
+        )
+        _add_penalty(steps)(work, self._scores, self._logic)
+        return work.penalty.astype(probs.dtype), work.gradient
 
     def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
         try:
@@ -152,25 +163,32 @@ def _merged(plan: _Plan, of_sigmoids: Array, of_groups: list[Array]) -> Array:
     return plan.in_order(joined(of_sigmoids, *flat))
 
 
-@lean_helper
+class _Work(NamedTuple):
+    inputs: np.ndarray
+    gates: np.ndarray
+    terms: np.ndarray
+    truths: np.ndarray  # of a tile of rows: false, the columns, and then the gates
+    slopes: np.ndarray
+    penalty: np.ndarray
+    gradient: np.ndarray
+
+
+@helper
 def _truth(truths: np.ndarray, reference: int, lane: int) -> float:
     return abs((reference & 1) - truths[reference >> 1, lane])
 
 
-@lean_helper
+@helper
 def _add_slope(slopes: np.ndarray, reference: int, lane: int, slope: float) -> None:
     slopes[reference >> 1, lane] += (1 - 2 * (reference & 1)) * slope
 
 
 @Loop
-def _penalty(
-    inputs: np.ndarray, scores: int, gates: np.ndarray, terms: np.ndarray, logic: int
-) -> tuple[np.ndarray, np.ndarray]:
-    rows, columns = inputs.shape[0], inputs.shape[1] - scores
-    first_gate = 1 + columns
-    penalty, gradient = np.zeros(rows), np.zeros_like(inputs)
-    truths = np.zeros((first_gate + len(gates), min(rows, _TILE)))
-    slopes = np.empty_like(truths)
+def _add_penalty(work: _Work, scores: int, logic: int) -> None:
+    inputs, gates, terms, truths, slopes = work.inputs, work.gates, work.terms, work.truths, work.slopes
+    penalty, gradient, rows = work.penalty, work.gradient, len(inputs)
+    first_gate = len(truths) - len(gates)
+    columns = first_gate - 1
     for start in range(0, rows, _TILE):
         lanes = min(_TILE, rows - start)
         for lane in range(lanes):
@@ -183,7 +201,9 @@ def _penalty(
                 truths[first_gate + gate, lane] = (
                     x * y if logic == _PRODUCT else min(x, y) if logic == _GODEL else max(x + y - 1, 0.0)
                 )
-        slopes[:] = 0
+        for node in range(len(slopes)):
+            for lane in range(lanes):
+                slopes[node, lane] = 0
         for term in range(len(terms)):
             formula, weight = terms[term, 0], terms[term, 1]
             if weight == HARD:
@@ -207,4 +227,3 @@ def _penalty(
         for lane in range(lanes):
             for column in range(columns):
                 gradient[start + lane, scores + column] = slopes[1 + column, lane]
-    return penalty.astype(inputs.dtype), gradient

@@ -26,7 +26,9 @@ class Lifting:
     def sources(self, scores: Array) -> Array:
         """For each class, the column whose score it takes."""
         if isinstance(scores, np.ndarray):
-            return _highest_below(len(scores) * len(self._edges))(np.ascontiguousarray(scores), self._edges)
+            sources, highest = np.empty(scores.shape, np.int32), np.empty(self._classes, scores.dtype)
+            _highest_below(scores.size)(np.ascontiguousarray(scores), self._edges, highest, sources)
+            return sources
         backend = backend_of(scores)
         columns = backend.xp.zeros_like(scores) + backend.xp.astype(
             backend.arange(self._classes), scores.dtype
@@ -60,7 +62,9 @@ class Lifting:
 
     def any_below(self, flags: Array) -> Array:
         if isinstance(flags, np.ndarray):
-            return _any_below(len(flags) * len(self._edges))(flags.copy(order="C"), self._edges)
+            flags = flags.copy(order="C")
+            _any_below(len(flags) * len(self._edges))(flags, self._edges)
+            return flags
         xp = backend_of(flags).xp
         return self._forward(xp.astype(flags, xp.float32))[0][0].T > 0
 
@@ -100,22 +104,21 @@ class _Highest:
 
 
 @Loop
-def _highest_below(scores: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    sources = np.empty(scores.shape, np.int32)
+def _highest_below(scores: np.ndarray, edges: np.ndarray, highest: np.ndarray, sources: np.ndarray) -> None:
     for row in range(len(scores)):
-        score, source = scores[row].copy(), sources[row]
-        source[:] = np.arange(len(source))
+        for column in range(len(highest)):
+            highest[column], sources[row, column] = scores[row, column], column
         for edge in range(len(edges)):
             child, parent = edges[edge, 0], edges[edge, 1]
             # In arithmetic, since no processor could predict this branch.
-            source[parent] += (source[child] - source[parent]) * (score[child] > score[parent])
-            score[parent] = max(score[parent], score[child])
-    return sources
+            sources[row, parent] += (sources[row, child] - sources[row, parent]) * (
+                highest[child] > highest[parent]
+            )
+            highest[parent] = max(highest[parent], highest[child])
 
 
 @Loop
-def _any_below(flags: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def _any_below(flags: np.ndarray, edges: np.ndarray) -> None:
     for row in range(len(flags)):
         for edge in range(len(edges)):
             flags[row, edges[edge, 1]] |= flags[row, edges[edge, 0]]
-    return flags

@@ -15,10 +15,10 @@ from semc.compiler.shannon.state import (
     WORK,
     Search,
 )
-from semc.jit import lean_helper
+from semc.jit import helper
 
 
-@lean_helper
+@helper
 def _put(keys: Any, at: int, number: int) -> int:
     while number >= 128:
         keys[at] = number & 127 | 128
@@ -28,7 +28,7 @@ def _put(keys: Any, at: int, number: int) -> int:
     return at + 1
 
 
-@lean_helper
+@helper
 def _write_key(s: Search, record: int) -> int:
     """Write a component's exact key after the stored ones, and return where it ends.
 
@@ -61,7 +61,7 @@ def _write_key(s: Search, record: int) -> int:
     return at
 
 
-@lean_helper
+@helper
 def entry_of(s: Search, record: int) -> int:
     """The cache entry of a component. A new one has no node yet."""
     n, keys, entries = s.n, s.keys, s.entries
@@ -89,17 +89,17 @@ def entry_of(s: Search, record: int) -> int:
     return entry
 
 
-@lean_helper
+@helper
 def link_entry(s: Search, entry: int) -> None:
     bucket = s.entries[entry, HASH] & (len(s.buckets) - 1)
     s.entries[entry, CHAIN] = s.buckets[bucket]
     s.buckets[bucket] = entry
 
 
-@lean_helper
-def forget_since(s: Search, frame: Any) -> None:
+@helper
+def forget_since(s: Search, frame: int) -> None:
     n = s.n
-    for entry in range(n[ENTRIES] - 1, frame[AT_ENTRIES] - 1, -1):
+    for entry in range(n[ENTRIES] - 1, s.frames[frame, AT_ENTRIES] - 1, -1):
         s.buckets[s.entries[entry, HASH] & (len(s.buckets) - 1)] = s.entries[entry, CHAIN]
-    n[ENTRIES], n[GATES] = frame[AT_ENTRIES], frame[AT_GATES]
+    n[ENTRIES], n[GATES] = s.frames[frame, AT_ENTRIES], s.frames[frame, AT_GATES]
     n[KEYS] = s.entries[n[ENTRIES], KEY_START]

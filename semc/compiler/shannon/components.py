@@ -4,10 +4,10 @@ from typing import Any
 
 from semc.circuit.circuit import FALSE, TRUE
 from semc.compiler.shannon.state import LITERALS, SIZE, STACK, WORK, Search
-from semc.jit import lean_helper
+from semc.jit import helper
 
 
-@lean_helper
+@helper
 def _find(leader: Any, variable: int) -> int:
     while leader[variable] != variable:
         leader[variable] = leader[leader[variable]]
@@ -15,7 +15,7 @@ def _find(leader: Any, variable: int) -> int:
     return variable
 
 
-@lean_helper
+@helper
 def _unite(leader: Any, root: int, variable: int) -> int:
     """Join a variable to the set led by `root`, or by nothing if 0. The lowest variable leads."""
     other = _find(leader, variable)
@@ -25,7 +25,7 @@ def _unite(leader: Any, root: int, variable: int) -> int:
     return min(root, other)
 
 
-@lean_helper
+@helper
 def split(s: Search, record: int) -> bool:
     """Push the components that are left of a record, or return False if a diagram has failed."""
     stack, value, leader, occurrences, cursor = s.stack, s.value, s.leader, s.occurrences, s.cursor
@@ -81,7 +81,7 @@ def split(s: Search, record: int) -> bool:
     return True
 
 
-@lean_helper
+@helper
 def _join_clause(s: Search, part: int) -> tuple[int, int]:
     """The part as it now stands, and the leader of its open variables: 0 if it is satisfied."""
     first = (part >> 1) + LITERALS
@@ -99,7 +99,7 @@ def _join_clause(s: Search, part: int) -> tuple[int, int]:
     return part, root
 
 
-@lean_helper
+@helper
 def _join_diagram(s: Search, node: int) -> tuple[int, int]:
     while node > TRUE and s.value[2 * s.tested[s.diagram[node, 0]]] != 0:
         node = s.diagram[node, 2 if s.value[2 * s.tested[s.diagram[node, 0]]] > 0 else 1]

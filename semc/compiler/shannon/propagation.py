@@ -17,12 +17,12 @@ from semc.compiler.shannon.state import (
     WORK,
     Search,
 )
-from semc.jit import lean_helper
+from semc.jit import helper
 
 _LONGEST_LEMMA = 60
 
 
-@lean_helper
+@helper
 def assign(s: Search, literal: int, reason: int) -> None:
     s.value[literal], s.value[literal ^ 1] = 1, -1
     s.level[literal >> 1], s.reason[literal >> 1] = s.n[DEPTH], reason
@@ -30,7 +30,7 @@ def assign(s: Search, literal: int, reason: int) -> None:
     s.n[TRAIL] += 1
 
 
-@lean_helper
+@helper
 def propagate(s: Search, head: int) -> bool:
     """Unit propagation from `trail[head]` on. On a conflict, learn from it and return False."""
     n, value, clauses = s.n, s.value, s.clauses
@@ -75,7 +75,7 @@ def propagate(s: Search, head: int) -> bool:
     return True
 
 
-@lean_helper
+@helper
 def _imply(s: Search, literal: int, clause: int) -> None:
     if clause < s.n[FIRST_LEMMA]:
         assign(s, literal, clause)
@@ -86,14 +86,14 @@ def _imply(s: Search, literal: int, clause: int) -> None:
         assign(s, literal, clause)
 
 
-@lean_helper
+@helper
 def watch(s: Search, clause: int, side: int, literal: int) -> None:
     s.clauses[clause + WATCHED + side] = literal
     s.clauses[clause + NEXT_WATCHER + side] = s.watcher[literal]
     s.watcher[literal] = clause
 
 
-@lean_helper
+@helper
 def _assert_last_lemma(s: Search) -> None:
     """The newest lemma may have been unit since before this branch, where no watch would notice."""
     clause = s.n[LAST_LEMMA]
@@ -105,7 +105,7 @@ def _assert_last_lemma(s: Search) -> None:
         _imply(s, s.clauses[clause + LITERALS], clause)
 
 
-@lean_helper
+@helper
 def _learn(s: Search, reason: int, false_literal: int) -> None:
     """Resolve back to the first unique implication point. `reason` implies a literal that is false."""
     n = s.n
@@ -146,7 +146,7 @@ def _learn(s: Search, reason: int, false_literal: int) -> None:
     n[CLAUSES], n[LAST_LEMMA] = clause + LITERALS + size, clause
 
 
-@lean_helper
+@helper
 def _mark(s: Search, literal: int, size: int, unresolved: int) -> tuple[int, int]:
     variable = literal >> 1
     if s.seen[variable] == s.n[CONFLICTS]:

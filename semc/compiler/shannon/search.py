@@ -4,8 +4,6 @@ All state lives in arrays, so `advance` can pause at any step: for larger arrays
 budget, or to go on as compiled code.
 """
 
-from typing import Any
-
 from semc.circuit.circuit import AND, FALSE, OR, TRUE
 from semc.compiler.shannon.cache import entry_of, forget_since, link_entry
 from semc.compiler.shannon.components import split
@@ -43,43 +41,42 @@ from semc.compiler.shannon.state import (
     WORK,
     Search,
 )
-from semc.jit import Loop, lean_helper
+from semc.jit import Loop, helper
 
 
 @Loop
 def advance(s: Search, work_limit: int, room: int) -> None:
     """Search until the root is known, the work reaches its limit, or an array lacks `room`."""
-    _advance(s, work_limit, room)
-
-
-@lean_helper
-def _advance(s: Search, work_limit: int, room: int) -> None:
     n = s.n
     for entry in range(n[LINKED], n[ENTRIES]):  # the buckets are new whenever the entries have grown
         link_entry(s, entry)
     while n[ROOT] < 0 and n[WORK] < work_limit and _has_room(s, room):
-        frame = s.frames[n[DEPTH]]
-        if frame[NEXT] == UNOPENED:
+        frame = n[DEPTH]
+        if s.frames[frame, NEXT] == UNOPENED:
             if not _open_branch(s, frame):
                 _close_branch(s, frame, False)
-        elif frame[NEXT] == frame[END]:
+        elif s.frames[frame, NEXT] == s.frames[frame, END]:
             _close_branch(s, frame, True)
         else:
-            record = frame[NEXT]
-            frame[NEXT] += 2 + s.stack[record] + s.stack[record + 1]
+            record = s.frames[frame, NEXT]
+            s.frames[frame, NEXT] += 2 + s.stack[record] + s.stack[record + 1]
             entry = entry_of(s, record)
             node = s.entries[entry, NODE]
             if node < 0:
                 n[DEPTH] += 1
-                child = s.frames[n[DEPTH]]
-                child[RECORD], child[ENTRY], child[LITERAL] = record, entry, _decision(s, record)
-                child[BRANCH], child[NEXT] = 0, UNOPENED
+                child = n[DEPTH]
+                s.frames[child, RECORD], s.frames[child, ENTRY], s.frames[child, LITERAL] = (
+                    record,
+                    entry,
+                    _decision(s, record),
+                )
+                s.frames[child, BRANCH], s.frames[child, NEXT] = 0, UNOPENED
             else:
                 _take(s, frame, node)
     n[LINKED] = n[ENTRIES]
 
 
-@lean_helper
+@helper
 def _has_room(s: Search, room: int) -> bool:
     n = s.n
     return (
@@ -92,69 +89,81 @@ def _has_room(s: Search, room: int) -> bool:
     )
 
 
-@lean_helper
-def _take(s: Search, frame: Any, node: int) -> None:
+@helper
+def _take(s: Search, frame: int, node: int) -> None:
     """Give a branch the node of one of its components. False ends it at the next step."""
     s.pending[s.n[PENDING]] = node
     s.n[PENDING] += 1
     if node == FALSE:
-        frame[NEXT] = frame[END]
+        s.frames[frame, NEXT] = s.frames[frame, END]
 
 
-@lean_helper
-def _open_branch(s: Search, frame: Any) -> bool:
-    n, record = s.n, frame[RECORD]
-    frame[AT_TRAIL], frame[AT_STACK], frame[AT_PENDING] = n[TRAIL], n[STACK], n[PENDING]
-    frame[AT_ENTRIES], frame[AT_GATES], frame[AT_LEMMA_USES] = n[ENTRIES], n[GATES], n[LEMMA_USES]
+@helper
+def _open_branch(s: Search, frame: int) -> bool:
+    n, record = s.n, s.frames[frame, RECORD]
+    s.frames[frame, AT_TRAIL], s.frames[frame, AT_STACK], s.frames[frame, AT_PENDING] = (
+        n[TRAIL],
+        n[STACK],
+        n[PENDING],
+    )
+    s.frames[frame, AT_ENTRIES], s.frames[frame, AT_GATES], s.frames[frame, AT_LEMMA_USES] = (
+        n[ENTRIES],
+        n[GATES],
+        n[LEMMA_USES],
+    )
     if n[DEPTH]:
         if n[CLAUSES] > n[FIRST_LEMMA]:
             n[STAMP] += 1
             for index in range(record + 2, record + 2 + s.stack[record]):
                 s.owner[s.stack[index]] = n[STAMP]
-        assign(s, frame[LITERAL] ^ frame[BRANCH], 0)
-        if not propagate(s, frame[AT_TRAIL]):
+        assign(s, s.frames[frame, LITERAL] ^ s.frames[frame, BRANCH], 0)
+        if not propagate(s, s.frames[frame, AT_TRAIL]):
             return False
     if not split(s, record):
         return False
-    for index in range(frame[AT_TRAIL], n[TRAIL]):
+    for index in range(s.frames[frame, AT_TRAIL], n[TRAIL]):
         s.pending[n[PENDING]] = s.leaf[s.trail[index]]
         n[PENDING] += 1
-    frame[NEXT], frame[END] = frame[AT_STACK], n[STACK]
+    s.frames[frame, NEXT], s.frames[frame, END] = s.frames[frame, AT_STACK], n[STACK]
     return True
 
 
-@lean_helper
-def _close_branch(s: Search, frame: Any, opened: bool) -> None:
+@helper
+def _close_branch(s: Search, frame: int, opened: bool) -> None:
     n = s.n
     node = FALSE
-    if opened and (n[PENDING] == frame[AT_PENDING] or s.pending[n[PENDING] - 1] != FALSE):
-        node = _emit(s, AND, frame[AT_PENDING])
-    elif n[LEMMA_USES] != frame[AT_LEMMA_USES]:
+    if opened and (n[PENDING] == s.frames[frame, AT_PENDING] or s.pending[n[PENDING] - 1] != FALSE):
+        node = _emit(s, AND, s.frames[frame, AT_PENDING])
+    elif n[LEMMA_USES] != s.frames[frame, AT_LEMMA_USES]:
         # Lemmas follow from the whole formula, so beside an unsatisfiable component they can imply anything.
         forget_since(s, frame)
-    for index in range(frame[AT_TRAIL], n[TRAIL]):
+    for index in range(s.frames[frame, AT_TRAIL], n[TRAIL]):
         s.value[s.trail[index]] = s.value[s.trail[index] ^ 1] = 0
-    n[TRAIL], n[STACK], n[PENDING] = frame[AT_TRAIL], frame[AT_STACK], frame[AT_PENDING]
+    n[TRAIL], n[STACK], n[PENDING] = (
+        s.frames[frame, AT_TRAIL],
+        s.frames[frame, AT_STACK],
+        s.frames[frame, AT_PENDING],
+    )
     if n[DEPTH] == 0:
         n[ROOT] = node
         return
-    if s.leaf[frame[LITERAL]] == TRUE and node != FALSE:
+    if s.leaf[s.frames[frame, LITERAL]] == TRUE and node != FALSE:
         node = TRUE  # only hidden variables are left, and one way to set them is enough
-    elif frame[BRANCH] == 0:
-        frame[BRANCH], frame[FIRST_NODE], frame[NEXT] = 1, node, UNOPENED
+    elif s.frames[frame, BRANCH] == 0:
+        s.frames[frame, BRANCH], s.frames[frame, FIRST_NODE], s.frames[frame, NEXT] = 1, node, UNOPENED
         return
     elif node == FALSE:
-        node = frame[FIRST_NODE]
-    elif frame[FIRST_NODE] != FALSE:
-        s.pending[n[PENDING]], s.pending[n[PENDING] + 1] = frame[FIRST_NODE], node
+        node = s.frames[frame, FIRST_NODE]
+    elif s.frames[frame, FIRST_NODE] != FALSE:
+        s.pending[n[PENDING]], s.pending[n[PENDING] + 1] = s.frames[frame, FIRST_NODE], node
         n[PENDING] += 2
-        node = _emit(s, OR, frame[AT_PENDING])
-    s.entries[frame[ENTRY], NODE] = node
+        node = _emit(s, OR, s.frames[frame, AT_PENDING])
+    s.entries[s.frames[frame, ENTRY], NODE] = node
     n[DEPTH] -= 1
-    _take(s, s.frames[n[DEPTH]], node)
+    _take(s, n[DEPTH], node)
 
 
-@lean_helper
+@helper
 def _emit(s: Search, kind: int, first: int) -> int:
     """Make a gate of the pending nodes from `first` on."""
     n = s.n
@@ -169,7 +178,7 @@ def _emit(s: Search, kind: int, first: int) -> int:
     return n[LEAVES] + n[GATES] - 1
 
 
-@lean_helper
+@helper
 def _decision(s: Search, record: int) -> int:
     variables, parts = s.stack[record], s.stack[record + 1]
     in_order = parts > 0 and s.stack[record + 1 + variables + parts] < 0  # diagrams advance only in order

@@ -93,7 +93,7 @@ class Network:
 
         same = np.arange(inputs + len(computed), dtype=np.int32)
         same[np.setdiff1d(same[inputs:], terms[:, 0])] = FALSE
-        terms = drop_copies(len(terms))(in_order(terms), same)
+        terms = drop_copies(in_order(terms), same)
         # The inputs' own sums wait until the end, where they make a few wide levels.
         is_inner = terms[:, 0] < derivative[self.inputs - 1]
         inner, nodes = narrowed(terms[is_inner], len(same))
