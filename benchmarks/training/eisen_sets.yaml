@@ -1,4 +1,4 @@
-# Pass --data eisen_FUN.train.arff or cellcycle_FUN.train.arff; the other two files lie beside it.
+# Pass --data eisen_FUN.train.arff; the other two files lie beside it.
 data:
   kind: hierarchy
 network:
