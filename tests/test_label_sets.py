@@ -6,6 +6,7 @@ import pickle
 from collections import Counter
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -183,6 +184,20 @@ def test_bad_input_is_refused(alpha):
     ):
         with pytest.raises(semc.InputError, match=message):
             call()
+
+
+def test_a_split_constraint_is_refused():
+    split = semc.compile(semc.permutation(semc.array("x", 4, 4)), split=True, whole_work=0, part_edges=60)
+    with pytest.raises(semc.InputError, match="needs one circuit"):
+        layer_of(Torch(split), np.tile(np.eye(4).ravel(), (2, 1)))
+
+
+def test_the_example_in_the_docs_runs():
+    pytest.importorskip("torch")
+    page = (Path(__file__).parent.parent / "docs" / "training.md").read_text()
+    names = {}
+    exec(page.partition("```python")[2].partition("```")[0], names)
+    assert names["restored"].set_counts.tolist() == [2, 2]
 
 
 def test_empty_batches(alpha):

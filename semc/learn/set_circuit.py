@@ -21,8 +21,8 @@ def set_distribution(constraint: Constraint, sets: KnownSets) -> Distribution:
     """Its inputs are the constraint's scores' weights, a log-weight for each set, and then the logits."""
     signature, states = constraint.signature, sets.states()
     scores, count = signature.score_weights, len(states)
-    earned = _scores_earned(constraint, states)
     order = constraint.circuit.order[constraint.circuit.order < sets.width]
+    earned = _scores_earned(constraint, states)
     gates = _Gates(sets.width)
     conjunctions = gates.joined(AND, TRUE + 1 + 2 * order + (states[:, order] == 0))
     weighed = [

@@ -26,7 +26,7 @@ class MinedRules:
         states = parts["train"].states.copy()
         states[:, np.flatnonzero(is_given[: given_rules.signature.visible])] = UNKNOWN
         source = mine(states, constraint=given_rules, soft=False, estimate=False)
-        constraint = api.compile(source) if source.found else given_rules
+        constraint = api.compile(source, split=not given_rules.exact) if source.found else given_rules
         broken = {name: int((~are_valid(constraint, rows.states)).sum()) for name, rows in parts.items()}
         return cls(source, constraint, broken)
 
