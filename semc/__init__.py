@@ -16,6 +16,7 @@ from semc.version import VERSION as __version__  # noqa: F401
 if TYPE_CHECKING:
     from semc.api import compile as compile
     from semc.api import load as load
+    from semc.auditing.api import audit as audit
     from semc.constraint import Constraint as Constraint
     from semc.engine.cpu.threads import set_num_threads as set_num_threads
     from semc.errors import CheckError as CheckError
@@ -70,6 +71,7 @@ if TYPE_CHECKING:
 _NAMES = {
     "api": "compile load",
     "tagging": "crf",
+    "auditing.api": "audit",
     "mining.api": "mine",
     "constraint": "Constraint",
     "engine.cpu.threads": "set_num_threads",
@@ -88,6 +90,9 @@ _MODULES = {name: module for module, names in _NAMES.items() for name in names.s
 
 
 def __getattr__(name: str) -> Any:
+    if name == "sklearn":
+        with no_fork():
+            return import_module("semc.sklearn")
     if name not in _MODULES:
         raise AttributeError(f"module 'semc' has no attribute {name!r}")
     with no_fork():

@@ -8,6 +8,8 @@ from semc.logic.formula import Formula, variables_in
 from semc.logic.theory import Rule, Tally, Theory
 from semc.proof.conflict import name_and_line
 
+_RULES_SHOWN = 10
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -32,6 +34,18 @@ class Audit:
     conflicts: dict[int, list[str]] = field(default_factory=dict)
     # The rows that the findings give as examples, over all columns, with the derived values that follow.
     states: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        lines = [f"{len(self.broken):,} of {self.rows:,} rows break the constraint"]
+        lines[0] += "" if self.loss is None else f"; mean loss {self.loss:.6g}"
+        worst = [(found, "") for found in self.findings] + [(found, " (soft)") for found in self.soft]
+        worst = [(found, kind) for found, kind in worst if found.examples]
+        for found, kind in worst[:_RULES_SHOWN]:
+            loss = "" if found.loss is None else f", mean loss {found.loss:.6g}"
+            lines.append(f"  {found.rule}{kind}: broken in {found.broken:,}{loss}; see rows {found.examples}")
+        if len(worst) > _RULES_SHOWN:
+            lines.append(f"  and {len(worst) - _RULES_SHOWN:,} more")
+        return "\n".join(lines)
 
 
 def soft_rules(theory: Theory) -> list[Rule]:

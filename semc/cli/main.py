@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import click
 
-from semc.cli import apply, audit, compile, export, info, proofs, queries, train
+from semc.cli import apply, audit, compile, export, info, mine, proofs, queries, train
 from semc.cli.output import print_json, printing_notes
 from semc.errors import InputError, LimitError, SemcError
 from semc.version import VERSION
@@ -88,5 +88,5 @@ def main() -> None:
 
 for _command in (compile.command, info.command, *proofs.COMMANDS, *queries.COMMANDS, export.command):
     main.add_command(_command)
-for _module in (audit, train, apply):
+for _module in (audit, mine, train, apply):
     main.add_command(_module.command)

@@ -56,6 +56,13 @@ class Meetings(NamedTuple):
     def expected(self) -> Floats:
         return self.own.astype(np.float64) * self.full / np.maximum(self.rows, 1)
 
+    def standard_scores(self) -> Floats:
+        """How many standard errors the meetings lie above what is expected."""
+        rows, expected = np.maximum(self.rows, 1), self.expected()
+        return (self.both - expected) / np.sqrt(
+            expected * (1 - self.own / rows) * (1 - self.full / rows) + 0.25
+        )
+
     def evidence(self) -> Floats:
         """Of so few meetings: Fisher's test, with its tail bounded by a geometric series."""
         rows, own, full, both = (np.asarray(counts, np.int64) for counts in self)

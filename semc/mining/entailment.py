@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from semc.auditing.findings import soft_rules
 from semc.logic.formula import Bounds
 from semc.logic.theory import Theory
-from semc.mining.caps import Cap, Found, Literal, column_of, is_true, negated
+from semc.mining.caps import Cap, Found, Literal, column_of, false, is_true, negated, true
 from semc.proof.encoding import rule_clauses, theory_clauses
 from semc.proof.numbers import count_within
 from semc.proof.solver import Solver
@@ -42,6 +44,15 @@ class Prover:
         # Soft rules may contradict each other, and then prove nothing.
         return found.is_hard or self._solver.is_satisfiable(premises, _MOST_CONFLICTS) is not False
 
+    def conflict(self, state: np.ndarray, rules: Sequence[Found]) -> list[Found]:
+        """Hard rules that no values for the state's unknown labels satisfy together, if there are such."""
+        labels = [self.symbol(true(c) if state[c] else false(c)) for c in np.flatnonzero(state >= 0).tolist()]
+        hard = [found for found in rules if found.is_hard]
+        if self._solver.model({}, [*labels, *(self.gate(found.cap) for found in hard)]) is not None:
+            return []
+        core = self._solver.last_core()
+        return [found for found in hard if self.gate(found.cap) in core]
+
     def symbol(self, literal: Literal) -> int:
         return self._columns[column_of(literal)] * (1 if is_true(literal) else -1)
 
@@ -63,3 +74,12 @@ def without_implied(known: Theory, rules: Sequence[Found]) -> list[Found]:
             kept.append(found)
             prover.require([found])
     return kept[::-1]
+
+
+def without_contradicted(known: Theory, rules: Sequence[Found], states: np.ndarray) -> list[Found]:
+    """A partial row can obey `a -> b` and `b -> c`, but not both. The rule with the least evidence yields."""
+    prover, kept = Prover(known), list(rules)
+    for state in states:
+        while conflict := prover.conflict(state, kept):
+            kept.remove(min(conflict, key=lambda found: found.evidence))
+    return kept

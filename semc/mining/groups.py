@@ -23,7 +23,7 @@ def find_groups(knowledge: Knowledge) -> None:
             _accept(knowledge, _judged_exclusion(knowledge, children, needed))
     for parent, children in families.items():
         if len(children) > 1:
-            _search_below(knowledge, parent)
+            _search_below(knowledge, parent, children)
     candidates = [(parent, tuple(children)) for parent, children in families.items()]
     for cap in [*knowledge.known_caps, *(found.cap for found in knowledge.found)]:
         if cap.is_exclusion:
@@ -61,7 +61,7 @@ def _judged_exclusion(knowledge: Knowledge, columns: list[int], needed: float) -
     return knowledge.judged(cap, meetings, needed, MOST_EXCEPTIONS * applies)
 
 
-def _search_below(knowledge: Knowledge, parent: int | None) -> None:
+def _search_below(knowledge: Knowledge, parent: int | None, children: list[int]) -> None:
     sample, columns, share = knowledge.sample, knowledge.searched, 1.0
     if parent is not None:
         columns = columns[knowledge.implies[columns, parent] & (columns != parent)]
@@ -73,7 +73,8 @@ def _search_below(knowledge: Knowledge, parent: int | None) -> None:
         row[:] = (1 - _MEETING_RATE) * meetings.expected() / share + math.log(_MEETING_RATE) * meetings.both
         row[knowledge.excludes[column, columns]] = 0
     np.fill_diagonal(affinity, 0)
-    is_spent = np.zeros(len(columns), np.bool_)
+    is_spent = sample.true_counts[columns] < knowledge.min_support
+    is_spent |= ~np.isin(columns, children) & (parent is not None)
     for start in range(len(columns)):
         while not is_spent[start] and len(places := grown_cluster(affinity, start)) > 1:
             if not _accept_group(knowledge, columns[places].tolist()):
@@ -98,7 +99,7 @@ def _accept_group(knowledge: Knowledge, columns: list[int]) -> bool:
 
 def _proven_members(knowledge: Knowledge, columns: list[int]) -> list[int]:
     """A real group must not carry a rare column that avoids it by chance. One that fills it up belongs."""
-    members = sorted(columns)
+    members, needed = sorted(columns), needed_among(knowledge.choices)
     while len(members) > 1:
         cap = _exclusion(members)
         full, broken = knowledge.sample.full_and_broken(cap)
@@ -107,12 +108,13 @@ def _proven_members(knowledge: Knowledge, columns: list[int]) -> list[int]:
         meetings = knowledge.against_the_rest(cap, _exclusion_scope(knowledge, members))
         allowed = np.minimum(MOST_EXCEPTIONS * meetings.own, math.exp(-LEAST_COST) * meetings.expected())
         excess = meetings.both - allowed - 3 * np.sqrt(allowed) * (len(members) > 2)
-        if excess.max() > 0:  # the worst first, since its exceptions count against the others too
+        evidence = meetings.evidence()
+        if excess.max() > 0:  # the worst go first, since their exceptions count against the others too
             shares = np.where(excess > 0, meetings.both / np.maximum(meetings.own, 1), 0)
             is_kept = shares < 0.75 * shares.max()
+            is_kept &= (evidence >= needed) | (meetings.both > 0) | (len(members) <= _SMALL_GROUP)
         else:
-            is_kept = (meetings.evidence() >= needed_among(knowledge.choices)) | (meetings.expected() == 0)
-            is_kept &= meetings.own > 0
+            is_kept = (evidence >= needed) | ((meetings.expected() == 0) & (meetings.own > 0))
         if is_kept.all():
             break
         members = np.array(members)[is_kept].tolist()

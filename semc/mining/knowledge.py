@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from semc.logic.theory import Theory
 from semc.mining.caps import Cap, Found, Literal, caps_in, column_of, false, negated, true
@@ -31,6 +32,7 @@ class Knowledge:
             if max(group) < width:
                 self.variable[list(group)] = group[0]
         self.known_caps = list(caps_in(known))
+        self._contexts: dict[int, RowSet] = {}
         self._forced: list[RowSet] = [0] * width
         for cap in self.known_caps:
             if cap.is_implication:
@@ -57,6 +59,7 @@ class Knowledge:
 
     def link(self, child: int, parent: int) -> None:
         self.implies[self.implies[:, child]] |= self.implies[parent]
+        self._contexts.clear()
 
     def absorb_known(self) -> None:
         """Once the implications are all there, since exclusions pass down along them."""
@@ -69,6 +72,25 @@ class Knowledge:
     def _absorb(self, cap: Cap) -> None:
         if cap.is_exclusion:
             self._set_apart(cap.columns)
+        self._force(cap)
+
+    def treat_choices_as_variables(self) -> None:
+        """Where exactly one of a group is true, no member can change alone, but it can give way to another.
+
+        So such a group is tested from now on as a variable with several values is.
+        """
+        hard = {*self.known_caps, *(found.cap for found in self.found if found.is_hard)}
+        choices = set()
+        for cover in sorted(cap for cap in hard if cap.is_clause and len(cap.trues) < 2):
+            members, exclusion = cover.falses, Cap.of(map(true, cover.falses), 1)
+            if exclusion in hard and (np.bincount(self.variable)[self.variable[members]] == 1).all():
+                self.variable[members] = members[0]
+                choices |= {cover, exclusion}
+        self._forced = [0] * self.sample.width
+        for cap in {*self.known_caps, *(found.cap for found in self.found)} - choices:
+            self._force(cap)
+
+    def _force(self, cap: Cap) -> None:
         if len(set(self.stand_in[cap.columns])) == 1:
             return  # equivalent columns change together
         full, _ = self.sample.full_and_broken(cap)
@@ -83,11 +105,13 @@ class Knowledge:
 
     def context(self, column: int) -> RowSet:
         """The rows in which all that the column implies is true. Anywhere else, its absence is no news."""
-        rows = self.sample.known(column)
-        above = np.flatnonzero(self.implies[column])
-        for other in above[~self.implies[above, column]]:
-            rows &= self.sample.rows[true(other)]
-        return rows
+        if column not in self._contexts:
+            rows = self.sample.known(column)
+            above = np.flatnonzero(self.implies[column])
+            for other in above[~self.implies[above, column]]:
+                rows &= self.sample.rows[true(other)]
+            self._contexts[column] = rows
+        return self._contexts[column]
 
     def free(self, column: int) -> RowSet:
         """The rows in which the rules so far would let the column change, all else staying as it is."""
@@ -141,6 +165,16 @@ class Knowledge:
 
     def any_true(self, columns: Iterable[int]) -> RowSet:
         return union(self.sample.rows[true(column)] for column in columns)
+
+    def unexplained_correlations(self, columns: np.ndarray) -> NDArray[np.float32]:
+        """In standard errors, and 0 for two columns that a rule joins already."""
+        scores = np.empty((len(columns), len(columns)), np.float32)
+        for row, column in zip(scores, columns, strict=True):
+            row[:] = self.sample.pairs.meetings(column, columns, (True, True)).standard_scores()
+        among = np.ix_(columns, columns)
+        is_linked = self.implies[among]
+        scores[is_linked | is_linked.T | self.excludes[among]] = 0
+        return scores
 
     def families(self) -> dict[int | None, list[int]]:
         """The columns directly below each parent, and under None those that have no parent."""

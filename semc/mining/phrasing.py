@@ -1,6 +1,6 @@
 """Saying the rules as a person would: caps that belong together become one formula, with a name."""
 
-from collections import Counter
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -8,6 +8,7 @@ from semc.logic.formula import And, Formula, Iff, Implies, Not, Or, Variable, as
 from semc.logic.linear import bounded
 from semc.logic.signature import Signature
 from semc.logic.text import quoted
+from semc.logic.theory import Theory
 from semc.logic.written import Tightness, Written, written_call
 from semc.mining.caps import Cap, Found, false, negated, true
 from semc.mining.rowsets import RowSet, union, without
@@ -24,6 +25,7 @@ class Phrase(NamedTuple):
     parts: tuple[Found, ...]
     applies: RowSet  # the rows that put it to the test
     broken: RowSet
+    cost: float | None
 
 
 class Vocabulary:
@@ -65,17 +67,20 @@ class Vocabulary:
     def count(self, columns: Sequence[int], low: int | None, high: int | None) -> Formula:
         return bounded(self.each(columns), [1] * len(columns), low, high)
 
+    def cap(self, cap: Cap) -> Formula:
+        literals = [*self.each(cap.trues), *self.each(cap.falses, holds=False)]
+        return bounded(literals, [1] * len(literals), None, cap.most)
+
     def listed(self, columns: Sequence[int]) -> str:
         names = [self.names[column] for column in columns]
         return ", ".join(names) if len(names) <= _NAMES_SHOWN else f"{names[0]} to {names[-1]}"
 
 
-def phrased(
-    rules: Sequence[Found], known: Sequence[Cap], sample: Sample, signature: Signature
-) -> list[Phrase]:
-    """In the order of their first columns."""
-    words, waiting = Vocabulary(signature), {found.cap: found for found in rules}
-    certain = {*known, *(found.cap for found in rules if found.is_hard)}
+def phrased(rules: Sequence[Found], known_caps: Sequence[Cap], sample: Sample, known: Theory) -> list[Phrase]:
+    """In the order of the rules."""
+    words, waiting = Vocabulary(known.signature), {found.cap: found for found in rules}
+    rank = {cap: place for place, cap in enumerate(waiting)}
+    certain = {*known_caps, *(found.cap for found in rules if found.is_hard)}
     phrases = []
     for cap in sorted(waiting, key=lambda cap: not cap.falses):  # a cover takes up its members' exclusion
         if cap not in waiting:
@@ -86,13 +91,11 @@ def phrased(
                 parts.append(waiting.pop(partner))
                 break
         broken = union(sample.full_and_broken(part.cap)[1] for part in parts)
-        say = _two_sided if len(parts) == 2 else _one_sided
-        name, kind, formula = say(words, *(part.cap for part in parts))
-        phrases.append(
-            Phrase(name, kind, formula, tuple(parts), _applies(sample, cap, kind) | broken, broken)
-        )
-    phrases.sort(key=lambda phrase: sorted(phrase.parts[0].cap.columns))
-    return list(_with_distinct_names(phrases))
+        name, kind, formula = _two_sided(words, cap, parts[1].cap) if parts[1:] else _one_sided(words, cap)
+        applies = _applies(sample, cap, kind) | broken
+        phrases.append(Phrase(name, kind, formula, tuple(parts), applies, broken, parts[0].cost))
+    phrases.sort(key=lambda phrase: min(rank[part.cap] for part in phrase.parts))
+    return list(_with_distinct_names(phrases, {*(rule.name for rule in known.rules), *known.scores}))
 
 
 def _partners(cap: Cap, certain: set[Cap]) -> Iterator[Cap]:
@@ -164,10 +167,13 @@ def _applies(sample: Sample, cap: Cap, kind: Kind) -> RowSet:
     return without(rows, too_few)
 
 
-def _with_distinct_names(phrases: list[Phrase]) -> Iterator[Phrase]:
-    seen: Counter[str] = Counter()
+def _with_distinct_names(phrases: list[Phrase], taken: set[str]) -> Iterator[Phrase]:
     for phrase in phrases:
-        seen[phrase.name] += 1
-        yield (
-            phrase if seen[phrase.name] == 1 else phrase._replace(name=f"{phrase.name} ({seen[phrase.name]})")
+        # The reader takes an open bracket or quote in a name for a formula that YAML has cut at a colon.
+        plain = phrase.name.replace('"', "'").replace(
+            "[", "(" if phrase.name.count("[") > phrase.name.count("]") else "["
         )
+        numbered = (f"{plain} ({number})" for number in itertools.count(2))
+        name = next(name for name in itertools.chain([plain], numbered) if name not in taken)
+        taken.add(name)
+        yield phrase._replace(name=name)

@@ -1,32 +1,124 @@
 """Mining, from top to bottom."""
 
 import sys
+from collections.abc import Sequence
 
+import numpy as np
+
+from semc import limits
+from semc.api import compile
+from semc.auditing.labels import all_columns, are_allowed
+from semc.constraint import Constraint
+from semc.errors import InputError
+from semc.formats.notes import counted, log_notes
 from semc.logic.text import show
-from semc.logic.theory import Rule, Theory
-from semc.mining.entailment import without_implied
-from semc.mining.groups import find_groups
-from semc.mining.implications import adopt_rare_children, find_equivalences, find_implications
+from semc.logic.theory import Theory
+from semc.mining.caps import Found
+from semc.mining.chance import LEAST_COST
+from semc.mining.costs import fitted_costs
+from semc.mining.entailment import without_contradicted, without_implied
+from semc.mining.held_out import held_out
 from semc.mining.knowledge import Knowledge
-from semc.mining.phrasing import phrased
-from semc.mining.result import Mined, MinedRule
+from semc.mining.phrasing import Phrase, phrased
+from semc.mining.result import Mined, MinedRule, with_rules
 from semc.mining.sample import Sample, States
+from semc.mining.search import search
+from semc.mining.trial import compilable_count
+
+_LEAST_FITTED_COST = 0.75 * LEAST_COST  # lower than at first, so that the fit's noise drops no sound rule
 
 
-def mine_states(states: States, known: Theory, *, soft: bool, min_support: int, estimate: bool) -> Mined:
-    sample = Sample(states)
-    knowledge = Knowledge(sample, known, min_support)
-    find_equivalences(knowledge)
-    find_implications(knowledge)
-    adopt_rare_children(knowledge)
-    knowledge.absorb_known()
-    find_groups(knowledge)
-    rules = without_implied(known, [found for found in knowledge.found if found.is_hard])
-    found = tuple(
-        MinedRule(p.name, p.kind, show(p.formula, sys.maxsize), p.applies.bit_count(), 0, None, p.formula)
-        for p in phrased(rules, knowledge.known_caps, sample, known.signature)
-    )
-    added = tuple(Rule(rule.name, rule.formula, text=rule.text) for rule in found)
+def mine_states(
+    states: States, subject: Constraint | Theory, *, soft: bool, min_support: int, estimate: bool
+) -> Mined:
+    """`states` has the columns that `read_states` gives."""
+    known = subject if isinstance(subject, Theory) else subject.theory
+    limits.MINED_COLUMNS.check(len(known.signature.outputs))
+    sample = Sample(_usable_rows(states, subject, known))
+    knowledge = search(sample, known, min_support)
+    rules = [found for found in knowledge.found if soft or found.is_hard]
+    phrases, left_out = _settled(knowledge, rules)
+    too_costly = {part.cap for phrase in left_out for part in phrase.parts}
+
+    def hard_rules(part: Sample) -> list[Found]:
+        found = search(part, known, min_support).found
+        return [each for each in found if each.is_hard and each.cap not in too_costly]
+
+    found = tuple(map(_as_rule, phrases))
+    constant = np.flatnonzero(knowledge.is_eligible & ~knowledge.varies)
+    whole = with_rules(known, found)
     return Mined(
-        known.signature, known.clauses, known.rules + added, known.scores, known.indicated, found, len(states)
+        whole.signature,
+        whole.clauses,
+        whole.rules,
+        whole.scores,
+        whole.indicated,
+        known=known,
+        found=found,
+        left_out=tuple(map(_as_rule, left_out)),
+        constant=tuple(known.signature.outputs[column] for column in constant),
+        rows=sample.size,
+        held_out=held_out(sample, known, hard_rules) if estimate else None,
+    )
+
+
+def _usable_rows(states: States, subject: Constraint | Theory, known: Theory) -> States:
+    """The outputs of the rows that have a label, and that the known constraint allows."""
+    outputs = states[:, : len(known.signature.outputs)]
+    is_usable = outputs.max(axis=1, initial=-1) >= 0
+    if known.hard_rules or len(known.clauses):
+        is_allowed = are_allowed(subject, all_columns(known.signature, states))
+        if len(broken := np.flatnonzero(~is_allowed)):
+            cause = f"{counted(len(broken), 'row')}, from row {broken[0] + 1}, break the known constraint"
+            log_notes([f"{cause}, and are left out: `semc audit` says more"])
+        is_usable &= is_allowed
+    if not is_usable.any():
+        raise InputError("there is no row to mine: each has no label, or breaks the known constraint")
+    return outputs if is_usable.all() else outputs[is_usable]
+
+
+def _settled(knowledge: Knowledge, rules: list[Found]) -> tuple[list[Phrase], list[Phrase]]:
+    """The rules that stay, with fitted costs, and those that would not compile with them."""
+    known, sample = knowledge.known, knowledge.sample
+    rules = without_implied(known, sorted(rules, key=lambda found: not found.is_hard))
+    left_out: list[Phrase] = []
+    while True:
+        phrases = phrased(rules, knowledge.known_caps, sample, known)
+        count = compilable_count(phrases, lambda chosen: _theory(known, chosen))
+        if count is None:
+            log_notes(
+                ["the known constraint is too large for a trial compile, so soft rules' costs are rough"]
+            )
+            return phrases, left_out
+        phrases, left_out = phrases[:count], left_out + phrases[count:]
+        if not phrases or (not sample.is_partial and all(phrase.cost is None for phrase in phrases)):
+            return phrases, left_out
+        alpha = compile(_theory(known, phrases))
+        rules = [part for phrase in phrases for part in phrase.parts]
+        if sample.is_partial and len(stranded := sample.states[~alpha.satisfied(sample.states)]):
+            rules = without_contradicted(known, rules, stranded)
+            continue
+        exceptions = {phrase.name: phrase.broken.bit_count() for phrase in phrases if phrase.cost is not None}
+        costs = fitted_costs(alpha, sample, exceptions) if exceptions else {}
+        phrases = [phrase._replace(cost=costs.get(phrase.name)) for phrase in phrases]
+        sound = [phrase for phrase in phrases if phrase.cost is None or phrase.cost >= _LEAST_FITTED_COST]
+        if len(sound) == len(phrases):
+            return phrases, left_out
+        rules = [part._replace(cost=phrase.cost) for phrase in sound for part in phrase.parts]
+
+
+def _theory(known: Theory, phrases: Sequence[Phrase]) -> Theory:
+    return with_rules(known, list(map(_as_rule, phrases)))
+
+
+def _as_rule(phrase: Phrase) -> MinedRule:
+    exceptions = phrase.broken.bit_count()
+    return MinedRule(
+        phrase.name,
+        phrase.kind,
+        show(phrase.formula, sys.maxsize),
+        support=phrase.applies.bit_count() - exceptions,
+        exceptions=exceptions,
+        cost=None if phrase.cost is None else round(phrase.cost, 2),
+        formula=phrase.formula,
     )

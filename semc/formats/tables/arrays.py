@@ -85,13 +85,18 @@ def array_batches(array: NDArray[Any], wanted: Sequence[Column], file: str) -> I
 
 
 def array_columns(array: NDArray[Any], wanted: Sequence[Column], file: str) -> tuple[list[Column], Floats]:
-    """All the rows, and the columns that they have: a sequence may have fewer positions than are declared.
+    """The columns that the array has, and all its rows."""
+    columns = columns_in(array, wanted)
+    return columns, np.concatenate(list(array_batches(array, columns, file)))
+
+
+def columns_in(array: NDArray[Any], wanted: Sequence[Column]) -> list[Column]:
+    """A sequence may have fewer positions than are declared.
 
     Labels of a sequence are (rows, positions), or (rows, positions, values) as zeros and ones.
     """
     width = array[0].size if array.ndim > 1 or len(wanted) == 1 else len(array)
-    columns = cut_to_width(flat_columns(wanted) if array.ndim > 2 else wanted, width) or list(wanted)
-    return columns, np.concatenate(list(array_batches(array, columns, file)))
+    return cut_to_width(flat_columns(wanted) if array.ndim > 2 else wanted, width) or list(wanted)
 
 
 def _positions(labels: Floats, column: Column, file: str, first_row: int, at: int) -> Floats:

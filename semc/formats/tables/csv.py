@@ -74,16 +74,13 @@ class CsvReader:
 
     def __iter__(self) -> Iterator[Floats]:
         layout = self.layout
-        start = sum(map(len, islice(io.BytesIO(self._first), layout.skipped)))
         # Only a column that is not read can hold the name of a summary.
         totals = ColumnTotals(len(layout.picks)) if layout.width > len(layout.picks) else None
-        line, has_rows = layout.skipped + 1, False
-        for block in chain([self._first[start:]], self._blocks):
-            line_breaks = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        has_rows = False
+        for block, line, line_breaks in self._data_blocks():
             table = None if self._held else self._read_quickly(block, line, line_breaks)
             if table is None:
                 table = self._read_cells(block, line)
-            line += line_breaks
             if len(table):
                 has_rows = True
                 if totals:
@@ -92,7 +89,31 @@ class CsvReader:
         if not has_rows:
             raise Place(self._file).error("the file has a header, but no rows")
         if totals:
-            totals.refuse_summary(self._last_rows(block, line), layout.picks, self._file)
+            totals.refuse_summary(self._last_rows(block, line + line_breaks), layout.picks, self._file)
+
+    def distinct_cells(self) -> dict[str, list[str]]:
+        """Of each column of values, whatever they are. It takes the place of reading the rows."""
+        picked = zip(self.layout.picks, self.layout.columns, strict=True)
+        names = {pick: column.name for pick, column in picked if column.values is not None}
+        found: dict[int, set[str]] = {pick: set() for pick in names}
+        for block, line, _ in self._data_blocks():
+            if (frame := self._frame(block)) is not None:
+                for pick, cells in found.items():
+                    cells.update(cell.strip() for cell in frame[:, pick].drop_nulls().unique())
+                continue
+            for _, row in self._rows(block, line):
+                for pick, cells in found.items():
+                    cells.update(row[pick : pick + 1])
+        return {names[pick]: sorted(cells) for pick, cells in found.items()}
+
+    def _data_blocks(self) -> Iterator[tuple[bytes, int, int]]:
+        """Each with the number of its first line, and how many line breaks it has."""
+        start = sum(map(len, islice(io.BytesIO(self._first), self.layout.skipped)))
+        line = self.layout.skipped + 1
+        for block in chain([self._first[start:]], self._blocks):
+            line_breaks = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            yield block, line, line_breaks
+            line += line_breaks
 
     def _read_quickly(self, block: bytes, first_line: int, line_breaks: int) -> Floats | None:
         import polars as pl

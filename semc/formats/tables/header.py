@@ -99,14 +99,14 @@ def _under_any_separator(under: Callable[[str], Layout], start: list[str], file:
     if len(fitting) > 1:
         signs = " or ".join(repr(layout.separator) for layout in fitting)
         raise Place(file).error(f"the cells may be separated by {signs}: say which with --separator")
-    if fitting and (fitting[0].separator != " " or fitting[0].header or _is_spaced(start[-1])):
+    if fitting and (fitting[0].separator != " " or fitting[0].header or is_spaced(start[-1])):
         return fitting[0]
     # The table has one column, or a fault, which is best described under the likeliest separator.
     named = (layout for layout in layouts if layout.header and layout.width > 1)
-    return next(named, None) or under(" " if _is_spaced(start[-1]) else find_separator(start))
+    return next(named, None) or under(" " if is_spaced(start[-1]) else find_separator(start))
 
 
-def _is_spaced(line: str) -> bool:
+def is_spaced(line: str) -> bool:
     """Whether the line holds numbers that only spaces set apart, as `numpy.savetxt` writes them."""
     words = [] if "\t" in line else line.split()
     return len(words) > 1 and all(number_in(word) is not None and word[-1] != "," for word in words)

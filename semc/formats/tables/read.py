@@ -226,4 +226,4 @@ def opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
 
 
 def as_states(labels: Floats) -> np.ndarray:
-    return np.where(labels >= 0, labels, UNKNOWN_STATE).astype(np.int8)
+    return np.fmax(labels, UNKNOWN_STATE).astype(np.int8, copy=False)

@@ -1,14 +1,16 @@
 """Labels for everything that a constraint speaks of: outputs, derived variables and lengths."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from semc.errors import InputError, Place
 from semc.formats.names import suffix
-from semc.formats.tables.arrays import array_batches, array_columns, npz_array, npz_names
+from semc.formats.tables.arrays import array_batches, columns_in, npy_array, npz_array, npz_names
 from semc.formats.tables.columns import (
     END,
     LABEL,
@@ -29,7 +31,6 @@ from semc.formats.tables.read import (
     is_text,
     note_unlabelled,
     opened,
-    read_columns,
     read_examples,
     read_features_and_labels,
     read_labels,
@@ -47,19 +48,35 @@ def read_states(
     """
     check_options(path, options)
     if suffix(path) == ".npz":
-        return _npz_states(path, signature, content)
-    if is_text(path):
-        wanted = label_columns(signature, content)
-        with opened(path) as (stream, file):
-            reader = CsvReader(stream, file, wanted, options, instead=_derived_alone(signature, content))
-            found = np.concatenate(list(reader))
-        note_unlabelled(as_states(found), file)
-        return whole_states(signature, reader.layout.columns, found, file)
-    columns = state_columns(signature.outputs, signature, content)
+        return named_array_states(npz_names(path), partial(npz_array, path), signature, str(path), content)
     if suffix(path) == ".npy":
-        return whole_states(signature, *read_columns(path, columns, options), str(path), is_text=False)
+        return array_states(npy_array(path), signature, str(path), content)
+    if is_text(path):
+        with opened(path) as (stream, file):
+            return text_states(stream, file, signature, options, content)
     labels = read_labels(path, signature.outputs, options, signature, content)
-    return whole_states(signature, columns, labels, str(path))
+    return whole_states(signature, state_columns(signature.outputs, signature, content), labels, str(path))
+
+
+def text_states(
+    stream: BinaryIO, file: str, signature: Signature, options: TableOptions, content: Content = LABEL
+) -> np.ndarray:
+    wanted = label_columns(signature, content)
+    reader = CsvReader(stream, file, wanted, options, instead=_derived_alone(signature, content))
+    found = _joined(reader, signature)
+    note_unlabelled(as_states(found), file)
+    return whole_states(signature, reader.layout.columns, found, file)
+
+
+def array_states(array: np.ndarray, signature: Signature, file: str, content: Content = LABEL) -> np.ndarray:
+    columns = columns_in(array, state_columns(signature.outputs, signature, content))
+    found = _joined(array_batches(array, columns, file), signature)
+    return whole_states(signature, columns, found, file, is_text=False)
+
+
+def _joined(batches: Iterable[Floats], signature: Signature) -> np.ndarray:
+    """At a byte a label, unless a sequence needs an empty cell to be told from an unknown one."""
+    return np.concatenate(list(batches if signature.sequences else map(as_states, batches)))
 
 
 def read_labelled_examples(
@@ -106,6 +123,8 @@ def whole_states(
 ) -> np.ndarray:
     """From the flat labels of some columns. In an array, NaN is unknown, and ends no sequence."""
     places = [signature.columns[column.name] for column in flat_columns(columns)]
+    if not signature.ends and places == list(range(signature.visible)):
+        return np.ascontiguousarray(as_states(found))
     states = np.full((len(found), signature.visible + signature.ends), UNKNOWN_STATE, np.int8)
     states[:, places] = as_states(found)
     is_read = np.isin(np.arange(states.shape[1]), places)
@@ -126,9 +145,15 @@ def _derived_alone(signature: Signature, content: Content) -> list[Column]:
     return [column._replace(is_optional=True) for column in derived]
 
 
-def _npz_states(path: Path, signature: Signature, content: Content) -> np.ndarray:
+def named_array_states(
+    names: Sequence[str],
+    array_named: Callable[[str], np.ndarray],
+    signature: Signature,
+    file: str,
+    content: Content = LABEL,
+) -> np.ndarray:
     """From `labels` for all the outputs, or an array for each declaration; and from `lengths`."""
-    names, arrays = npz_names(path), dict[str, Sequence[str]]()
+    arrays: dict[str, Sequence[str]] = {}
     for name in names:
         if declared := signature.declarations.get(name):
             arrays[name] = signature.names[declared.start : declared.stop]
@@ -138,28 +163,27 @@ def _npz_states(path: Path, signature: Signature, content: Content) -> np.ndarra
         arrays = {name: flat for name, flat in arrays.items() if flat[0] in signature.derived}
         arrays["labels"] = signature.outputs
     arrays.pop("features", None)
-    parts = {
-        name: array_columns(
-            npz_array(path, name), state_columns(flat, signature, content), f"{path}, {name!r}"
-        )
-        for name, flat in arrays.items()
-    }
-    tables: dict[str, Floats] = {name: table for name, (_, table) in parts.items()}
+    columns: list[Column] = []
+    tables: dict[str, np.ndarray] = {}
+    for name, flat in arrays.items():
+        array = array_named(name)
+        own = columns_in(array, state_columns(flat, signature, content))
+        tables[name] = _joined(array_batches(array, own, f"{file}, {name!r}"), signature)
+        columns += own
     if signature.sequences and "lengths" in names:
-        batches = array_batches(npz_array(path, "lengths"), [Column("length", LENGTH)], f"{path}, 'lengths'")
+        batches = array_batches(array_named("lengths"), [Column("length", LENGTH)], f"{file}, 'lengths'")
         tables["lengths"] = np.concatenate(list(batches))
     if len({len(table) for table in tables.values()}) > 1:
         counts = ", ".join(f"{name!r} has {len(table)}" for name, table in tables.items())
-        raise Place(str(path)).error(f"the arrays differ in their number of rows: {counts}")
+        raise Place(file).error(f"the arrays differ in their number of rows: {counts}")
     lengths = tables.pop("lengths", None)
-    columns = [column for found, _ in parts.values() for column in found]
-    states = whole_states(signature, columns, np.hstack(list(tables.values())), str(path), is_text=False)
+    states = whole_states(signature, columns, np.hstack(list(tables.values())), file, is_text=False)
     for name, sequence in signature.sequences.items() if lengths is not None else ():
         assert sequence.first_end is not None and lengths is not None
         ends = states[:, sequence.first_end : sequence.first_end + sequence.shape[0]]
         if (too_long := lengths[:, 0] > (ends != 1).sum(axis=1)).any():
             row = too_long.argmax() + 1
-            raise InputError(f"{path}, 'lengths', row {row}: {name} does not have so many positions")
+            raise InputError(f"{file}, 'lengths', row {row}: {name} does not have so many positions")
         ends[:] = np.arange(sequence.shape[0]) >= lengths
         per_position = (sequence.stop - sequence.start) // sequence.shape[0]
         states[:, sequence.start : sequence.stop][np.repeat(ends == 1, per_position, axis=1)] = 0

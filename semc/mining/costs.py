@@ -1,0 +1,99 @@
+"""The costs of soft rules, by maximum likelihood.
+
+The model is the one that the constraint will serve: independent labels, each with a logit of its own,
+conditioned on all the rules. So a soft rule that the other rules account for gets no cost.
+"""
+
+from collections import deque
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from semc.constraint import Constraint
+from semc.engine import queries
+from semc.mining.chance import Floats
+from semc.mining.sample import Sample
+from semc.query.forms import Context
+from semc.query.libraries import NUMPY
+
+_PRIOR_ROWS = 0.01  # the pull towards the first estimates, which decides what the labels leave open
+_ITERATIONS, _MEMORY, _LONGEST_STEP = 300, 20, 2.0
+_TOLERANCE = 0.02  # in standard errors
+_FILLING_ROUNDS, _FILLED_CELLS = 10, 2_000_000
+
+
+def fitted_costs(alpha: Constraint, sample: Sample, exceptions: Mapping[str, int]) -> dict[str, float]:
+    """For the soft rules that `exceptions` names. Other scores stay at their defaults."""
+    signature, weights = alpha.signature, alpha.signature.score_weights
+    is_label = np.ones(sample.width, np.bool_)
+    for sequence in signature.sequences.values():
+        is_label[sequence.start : sequence.stop] = False
+    rules = [signature.scores[name].start for name in exceptions]
+    fitted = np.concatenate([rules, weights + np.flatnonzero(is_label)]).astype(np.int64)
+    trues, falses = sample.true_counts + 0.5, sample.false_counts + 0.5
+    logits = np.where(is_label, np.log(trues / falses), 0)[None]
+
+    def expectation(given: np.ndarray | None = None) -> Callable[[Floats], Floats]:
+        """The mean of each fitted statistic, as a function of the parameters."""
+        rows = logits if given is None else np.repeat(logits, len(given), axis=0)
+        batch, _ = alpha.forms.read(NUMPY, rows, "logits", Context(given=given))
+        inputs = np.array(batch.inputs)
+
+        def mean(parameters: Floats) -> Floats:
+            inputs[:, fitted] = parameters
+            flows = alpha.distribution.run(queries.MARGINALS, batch._replace(inputs=inputs))[1]
+            return flows[:, fitted].mean(axis=0)
+
+        return mean
+
+    start = np.concatenate([[signature.scores[name].default[0] for name in exceptions], logits[0, is_label]])
+    shares = sample.true_counts / np.maximum(sample.true_counts + sample.false_counts, 1)
+    observed = np.concatenate([np.array(list(exceptions.values())) / sample.size, shares[is_label]])
+    under_model = expectation()
+    parameters = _matched(under_model, observed, start, start, sample.size)
+    if sample.is_partial:  # expectation-maximisation, since unknown labels hide some exceptions
+        rows = sample.states[:: 1 + sample.states.size // _FILLED_CELLS]
+        given_labels = expectation(np.where(is_label, rows, -1))
+        for _ in range(_FILLING_ROUNDS):
+            parameters = _matched(under_model, given_labels(parameters), parameters, start, len(rows))
+    return dict(zip(exceptions, (-parameters[: len(rules)]).tolist(), strict=True))
+
+
+def _matched(
+    mean: Callable[[Floats], Floats], observed: Floats, point: Floats, prior: Floats, rows: int
+) -> Floats:
+    """The parameters under which the means are those observed, by L-BFGS. The likelihood is concave."""
+
+    def slope(parameters: Floats) -> Floats:
+        return mean(parameters) - observed + _PRIOR_ROWS / rows * (parameters - prior)
+
+    variance = observed * (1 - observed) + 1 / rows
+    history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
+    gradient = slope(point)
+    for _ in range(_ITERATIONS):
+        if np.abs(gradient / np.sqrt(variance / rows)).max() < _TOLERANCE:
+            break
+        step = -_inverse_hessian_times(gradient, history, variance)
+        step *= min(1, _LONGEST_STEP / np.abs(step).max())
+        while (following := slope(point + step)) @ step > -0.5 * (
+            gradient @ step
+        ):  # far past the lowest point
+            step *= 0.4
+        if (following - gradient) @ step > 0:
+            history.append((step, following - gradient))
+        point, gradient = point + step, following
+    return point
+
+
+def _inverse_hessian_times(vector: Floats, history: deque[tuple[Floats, Floats]], diagonal: Floats) -> Floats:
+    shares = []
+    for step, change in reversed(history):
+        shares.append(step @ vector / (step @ change))
+        vector = vector - shares[-1] * change
+    vector = vector / diagonal
+    if history:
+        step, change = history[-1]
+        vector *= step @ change / (change @ (change / diagonal))
+    for (step, change), share in zip(history, reversed(shares), strict=True):
+        vector = vector + (share - change @ vector / (step @ change)) * step
+    return vector
