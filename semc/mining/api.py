@@ -54,6 +54,6 @@ def mine(
         else:
             signature, states = survey_table(labels, ignore=ignore)
         subject = Theory(signature)
-    if states.size and not (states == 0).any():
+    if states.min(initial=0) < 0 and not (states == 0).any():
         log_notes(["no label is 0, so nothing can be learnt: -1 and an empty cell mean unknown, not false"])
     return mine_states(states, subject, soft=soft, min_support=min_support, estimate=estimate)

@@ -78,8 +78,7 @@ def adopt_rare_children(knowledge: Knowledge) -> None:
         is_within = (
             (meetings.both == 0) & ~knowledge.implies[columns, parent] & ~knowledge.implies[parent, columns]
         )
-        is_within &= ~sample.pairs.both[np.ix_(columns, np.array(children))].any(axis=1)
-        for child in columns[is_within]:
+        for child in columns[is_within & (meetings.own > 1)]:
             rows = childless & knowledge.context(child)
             within = Meetings.of([(rows, sample.rows[true(child)], sample.rows[false(parent)])])
             found = knowledge.judged(implication(child, parent), within, needed, 0)

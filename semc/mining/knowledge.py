@@ -32,6 +32,7 @@ class Knowledge:
             if max(group) < width:
                 self.variable[list(group)] = group[0]
         self.known_caps = list(caps_in(known))
+        self._choices: set[Cap] = set()
         self._contexts: dict[int, RowSet] = {}
         self._forced: list[RowSet] = [0] * width
         for cap in self.known_caps:
@@ -80,14 +81,20 @@ class Knowledge:
         So such a group is tested from now on as a variable with several values is.
         """
         hard = {*self.known_caps, *(found.cap for found in self.found if found.is_hard)}
-        choices = set()
         for cover in sorted(cap for cap in hard if cap.is_clause and len(cap.trues) < 2):
             members, exclusion = cover.falses, Cap.of(map(true, cover.falses), 1)
             if exclusion in hard and (np.bincount(self.variable)[self.variable[members]] == 1).all():
                 self.variable[members] = members[0]
-                choices |= {cover, exclusion}
+                self._choices |= {cover, exclusion}
+        self._force_anew()
+
+    def retract(self, found: Found) -> None:
+        self.found.remove(found)
+        self._force_anew()
+
+    def _force_anew(self) -> None:
         self._forced = [0] * self.sample.width
-        for cap in {*self.known_caps, *(found.cap for found in self.found)} - choices:
+        for cap in {*self.known_caps, *(found.cap for found in self.found)} - self._choices:
             self._force(cap)
 
     def _force(self, cap: Cap) -> None:

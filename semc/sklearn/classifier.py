@@ -12,11 +12,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from semc.api import constraint_from, theory_from
+from semc.engine import queries
 from semc.errors import InputError
 from semc.formats.notes import log_notes
 from semc.formats.tables.in_memory import column_names
 from semc.logic.theory import Theory
 from semc.mining.api import mine
+from semc.query.forms import Context
+from semc.query.libraries import NUMPY
 from semc.sklearn.targets import signature_for_targets, targets_of
 
 
@@ -76,13 +79,14 @@ class ConstrainedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.estimator_ = clone(self.estimator).fit(X, y, **fit_params)
         self._seen_classes = classes
         labels = [np.sort(target.labels) for target in self._targets]
-        self.classes_ = labels[0] if len(labels) == 1 else labels
+        self.classes_ = (
+            labels[0] if len(labels) == 1 else np.array(labels) if self._is_multilabel() else labels
+        )
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable valid labels, with the columns that `y` had."""
-        logits = self._logits(X)
-        states = self.constraint_.mode(logits=logits)
+        states = self._answer(queries.BEST, X)
         columns = [target.labels[target.per_label(states).argmax(axis=1)] for target in self._targets]
         if len(columns) == 1:
             return columns[0]
@@ -94,9 +98,10 @@ class ConstrainedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         For zeros and ones it is one matrix, shaped as `y` is. Otherwise, each column of `y` has a matrix with
         a column for each of its `classes_`.
         """
-        logits = self._logits(X)
-        marginals = self.constraint_.marginals(logits=logits).clip(0, 1)
-        if len(self._targets) > 1 and all(target.is_boolean for target in self._targets):
+        marginals = self._answer(queries.MARGINALS, X)[:, self.constraint_.signature.score_weights :].clip(
+            0, 1
+        )
+        if self._is_multilabel():
             return marginals[:, [target.columns[0] for target in self._targets]]
         each = [target.per_label(marginals)[:, np.argsort(target.labels)] for target in self._targets]
         return each[0] if len(each) == 1 else each
@@ -133,6 +138,15 @@ class ConstrainedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             raise InputError(
                 f"{type(self.estimator).__name__} has neither predict_proba nor decision_function"
             )
+
+    def _is_multilabel(self) -> bool:
+        return len(self._targets) > 1 and all(target.is_boolean for target in self._targets)
+
+    def _answer(self, query: queries.Query, X: Any) -> np.ndarray:
+        """Always flat, whichever other form the logits' shape might suggest."""
+        logits = self._logits(X)
+        batch, _ = self.constraint_.forms.read(NUMPY, logits, "logits", Context())
+        return self.constraint_.distribution.conditioned(query, batch)[1]
 
     def _logits(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
