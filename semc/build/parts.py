@@ -44,8 +44,7 @@ def check_on_model(parts: Parts, model: Mapping[str, int], name: str) -> None:
 
 
 def _with_indicators(theory: Theory, states: np.ndarray) -> np.ndarray:
-    """One at a time, since a definition may speak of those before it."""
-    states = states.astype(np.bool_)
-    for column, formula in enumerate(theory.indicated, theory.signature.compiled - len(theory.indicated)):
-        states[:, column] = formulas_hold([formula], theory.columns, states)[0]
+    states, formulas = states.astype(np.bool_), theory.indicator_formulas()
+    columns = [theory.columns[name] for name in formulas]
+    states[:, columns] = formulas_hold(list(formulas.values()), theory.columns, states).T
     return states

@@ -1,7 +1,8 @@
-"""Whether some nodes of a graph are joined: in given states, and as a formula."""
+"""Whether some nodes of a graph are joined: in given states, and as a formula; and which way a path runs."""
 
-from collections.abc import Sequence
-from heapq import heapify, heappop, heappush
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from heapq import heappop, heappush
 from itertools import combinations
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from semc import limits
 from semc.logic.folded import all_of, any_of, count_of
-from semc.logic.formula import FALSE, Formula, Graph, negation
+from semc.logic.formula import FALSE, TRUE, Formula, Graph, negation
 
 Bools = NDArray[np.bool_]
 
@@ -34,31 +35,63 @@ def are_joined(graph: Graph, links: Bools, members: Bools) -> Bools:
 def joined(graph: Graph, links: Sequence[Formula], members: Sequence[Formula]) -> Formula:
     """The same, in plain gates and one count.
 
-    Nodes are removed in turn, the least linked first. Each hands its membership to those that it is linked
-    to, and links them to each other. A member that is linked to none was the last of its piece.
+    A node that is removed hands its membership to those that it is linked to. A member that is linked to
+    none was the last of its piece.
     """
-    linked: list[dict[int, Formula]] = [{} for _ in range(graph.nodes)]
+    members, lasts = list(members), []
+    for node, linked in _removed_in_turn(graph.nodes, graph.edges, links):
+        lasts.append(all_of([members[node], negation(any_of(linked.values()))]))
+        for near, link in linked.items():
+            members[near] = any_of([members[near], all_of([members[node], link])])
+    return count_of(lasts, None, 1)
+
+
+def run_forwards(
+    graph: Graph, links: Sequence[Formula], sources: Sequence[Formula], targets: Sequence[Formula]
+) -> list[Formula]:
+    """For each edge (u, v) of a path from the true source to the true target: whether u comes before v.
+
+    Removing nodes shortens the path to one link, from a node before its source to one after its target.
+    Putting them back, each takes its direction from the link that had stood in for it.
+    """
+    nodes = range(graph.nodes)
+    start, finish = graph.nodes, graph.nodes + 1
+    edges = [*graph.edges, *((start, node) for node in nodes), *((node, finish) for node in nodes)]
+    precedes = {(start, finish): TRUE, (finish, start): FALSE}
+    for node, linked in reversed(list(_removed_in_turn(graph.nodes, edges, [*links, *sources, *targets]))):
+        for near in linked:
+            onward = (all_of([link, precedes[near, far]]) for far, link in linked.items() if far != near)
+            precedes[near, node] = any_of(onward)
+            precedes[node, near] = negation(precedes[near, node])
+    return [precedes.get(edge, FALSE) for edge in graph.edges]
+
+
+def _removed_in_turn(
+    nodes: int, edges: Sequence[tuple[int, int]], links: Sequence[Formula]
+) -> Iterator[tuple[int, dict[int, Formula]]]:
+    """Each node below `nodes`, the least linked first, with its links to those that remain.
+
+    Removing a node links its neighbours to each other, so that what was joined stays joined.
+    """
+    linked: dict[int, dict[int, Formula]] = defaultdict(dict)
 
     def add_link(u: int, v: int, link: Formula) -> None:
         if link is not FALSE:
             linked[u][v] = linked[v][u] = any_of([linked[u].get(v, FALSE), link])
 
-    for (u, v), link in zip(graph.edges, links, strict=True):
+    for (u, v), link in zip(edges, links, strict=True):
         add_link(u, v, link)
-    remaining, lasts, terms = dict(enumerate(members)), [], 0
-    queue = [(len(own), node) for node, own in enumerate(linked)]
-    heapify(queue)
+    remaining, terms = set(range(nodes)), 0
+    queue = sorted((len(linked[node]), node) for node in remaining)
     while queue:
         degree, node = heappop(queue)
         if node not in remaining or degree != len(linked[node]):
             continue
         limits.EXPANSION.check(terms := terms + degree * degree)
-        member = remaining.pop(node)
-        lasts.append(all_of([member, negation(any_of(linked[node].values()))]))
+        remaining.remove(node)
+        yield node, linked[node]
         for (u, to_u), (v, to_v) in combinations(linked[node].items(), 2):
             add_link(u, v, all_of([to_u, to_v]))
-        for near, link in linked[node].items():
-            remaining[near] = any_of([remaining[near], all_of([member, link])])
+        for near in linked[node]:
             del linked[near][node]
             heappush(queue, (len(linked[near]), near))
-    return count_of(lasts, None, 1)

@@ -95,7 +95,7 @@ class GraphRule(Formula):
         return meeting
 
     def _anchors(self) -> list[int]:
-        """The nodes that are members whatever the variables are. The first reaches the others."""
+        """The nodes that are members whatever the variables are."""
         return [node for node, member in enumerate(self._members()) if member is TRUE]
 
     def _no_islands(self) -> Iterator[Local]:
@@ -130,16 +130,14 @@ class GraphRule(Formula):
         """On the way from the first anchor to the furthest, something is true at each distance."""
         if len(anchors := self._anchors()) < 2:
             return []
-        distance = distances_from(anchors[:1], neighbours_of(self.graph, self.is_directed))
+        distance = distances_from(anchors[:1], neighbours_of(self.graph))
         if not all(anchor in distance for anchor in anchors):
             return [FALSE]
         arrivals: dict[int, list[Formula]] = defaultdict(list)
         if self.has_edges:
             for (u, v), arg in zip(self.graph.edges, self.args, strict=False):
-                if u in distance:
-                    rise = distance[v] - distance[u]
-                    if rise == 1 or (rise == -1 and not self.is_directed):
-                        arrivals[max(distance[u], distance[v])].append(arg)
+                if distance.get(u) != distance.get(v):
+                    arrivals[max(distance[u], distance[v])].append(arg)
         else:
             for node, steps in distance.items():
                 arrivals[steps].append(self.args[node])
@@ -181,9 +179,8 @@ class DirectedPath(GraphRule):
     def _totals(self) -> list[Formula]:
         return [count_of(ends, 1, 1) for ends in self.blocks[1:]]
 
-    def _anchors(self) -> list[int]:
-        sources = [node for node, source in enumerate(self.blocks[1]) if source is TRUE]
-        return list(dict.fromkeys([*sources, *super()._anchors()])) if sources else []
+    def _cuts(self) -> list[Formula]:
+        return []  # a flow crosses every cut by itself
 
 
 class NodePath(GraphRule):

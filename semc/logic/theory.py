@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semc.forks import cached_property
-from semc.logic.formula import And, Bounds, Formula, Iff, Implies, Linear, Variable
+from semc.logic.formula import And, Bounds, Formula, Iff, Implies, Linear, Variable, postorder
 from semc.logic.signature import Signature, end_name
 
 
@@ -115,6 +115,18 @@ class Theory:
             for name, formula in zip(names, self.indicated, strict=False)
         ]
         return (*self.rules, *self.domain_rules, *definitions)
+
+    def indicator_formulas(self) -> dict[str, Formula]:
+        """Each indicator's definition, with those of the earlier indicators that it speaks of written out."""
+        names = self.signature.names[self.signature.compiled - len(self.indicated) : self.signature.compiled]
+        definitions = dict(zip(names, self.indicated, strict=True))
+        written: dict[int, Formula] = {}
+        for part in postorder(self.indicated):
+            if isinstance(part, Variable) and part.name in definitions:
+                written[id(part)] = written[id(definitions[part.name])]
+            else:
+                written[id(part)] = part.with_args(written[id(arg)] for arg in part.args)
+        return {name: written[id(formula)] for name, formula in definitions.items()}
 
     def with_indicators(self, formulas: Sequence[Formula]) -> Theory:
         """This theory with a further indicator column for each formula."""

@@ -10,12 +10,12 @@ Neighbours = Sequence[Sequence[int]]
 _MOST_NEIGHBOURS_PAIRED = 8  # so that a dense graph's cycles stay in proportion to its nodes
 
 
-def neighbours_of(graph: Graph, follows_direction: bool = False) -> list[list[int]]:
+def neighbours_of(graph: Graph) -> list[list[int]]:
+    """Whichever way the edges run."""
     near: list[set[int]] = [set() for _ in range(graph.nodes)]
     for u, v in graph.edges:
         near[u].add(v)
-        if not follows_direction:
-            near[v].add(u)
+        near[v].add(u)
     return [sorted(nodes) for nodes in near]
 
 
@@ -60,7 +60,7 @@ def positions_in(order: Sequence[int]) -> list[int]:
 def narrow_order(neighbours: Neighbours) -> list[int]:
     """An order in which few nodes wait for a later neighbour. It is their own, unless another is narrower."""
     orders = [list(range(len(neighbours)))]
-    for starts in _far_ends(neighbours):
+    for starts in far_ends(neighbours):
         orders.append([node for start in starts for node in distances_from([start], neighbours)])
         orders.append([node for start in starts for node in _from_far_side(start, neighbours)])
         orders += [_grown(starts, neighbours, prefers_newest) for prefers_newest in (False, True)]
@@ -68,7 +68,7 @@ def narrow_order(neighbours: Neighbours) -> list[int]:
     return min(orders, key=lambda order: _width(order, neighbours))
 
 
-def _far_ends(neighbours: Neighbours) -> tuple[list[int], list[int]]:
+def far_ends(neighbours: Neighbours) -> tuple[list[int], list[int]]:
     """For each component, two nodes that lie far apart."""
     ends: tuple[list[int], list[int]] = [], []
     seen: set[int] = set()

@@ -47,9 +47,8 @@ def _implies(theory: Theory, parts: Parts) -> bool:
     solver, names = Solver(), parts.helpers.signature.names
     symbols = solver.named(theory.columns)
     solver.require(theory_clauses(solver, theory, symbols))
-    first_helper = parts.helpers.signature.compiled - len(parts.helpers.indicated)
-    for name, definition in zip(names[first_helper:], parts.helpers.indicated, strict=False):
-        [symbols[name]] = formula_symbols(solver, [definition], symbols)
+    helpers = parts.helpers.indicator_formulas()
+    symbols |= dict(zip(helpers, formula_symbols(solver, list(helpers.values()), symbols), strict=True))
     for use in parts.uses:
         part = parts.circuits[use.circuit]
         view = View({own: names[at] for own, at in zip(part.signature.outputs, use.columns, strict=True)}, {})

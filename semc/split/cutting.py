@@ -20,9 +20,10 @@ from semc.logic.formula import (
     fold,
     negation,
 )
-from semc.logic.graph_rules import GraphRule
+from semc.logic.graph_rules import GraphRule, NodePath, SimplePath
 from semc.logic.linear import bounded
 from semc.logic.structured import Arithmetic, Structured
+from semc.split.flows import as_flow
 from semc.split.parts import PartCompiler
 from semc.split.pieces import Piece
 from semc.split.sums import coarsened
@@ -80,6 +81,9 @@ class Cutter:
             found = [Or([negation(left), right]), Or([left, negation(right)])]
         else:
             self.weakened[rule] = None
+            # Under a guard that holds, nothing would determine a flow's helpers.
+            if isinstance(formula, SimplePath | NodePath) and not guards:
+                return as_flow(formula, self._variables)
             found = self._weaker(formula, definitions)
             found = [Or([*guards, each]) for each in found] if guards else found
             if not isinstance(formula, GraphRule):

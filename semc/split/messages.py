@@ -44,7 +44,7 @@ def estimate(network: Network, priors: np.ndarray, weights: np.ndarray) -> Estim
     found = Estimate(bound.copy(), np.zeros(priors.shape), np.zeros(weights.shape))
     rows = np.flatnonzero(bound < math.inf)
     state = _Messages(network, _finite(priors[rows]), _finite(weights[rows]))
-    sweeps = min(max(_COST_OF_ALL_SWEEPS // max(1, network.cost), _FEWEST_SWEEPS), _MOST_SWEEPS)
+    sweeps = _sweeps(network)
     # Each row stops on its own, so its result does not depend on the others.
     for sweep in range(1, sweeps + 1):
         if not len(rows):
@@ -57,6 +57,12 @@ def estimate(network: Network, priors: np.ndarray, weights: np.ndarray) -> Estim
             found.loss[done] = np.maximum(loss, bound[done])
             rows, state = rows[~is_done], state.take(~is_done)
     return found
+
+
+def _sweeps(network: Network) -> int:
+    """As many as are cheap. But where news has to cross many parts, too few would mislead a gradient."""
+    needed = _FEWEST_SWEEPS * max(1, network.diameter - 1)
+    return min(max(_COST_OF_ALL_SWEEPS // max(1, network.cost), needed), _MOST_SWEEPS)
 
 
 class _Messages:

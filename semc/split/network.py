@@ -16,6 +16,7 @@ from semc.engine.leaves import Leaves
 from semc.engine.weighted import weighted
 from semc.logic.signature import Signature
 from semc.logic.theory import Tally
+from semc.logic.topology import distances_from, far_ends
 
 NO_STATE = -1
 _EDGES_PER_MESSAGE = 60  # that cost as much
@@ -88,6 +89,7 @@ class Network:
         self.is_output = np.array([columns[0] < len(signature.outputs) for columns in self.variables])
         self.layers = [self._layer(factors[uses[0].circuit], uses) for uses in _batches(parts.uses, scopes)]
         self.cost = parts.edges + _EDGES_PER_MESSAGE * sum(layer.states.size for layer in self.layers)
+        self.diameter = _diameter(scopes, len(number_of))
 
     def _layer(self, factor: Factor, uses: list[Use]) -> Layer:
         states = np.array([self.state_of[use.columns][factor.has_state] for use in uses])
@@ -104,6 +106,16 @@ def _has_state(signature: Signature) -> np.ndarray:
 def _variables(factor: Factor, use: Use) -> dict[tuple[int, ...], bool]:
     """The columns of each, and whether it has values."""
     return {tuple(use.columns[at] for at in own): own in factor.groups for own in factor.variables}
+
+
+def _diameter(scopes: list[list[int]], variables: int) -> int:
+    """About how far apart the furthest parts are, where those that share a variable are one apart."""
+    neighbours: list[list[int]] = [[len(scopes) + number for number in scope] for scope in scopes]
+    neighbours += [[] for _ in range(variables)]
+    for part, scope in enumerate(scopes):
+        for number in scope:
+            neighbours[len(scopes) + number].append(part)
+    return max(distances_from(far_ends(neighbours)[0], neighbours).values(), default=0) // 2
 
 
 def _batches(uses: list[Use], scopes: list[list[int]]) -> list[list[Use]]:

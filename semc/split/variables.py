@@ -42,12 +42,19 @@ class Variables:
 
     def helper(self, definitions: Sequence[Formula]) -> list[Variable]:
         """A new Boolean that equals the one formula, or a variable with a value for each of several."""
-        first = len(self._definitions)
-        names = tuple(f"<indicator {number}>" for number in range(first, first + len(definitions)))
-        is_hidden = any(self.wholes[number].is_hidden for number in self.scope(definitions))
-        self._definitions += definitions
-        self._add(Whole(names, len(names) > 1, is_hidden))
-        return [Variable(name) for name in names]
+        return self.helpers([definitions])[0]
+
+    def helpers(self, each_defined: Sequence[Sequence[Formula]]) -> list[list[Variable]]:
+        """Several at once, so that what their definitions share is read once."""
+        scope = self.scope(formula for definitions in each_defined for formula in definitions)
+        is_hidden, helpers = any(self.wholes[number].is_hidden for number in scope), []
+        for definitions in each_defined:
+            first = len(self._definitions)
+            names = tuple(f"<indicator {number}>" for number in range(first, first + len(definitions)))
+            self._definitions += definitions
+            self._add(Whole(names, len(names) > 1, is_hidden))
+            helpers.append([Variable(name) for name in names])
+        return helpers
 
     def spell_out(self, number: int) -> None:
         """Let each value of a variable be a Boolean of its own."""
