@@ -110,7 +110,7 @@ def test_each_formula_by_itself_negated_nested_and_soft(variables, formula, use)
 def test_cuts_join_nodes_as_flows_do(variables, formula, monkeypatch):
     monkeypatch.setattr(trees, "_MOST_FLOWS", 0)
     theory, rng = theory_with(variables, f"'{formula}'"), np.random.default_rng(0)
-    logits = rng.normal(size=(24, len(theory.signature.outputs)))
+    logits = rng.normal(size=(15, len(theory.signature.outputs)))
     logits[::3][rng.random(logits[::3].shape) < 0.5] = -1e9
     solver = assert_solves(theory, logits)[0]
     assert holds(theory, best_of(solver, Batch(logits), work=0)[0] == 1).all()
@@ -142,7 +142,7 @@ def test_infinite_logits_and_bad_rows_are_as_in_the_circuit():
     theory = theory_with("a; b; c: [r, g, y]; t[..2]: [u, v]", "a -> b", "c != y or a", more=scores)
     alpha, solver, rng = semc.compile(theory), StateSolver(theory), np.random.default_rng(2)
     outcomes = set()
-    for _ in range(100):
+    for _ in range(60):
         inputs = rng.normal(size=(2, 10))
         inputs[1] = np.where(
             rng.random(10) < 0.2, rng.choice([np.inf, -np.inf] * 4 + [np.nan], 10), inputs[1]

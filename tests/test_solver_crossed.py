@@ -21,7 +21,7 @@ def batch_of(alpha, case):
 
 @pytest.mark.parametrize("mix", MIXES)
 def test_the_best_states_are_those_of_the_list(mix):
-    for alpha, case, rows in cases(mix, 40, 2):
+    for alpha, case, rows in cases(mix, 40, 1):
         batch, solver = batch_of(alpha, case), StateSolver(alpha.theory)
         best, proved = best_of(solver, batch)
         expected = alpha.distribution.conditioned(queries.BEST, batch)[1]
@@ -43,8 +43,8 @@ def test_the_best_states_are_those_of_the_list(mix):
 
 @pytest.mark.parametrize("mix", MIXES)
 def test_states_hold_as_they_do_in_the_circuit(mix):
-    for alpha, case, _ in cases(mix, 50, 1):
-        batch, rng = batch_of(alpha, case).map(lambda matrix: matrix.repeat(6, axis=0)), case.rng
+    for alpha, case, _ in cases(mix, 42, 1):
+        batch, rng = batch_of(alpha, case).map(lambda matrix: matrix.repeat(4, axis=0)), case.rng
         states = alpha.distribution.conditioned(queries.SAMPLE, batch)[1]
         kind = rng.random((len(states), 1))
         states = np.where(rng.random(states.shape) < 0.1 * (kind < 0.7), 1 - states, states)

@@ -36,10 +36,8 @@ class Encoding:
         self.symbols[free] = [self.model.fresh() for _ in free]
         self._named = dict(zip(signature.names, self.symbols.tolist(), strict=True))
 
-        stepped = (
-            own.counts.declaration for own in theory.scores.values() if isinstance(own.counts, Transitions)
-        )
-        for name in dict.fromkeys(stepped):
+        counts = [score.counts for score in theory.scores.values()]
+        for name in sorted({own.declaration for own in counts if isinstance(own, Transitions)}):
             self._define_steps(signature.declarations[name])
         self.model.require(own_clauses(theory, self._named))
         self._require([rule.formula for rule in theory.hard_rules])
@@ -51,10 +49,10 @@ class Encoding:
 
     def _define_steps(self, array: Declaration) -> None:
         positions = self.symbols[array.start : array.stop].reshape(array.column_shape).tolist()
-        ends = (
-            [FALSE] * len(positions) if array.first_end is None else self.symbols[array.first_end :].tolist()
-        )
-        define_steps(self.model, positions, ends[: len(positions)])
+        ends = [FALSE] * len(positions)
+        if array.first_end is not None:
+            ends = self.symbols[array.first_end :][: len(positions)].tolist()
+        define_steps(self.model, positions, ends)
 
     def _require(self, formulas: list[Formula]) -> None:
         parts = [part for formula in formulas for part in conjuncts(formula)]
@@ -73,10 +71,13 @@ class Encoding:
             require_accepted(self.model, formula, args)
         elif isinstance(formula, Arithmetic) and _has_carries(formula):
             require_equation(self.model, formula, args)
-        elif (weights := _weights(formula) or []) and set(weights) == {1}:
-            self.model.require_count(args, *_range(formula, weights))
         else:
-            self.model.require_sum(zip(weights, args, strict=True), *_range(formula, weights))
+            weights = _weights(formula)
+            assert weights is not None
+            if set(weights) == {1}:
+                self.model.require_count(args, *_range(formula, weights))
+            else:
+                self.model.require_sum(zip(weights, args, strict=True), *_range(formula, weights))
 
     def _require_graph_rule(self, rule: GraphRule) -> list[Formula]:
         """Returns the ordinary formulas that must hold besides."""

@@ -1,6 +1,6 @@
 """A CP-SAT model that is given gates, as the SAT solver of the proofs is, and also sums and circuits."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -41,11 +41,11 @@ class Model(Solver):
     def require_count(self, symbols: Sequence[int], low: int, high: int) -> None:
         """CP-SAT reasons best about the common counts when it is told which they are."""
         symbols = [symbol for symbol in symbols if symbol != FALSE]
-        if high == 1 >= low and max(Counter(map(abs, symbols)).values(), default=0) == 1:
+        are_distinct = 0 < len(set(map(abs, symbols))) == len(symbols)
+        if are_distinct and low <= 1 and high == 1:
             constraint = self._proto.constraints.add()
-            (constraint.exactly_one if low == 1 else constraint.at_most_one).literals.extend(
-                literals(symbols)
-            )
+            count = constraint.exactly_one if low == 1 else constraint.at_most_one
+            count.literals.extend(literals(symbols))
         else:
             self.require_sum([(1, symbol) for symbol in symbols], low, high)
 
@@ -57,9 +57,8 @@ class Model(Solver):
 
     def require_circuit(self, arcs: Sequence[Arc]) -> None:
         """The true arcs are one cycle, and a loop at each other node."""
-        tails, heads, symbols = zip(
-            *(arc for arc in arcs if arc[2] != FALSE or arc[0] == arc[1]), strict=True
-        )
+        possible = [(tail, head, symbol) for tail, head, symbol in arcs if symbol != FALSE or tail == head]
+        tails, heads, symbols = zip(*possible, strict=True)
         circuit = self._proto.constraints.add().circuit
         circuit.tails.extend(tails)
         circuit.heads.extend(heads)

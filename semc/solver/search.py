@@ -115,7 +115,8 @@ def _run(model: CpModel, workers: Workers, strategy: str, work: float) -> Outcom
     if work <= 0:
         return Outcome(None, False)
     solver = CpSolver()
-    solver.parameters.parse_text_format(strategy)
+    is_understood = solver.parameters.parse_text_format(strategy)
+    assert is_understood, strategy
     solver.parameters.num_workers = 1
     solver.parameters.absolute_gap_limit = 0
     solver.parameters.max_deterministic_time = work
@@ -123,6 +124,5 @@ def _run(model: CpModel, workers: Workers, strategy: str, work: float) -> Outcom
     assert status != MODEL_INVALID, model.validate()
     if status in (INFEASIBLE, UNKNOWN):
         return Outcome(None, status == INFEASIBLE, solver.deterministic_time)
-    return Outcome(
-        np.array(solver.response_proto.solution, np.int64), status == OPTIMAL, solver.deterministic_time
-    )
+    solution = np.array(solver.response_proto.solution, np.int64)
+    return Outcome(solution, status == OPTIMAL, solver.deterministic_time)
