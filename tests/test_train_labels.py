@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from commands import run, run_json
 
+import semc
 from semc.train.model_file import load_model
 
 ONE_HOT, TWO = np.eye(4, dtype=int), [1, 1, 0, 0]
@@ -56,7 +57,16 @@ def test_rules_are_mined_from_training_rows_and_others_may_break_them(settings):
     for own in found["runs"][2:]:
         assert (own["metrics"]["exact_match"], own["metrics"]["violations"]) == (4 / 5, 0)
         assert own["validation"]["exact_match"] == 4 / 6 and own["validation"]["loss"] < 0.5
+    assert semc.compile("out/mined-seed0.yaml").model_count == 4
     assert "mine: true" in Path("out/config.yaml").read_text()
+
+
+def test_names_that_yaml_cannot_declare_do_not_end_the_training():
+    Path("rules.cnf").write_text("c 1 a\nc 2 b\nc 3 c\nc 4 d[7]\np cnf 4 0\n")
+    for name in ("train.csv", "validation.csv", "test.csv"):
+        Path(name).write_text(Path(name).read_text().replace(",d\n", ",d[7]\n"))
+    result = run("train", "config.yaml", "--artifact", "rules.cnf", "--set", "mine=true", "-o", "out")
+    assert "in metrics.json alone" in result.stderr and saved("layer").constraint.model_count == 4
 
 
 def test_nothing_is_mined_unless_asked():
@@ -91,6 +101,7 @@ def test_each_redrawn_split_is_mined_and_max_keeps_the_hierarchy():
     Path("config.yaml").write_text("{data: {kind: hierarchy, rows: 300, resample: true}, methods: [max]}")
     found = train("mine=true", "methods=[layer, max]", "seeds=2", "training.epochs=1")
     assert len(found["mined"]) == 2 and found["mined"][0] != found["mined"][1]
+    assert Path("out/mined-seed0.yaml").read_text() != Path("out/mined-seed1.yaml").read_text()
     assert saved("layer").constraint.model_count < saved("max").constraint.model_count
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from semc.errors import InputError
 from semc.files import write_atomically
+from semc.formats.notes import log_notes
 from semc.formats.stored import reading
 from semc.formats.tables.write import write_batches
 from semc.train.config_file import config_text
@@ -40,6 +41,16 @@ class Results:
         write_atomically(self.folder / "metrics.json", f"{text}\n".encode())
         if run.seed == 0:
             self._first_models.append(model)
+        if run.seed < len(self._experiment.mined) and run.method == self._experiment.methods[0].name:
+            self._save_mined(run.seed)
+
+    def _save_mined(self, seed: int) -> None:
+        try:
+            text = self._experiment.mined[seed].source.to_yaml(only_new=True)
+        except InputError as error:  # some names cannot be declared in YAML, which must not end the training
+            log_notes([f"the mined rules are in metrics.json alone, since {error}"])
+            return
+        write_atomically(self.folder / f"mined-seed{seed}.yaml", text.encode())
 
     def plot(self) -> None:
         from semc.train import plots
