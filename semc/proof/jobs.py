@@ -16,7 +16,7 @@ from semc.formats.sources.read import read_source
 from semc.logic.signature import Signature
 from semc.logic.theory import Theory
 from semc.options import Options
-from semc.proof.meaning import Side, malformed_model, only_in, only_in_circuit
+from semc.proof.meaning import Side, malformed_model, only_in, only_in_circuit, only_in_source
 from semc.proof.scores import differing_scores, marks_agree
 from semc.proof.solver import State
 from semc.proof.space import shared_space
@@ -51,7 +51,7 @@ def verify_circuit(report: Report, circuit: Circuit, stored: Theory, source: The
     if (witness := only_in_circuit(ours, findings["decomposable"] == "proved", theirs, space)) is not None:
         return findings | _refutation("circuit", space, witness)
     report("proving that the source implies the circuit", {})
-    if (witness := only_in(theirs, ours, space)) is not None:
+    if (witness := only_in_source(theirs, ours, space)) is not None:
         return findings | _refutation("source", space, witness)
     findings["equivalent"] = "proved"
     if not has_scores or not is_certified:  # without a certificate, a model has no one proof tree

@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from semc.circuit.circuit import AND, Circuit, literal_node
-from semc.circuit.queries import implies_clauses, model_breaking
+from semc.circuit.queries import accepts, implies_clauses, model_breaking
 from semc.logic.signature import Signature
 from semc.logic.theory import Clauses, Theory
+from semc.proof.descent import RecordingSat, descend
 from semc.proof.encoding import circuit_symbol, formula_symbols, own_clauses, rule_clauses
 from semc.proof.solver import FALSE, TRUE, Solver, State, Symbols, assuming
 from semc.proof.space import View
 
 _MOST_CASES = 4096
+_FEWEST_GATES_WALKED = 20_000  # the solver takes fewer whole in less time than Numba takes for the walk
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Side:
             solver.require([root] for root in self._rule_symbols(solver, symbols))
         else:
             solver.require(
-                [[circuit_symbol(solver, self.circuit, self._circuit_symbols(symbols), holds=True)]]
+                [[circuit_symbol(solver, self.circuit, self.circuit_symbols(symbols), holds=True)]]
             )
         return symbols
 
@@ -61,7 +63,7 @@ class Side:
         if self.circuit is not None:
             return [
                 *bounds,
-                -circuit_symbol(solver, self.circuit, self._circuit_symbols(symbols), holds=False),
+                -circuit_symbol(solver, self.circuit, self.circuit_symbols(symbols), holds=False),
             ]
         clauses = [solver.any(clause) for clause in own_clauses(self.theory, symbols)]
         return [*bounds, *clauses, *solver.conjuncts(self._rule_symbols(solver, symbols))]
@@ -70,14 +72,14 @@ class Side:
         rules = (*self.theory.domain_rules, *self.theory.rules)
         return formula_symbols(solver, [rule.formula for rule in rules], symbols)
 
-    def _circuit_symbols(self, symbols: Symbols) -> list[int]:
+    def circuit_symbols(self, symbols: Symbols) -> list[int]:
         signature = self.theory.signature
         return [symbols[name] for name in signature.names[: signature.compiled]]
 
 
-def solver_over(space: Signature) -> tuple[Solver, Symbols]:
+def solver_over(space: Signature, sat: RecordingSat | None = None) -> tuple[Solver, Symbols]:
     """A solver whose solutions are the states of the signature."""
-    solver = Solver()
+    solver = Solver(sat)
     symbols = solver.named(space.names)
     solver.require(rule_clauses(solver, Theory(space).domain_rules, symbols))
     return solver, symbols
@@ -136,6 +138,26 @@ def only_in_circuit(side: Side, decomposable: bool, source: Side, space: Signatu
             return None
         source = replace(source, theory=replace(theory, clauses=Clauses.of()))
     return only_in(side, source, space)
+
+
+def only_in_source(source: Side, side: Side, space: Signature) -> State | None:
+    """As `only_in`, but a large circuit is first walked, which settles it if its sums are decisions."""
+    circuit = side.circuit
+    assert circuit is not None
+    if side.private or len(circuit.gates) < _FEWEST_GATES_WALKED:
+        return only_in(source, side, space)
+    sat = RecordingSat()
+    solver, shared = solver_over(space, sat)
+    source.require(solver, shared)
+    columns = side.circuit_symbols(side.own_symbols(solver, shared, {}))
+    is_implied = descend(solver, sat.clauses, circuit, columns)
+    if is_implied:
+        return counterexample(solver, assuming(shared, side.view.bounds), shared)
+    if is_implied is not None:
+        values = solver.last_model({str(column): symbol for column, symbol in enumerate(columns)})
+        if not accepts(circuit, np.array([list(values.values())], np.bool_))[0]:
+            return solver.last_model(shared)
+    return only_in(source, side, space)
 
 
 def malformed_model(circuit: Circuit, is_certified: bool, theory: Theory) -> State | None:
