@@ -17,6 +17,7 @@ Combination = tuple[Literal, ...]
 _MOST_PAIRS = 5000
 # The beam search reads only so many rows and columns. What it proposes is judged on all rows.
 _ROWS, _COLUMNS, _BEAM = 4096, 256, 512
+_BEAM_CELLS = 2**16  # combinations × literals, which narrows the beam where there are many columns
 _LONGEST = 10
 _PROPOSALS = 100  # for each length
 _ROUNDS = 4
@@ -107,6 +108,7 @@ class _Beam:
 
     def proposals(self) -> Iterator[Combination]:
         beam: dict[Combination, float] = {(literal,): 0.0 for literal in self._literals}
+        width = min(_BEAM, _BEAM_CELLS // len(self._literals))
         for length in range(2, _LONGEST + 1):
             combinations = list(beam)
             rows, observed, expected, shortfall = self._extensions(combinations)
@@ -114,7 +116,7 @@ class _Beam:
             yield from self._best(combinations, np.where(is_nearly_empty, shortfall, -np.inf), _PROPOSALS)
             promise = shortfall + 0.5 * np.array(list(beam.values()))[:, None]
             promise[(rows < _FEWEST_EXPECTED) | is_nearly_empty] = -np.inf
-            beam = self._best(combinations, promise, _BEAM) | self._exceptions(length)
+            beam = self._best(combinations, promise, width) | self._exceptions(length)
             if not beam:
                 return
 

@@ -5,7 +5,7 @@ conditioned on all the rules. So a soft rule that the other rules account for ge
 """
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
@@ -22,8 +22,10 @@ _TOLERANCE = 0.02  # in standard errors
 _FILLING_ROUNDS, _FILLED_CELLS = 10, 2_000_000
 
 
-def fitted_costs(alpha: Constraint, sample: Sample, exceptions: Mapping[str, int]) -> dict[str, float]:
-    """For the soft rules that `exceptions` names. Other scores stay at their defaults."""
+def fitted_costs(
+    alpha: Constraint, sample: Sample, exceptions: Mapping[str, int], dropped: Collection[str]
+) -> dict[str, float]:
+    """For the soft rules that `exceptions` names. `dropped` ones cost nothing, and other scores stay put."""
     signature, weights = alpha.signature, alpha.signature.score_weights
     is_label = np.ones(sample.width, np.bool_)
     for sequence in signature.sequences.values():
@@ -36,7 +38,7 @@ def fitted_costs(alpha: Constraint, sample: Sample, exceptions: Mapping[str, int
     def expectation(given: np.ndarray | None = None) -> Callable[[Floats], Floats]:
         """The mean of each fitted statistic, as a function of the parameters."""
         rows = logits if given is None else np.repeat(logits, len(given), axis=0)
-        batch, _ = alpha.forms.read(NUMPY, rows, "logits", Context(given=given))
+        batch, _ = alpha.forms.read(NUMPY, rows, "logits", Context(given, dict.fromkeys(dropped, 0.0)))
         inputs = np.array(batch.inputs)
 
         def mean(parameters: Floats) -> Floats:

@@ -100,7 +100,7 @@ class Knowledge:
     def _force(self, cap: Cap) -> None:
         if len(set(self.stand_in[cap.columns])) == 1:
             return  # equivalent columns change together
-        full, _ = self.sample.full_and_broken(cap)
+        full = union(self.sample.full_and_broken(cap))
         for literal in cap.literals:
             self._forced[self.stand_in[column_of(literal)]] |= full & self.sample.rows[negated(literal)]
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -81,30 +82,36 @@ def _settled(knowledge: Knowledge, rules: list[Found]) -> tuple[list[Phrase], li
     """The rules that stay, with fitted costs, and those that would not compile with them."""
     known, sample = knowledge.known, knowledge.sample
     rules = without_implied(known, sorted(rules, key=lambda found: not found.is_hard))
-    left_out: list[Phrase] = []
-    while True:
-        phrases = phrased(rules, knowledge.known_caps, sample, known)
-        count = compilable_count(phrases, lambda chosen: _theory(known, chosen))
-        if count is None:
-            log_notes(
-                ["the known constraint is too large for a trial compile, so soft rules' costs are rough"]
-            )
-            return phrases, left_out
-        phrases, left_out = phrases[:count], left_out + phrases[count:]
-        if not phrases or (not sample.is_partial and all(phrase.cost is None for phrase in phrases)):
-            return phrases, left_out
-        alpha = compile(_theory(known, phrases))
-        rules = [part for phrase in phrases for part in phrase.parts]
-        if sample.is_partial and len(stranded := sample.states[~alpha.satisfied(sample.states)]):
-            rules = without_contradicted(known, rules, stranded)
-            continue
-        exceptions = {phrase.name: phrase.broken.bit_count() for phrase in phrases if phrase.cost is not None}
-        costs = fitted_costs(alpha, sample, exceptions) if exceptions else {}
-        phrases = [phrase._replace(cost=costs.get(phrase.name)) for phrase in phrases]
-        sound = [phrase for phrase in phrases if phrase.cost is None or phrase.cost >= _LEAST_FITTED_COST]
-        if len(sound) == len(phrases):
-            return phrases, left_out
-        rules = [part._replace(cost=phrase.cost) for phrase in sound for part in phrase.parts]
+    phrases = phrased(rules, knowledge.known_caps, sample, known)
+    if (count := compilable_count(phrases, partial(_theory, known))) is None:
+        log_notes(
+            ["the known constraint is too large for a trial compile, so costs are only first estimates"]
+        )
+        return phrases, []
+    phrases, left_out = phrases[:count], phrases[count:]
+    if not phrases or (not sample.is_partial and all(phrase.cost is None for phrase in phrases)):
+        return phrases, left_out
+    alpha = compile(_theory(known, phrases))
+    if sample.is_partial and len(stranded := sample.states[~alpha.satisfied(sample.states)]):
+        rules = without_contradicted(known, [part for phrase in phrases for part in phrase.parts], stranded)
+        phrases, further = _settled(knowledge, rules)  # once: fewer rules strand no row
+        return phrases, further + left_out
+    sound = _with_fitted_costs(alpha, sample, phrases)
+    if len(sound) < len(phrases):  # a compiler may choose otherwise for fewer rules
+        count = compilable_count(sound, partial(_theory, known)) or 0
+    return sound[:count], sound[count:] + left_out
+
+
+def _with_fitted_costs(alpha: Constraint, sample: Sample, phrases: list[Phrase]) -> list[Phrase]:
+    """Without the soft rules that the others account for."""
+    exceptions = {phrase.name: phrase.broken.bit_count() for phrase in phrases if phrase.cost is not None}
+    costs: dict[str, float] = {}
+    dropped: list[str] = []
+    while exceptions and costs.keys() != exceptions.keys():
+        costs = fitted_costs(alpha, sample, exceptions, dropped)
+        dropped += [name for name, cost in costs.items() if cost < _LEAST_FITTED_COST]
+        exceptions = {name: count for name, count in exceptions.items() if costs[name] >= _LEAST_FITTED_COST}
+    return [phrase._replace(cost=costs.get(phrase.name)) for phrase in phrases if phrase.name not in dropped]
 
 
 def _theory(known: Theory, phrases: Sequence[Phrase]) -> Theory:

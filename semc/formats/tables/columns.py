@@ -32,13 +32,22 @@ class Content(NamedTuple):
     advice: str = ""  # ends any message about the column
 
 
+def _are_labels(values: Floats) -> NDArray[np.bool_]:
+    are_known = (values == 0) | (values == 1)
+    return (
+        are_known
+        if are_known.all()
+        else are_known | np.isin(values, UNKNOWN_LABELS, kind="sort") | np.isnan(values)
+    )
+
+
 LOGIT = Content(lambda values: ~np.isnan(values), "is not a number")
 PROBABILITY = Content(
     lambda values: (values >= 0) & (values <= 1),
     "is not a probability, which lies between 0 and 1; if these are logits, use --logits",
 )
 LABEL = Content(
-    lambda values: np.isin(values, (0, 1, *UNKNOWN_LABELS)) | np.isnan(values),
+    _are_labels,
     "is not a label: write 0, 1, or for unknown -1 or nothing",
     may_be_missing=True,
 )

@@ -46,9 +46,13 @@ class CsvReader:
         options: TableOptions,
         others_are_features: bool = False,
         instead: Sequence[Column] = (),
+        as_bytes: bool = False,
     ) -> None:
-        """`instead` is a part of what is wanted, which will do if a header has none of the rest."""
-        self._file, self._options = file, options
+        """`instead` is a part of what is wanted, which will do if a header has none of the rest.
+
+        With `as_bytes`, tables are int8 for as long as the numbers are, which is several times quicker.
+        """
+        self._file, self._options, self._as_bytes = file, options, as_bytes
         self._blocks = _blocks(stream, file, quotes=options.quotes is not False)
         self._first = first = next(self._blocks, b"")
 
@@ -119,6 +123,9 @@ class CsvReader:
         import polars as pl
 
         frame = self._frame(block)
+        if frame is None and self._as_bytes:
+            self._as_bytes = False
+            frame = self._frame(block)
         if frame is None:
             return None
         # Polars pads short rows, keeps blank lines, and lets a stray quote swallow rows.
@@ -139,7 +146,8 @@ class CsvReader:
                     return None
                 as_floats = np.array(list(positions.values()), np.float64)
                 frame = frame.with_columns(cells.replace_strict(list(positions), as_floats))
-        table = np.require(frame[:, self.layout.picks].to_numpy(order="c"), np.float64, ["C", "W"])
+        table = frame[:, self.layout.picks].to_numpy(order="c")
+        table = np.require(table, np.int8 if table.dtype == np.int8 else np.float64, ["C", "W"])
         return None if first_refused(table, self.layout.columns) else table
 
     def _frame(self, block: bytes) -> pl.DataFrame | None:
@@ -151,7 +159,8 @@ class CsvReader:
             return None
         picked = zip(layout.picks, layout.columns, strict=True)
         numeric = {pick for pick, column in picked if column.values is None}
-        schema = {str(at): pl.Float64 if at in numeric else pl.String for at in range(layout.width)}
+        number = pl.Int8 if self._as_bytes else pl.Float64
+        schema = {str(at): number if at in numeric else pl.String for at in range(layout.width)}
         may_be_values = len(numeric) < len(layout.picks)
         try:
             frame = pl.read_csv(

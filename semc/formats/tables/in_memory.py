@@ -36,6 +36,12 @@ class _Coded(NamedTuple):
             distinct, codes = np.unique(cells.astype(object).astype(str), return_inverse=True)
         return cls([str(cell).strip() for cell in distinct], codes, is_numeric)
 
+    def first_cells(self) -> list[str]:
+        return [self.distinct[code] for code in self.codes[:SAMPLE_ROWS]]
+
+    def as_column(self, name: str) -> Column:
+        return label_column(name, self.first_cells() + self.distinct)
+
     def read(self, column: Column, source: str) -> Floats:
         numbers = [column.read(cell) for cell in self.distinct]
         if None in numbers and self.is_numeric and isinstance(column.values, tuple):  # positions in the list
@@ -86,9 +92,11 @@ def survey_table(
         refuse_ignoring_unnamed(ignore, source)
         return _survey_array(_array(table, source), source)
     coded = {name: _Coded.of(named[name]) for name in without_ignored(list(named), ignore, source)}
-    reasons = {name: reason for name, cells in coded.items() if (reason := _why_no_label(name, cells))}
+    reasons = {
+        name: reason for name, cells in coded.items() if (reason := why_no_label(name, cells.first_cells()))
+    }
     note_left_out(reasons, source)
-    columns = [label_column(name, cells.distinct) for name, cells in coded.items() if name not in reasons]
+    columns = [cells.as_column(name) for name, cells in coded.items() if name not in reasons]
     signature = _mined_signature(columns, source)
     return signature, _frame_states(coded, signature, source)
 
@@ -123,9 +131,9 @@ def _survey_array(array: np.ndarray, source: str) -> tuple[Signature, np.ndarray
         return signature, array_states(rows, signature, source)
     coded = [_Coded.of(column) for column in rows.T]
     for at, cells in enumerate(coded, 1):
-        if reason := _why_no_label("", cells):
+        if reason := why_no_label("", cells.first_cells()):
             raise InputError(f"{source}: column {at} {reason}, so it holds no labels")
-    columns = unnamed_columns([label_column("y", cells.distinct) for cells in coded])
+    columns = unnamed_columns([cells.as_column("y") for cells in coded])
     signature = _mined_signature(columns, source)
     by_name = {column.name: cells for column, cells in zip(columns, coded, strict=True)}
     return signature, _frame_states(by_name, signature, source)
@@ -140,10 +148,6 @@ def _is_boolean_array(rows: np.ndarray) -> bool:
 def _mined_signature(columns: Sequence[Column], source: str) -> Signature:
     limits.MINED_COLUMNS.check(sum(len(column.values or [None]) for column in columns))
     return signature_of(columns, source)
-
-
-def _why_no_label(name: str, cells: _Coded) -> str:
-    return why_no_label(name, [cells.distinct[code] for code in cells.codes[:SAMPLE_ROWS]])
 
 
 def _frame_states(coded: Mapping[str, _Coded], signature: Signature, source: str) -> np.ndarray:

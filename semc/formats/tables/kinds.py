@@ -44,18 +44,19 @@ def why_no_label(name: str, cells: Sequence[str]) -> str:
 
 
 def label_column(name: str, distinct: Sequence[str]) -> Column:
-    """From every distinct cell of the column."""
+    """From every distinct cell of the column. Of spellings that differ in case or spaces, the first wins."""
     if is_boolean(distinct):
         return Column(name, LABEL)
     integers, words = set[int](), dict[str, str]()
-    for cell in sorted(distinct):
+    for cell in dict.fromkeys(distinct):
         if (number := number_in(cell)) is None or not (math.isnan(number) or number.is_integer()):
-            words.setdefault(folded(cell), unescaped(cell))
+            if (first := words.setdefault(folded(word := unescaped(cell)), word)) != word:
+                log_notes([f"in the column {name!r}, {word!r} is read as {first!r}"])
         elif not math.isnan(number) and number not in UNKNOWN_LABELS:
             integers.add(int(number))
     if not words and integers and min(integers) >= 0 and max(integers) - min(integers) < 2 * len(integers):
         return Column(name, LABEL, range(min(integers), max(integers) + 1))
-    return Column(name, LABEL, named_values(name, [*map(str, sorted(integers)), *words.values()]))
+    return Column(name, LABEL, named_values(name, [*map(str, sorted(integers)), *sorted(words.values())]))
 
 
 def note_left_out(reasons: dict[str, str], source: str) -> None:

@@ -62,7 +62,9 @@ def text_states(
     stream: BinaryIO, file: str, signature: Signature, options: TableOptions, content: Content = LABEL
 ) -> np.ndarray:
     wanted = label_columns(signature, content)
-    reader = CsvReader(stream, file, wanted, options, instead=_derived_alone(signature, content))
+    reader = CsvReader(
+        stream, file, wanted, options, instead=_derived_alone(signature, content), as_bytes=True
+    )
     found = _joined(reader, signature)
     note_unlabelled(as_states(found), file)
     return whole_states(signature, reader.layout.columns, found, file)
@@ -70,8 +72,16 @@ def text_states(
 
 def array_states(array: np.ndarray, signature: Signature, file: str, content: Content = LABEL) -> np.ndarray:
     columns = columns_in(array, state_columns(signature.outputs, signature, content))
-    found = _joined(array_batches(array, columns, file), signature)
-    return whole_states(signature, columns, found, file, is_text=False)
+    return whole_states(
+        signature, columns, _flat_labels(array, columns, signature, file), file, is_text=False
+    )
+
+
+def _flat_labels(array: np.ndarray, columns: Sequence[Column], signature: Signature, file: str) -> np.ndarray:
+    is_flat = array.ndim == 2 and array.shape[1] == len(flat_columns(columns))
+    if is_flat and array.dtype.kind in "biu" and array.min() >= UNKNOWN_STATE and array.max() <= 1:
+        return np.array(array, np.int8)
+    return _joined(array_batches(array, columns, file), signature)
 
 
 def _joined(batches: Iterable[Floats], signature: Signature) -> np.ndarray:
@@ -168,7 +178,7 @@ def named_array_states(
     for name, flat in arrays.items():
         array = array_named(name)
         own = columns_in(array, state_columns(flat, signature, content))
-        tables[name] = _joined(array_batches(array, own, f"{file}, {name!r}"), signature)
+        tables[name] = _flat_labels(array, own, signature, f"{file}, {name!r}")
         columns += own
     if signature.sequences and "lengths" in names:
         batches = array_batches(array_named("lengths"), [Column("length", LENGTH)], f"{file}, 'lengths'")

@@ -22,7 +22,7 @@ class ColumnTotals:
 
     @np.errstate(all="ignore")  # logits may be infinite
     def add(self, table: Floats) -> None:
-        sums, counts = np.einsum("rc->c", table), np.full(table.shape[1], len(table))
+        sums, counts = np.einsum("rc->c", table, dtype=np.float64), np.full(table.shape[1], len(table))
         if np.isnan(sums).any():
             sums, counts = np.nansum(table, axis=0), (~np.isnan(table)).sum(axis=0)
         self._sums += sums

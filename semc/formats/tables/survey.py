@@ -33,7 +33,7 @@ from semc.formats.tables.read import check_options, opened, read_arff
 from semc.formats.tables.states import text_states
 from semc.logic.signature import Signature
 
-_ANY_VALUE = ("",)  # makes a column one of text, whose values are yet to be found
+_ANY_VALUE = ("", "?")  # makes a column one of text, whose values are yet to be found
 
 
 def survey_file(
@@ -93,7 +93,7 @@ class _Text:
         columns = [Column(name, LABEL, _ANY_VALUE if name in with_values else None) for name in self._cells]
         if with_values:
             cells = CsvReader(io.BytesIO(self._data), self._file, columns, self._options).distinct_cells()
-            columns = [label_column(column.name, cells.get(column.name, [])) for column in columns]
+            columns = [label_column(name, first + cells.get(name, [])) for name, first in self._cells.items()]
         signature = signature_of(columns if self._is_named else unnamed_columns(columns), self._file)
         limits.MINED_COLUMNS.check(len(signature.outputs), Place(self._file))
         return signature, text_states(io.BytesIO(self._data), self._file, signature, self._options)

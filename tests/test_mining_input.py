@@ -1,0 +1,233 @@
+"""`semc mine` on files, and `semc.mine` and `semc.audit` on what Python callers hold."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from commands import run, run_json
+
+import semc
+
+ROWS = [
+    ("1", "red", "1"),
+    ("1", "green", "1"),
+    ("0", "green", "1"),
+    ("0", "blue", "0"),
+    ("1", "blue", "0"),
+] * 60
+RULES = [
+    'at_most_one(colour == "blue", warm)',
+    'colour == "green" -> warm',
+    'colour == "red" -> sunny',
+    'colour == "red" -> warm',
+]
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def written(text, name="labels.csv"):
+    Path(name).write_text(text, encoding="utf-8")
+    return name
+
+
+def csv_text(rows=ROWS, header=("sunny", "colour", "warm"), separator=","):
+    return "".join(separator.join(row) + "\n" for row in ([header] if header else []) + list(rows))
+
+
+def rules_of(*arguments, **options):
+    return sorted(rule["rule"] for rule in run_json("mine", *arguments, **options)["rules"])
+
+
+def test_the_file_that_is_written_compiles_to_the_label_sets_and_passes_an_audit():
+    result = run("mine", written(csv_text()), "-o", "rules.yaml")
+    assert "4 rules from 300 rows" in result.stderr and "0 of 300 held-out" in result.stderr
+    assert run("mine", "labels.csv").stdout == Path("rules.yaml").read_text()
+    assert (
+        'colour=red implies sunny: colour == "red" -> sunny  # support 60' in Path("rules.yaml").read_text()
+    )
+    assert semc.compile("rules.yaml").model_count == 5
+    run("audit", "rules.yaml", "labels.csv")
+    assert "overwrite the input" in run("mine", "labels.csv", "-o", "labels.csv", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        csv_text(separator=";"),
+        "\ufeffSurvey of 2024\n\n" + csv_text(separator="\t").replace("\n", "\r\n"),
+        "Survey,,\n" + csv_text().replace("1,", "TRUE,").replace(",1", ",1.0").replace("0,blue", "0, blue "),
+        csv_text(
+            [(str(at), *row, str(at / 7)) for at, row in enumerate(ROWS)],
+            ("id", "sunny", "colour", "warm", "x"),
+        ),
+        csv_text([(str(at), *row) for at, row in enumerate(ROWS)], ("", "sunny", "colour", "warm")),
+        csv_text([*ROWS, ("", "red", "1"), ("1", "?", "-1"), ("1", "RED", "NA")]),
+    ],
+)
+def test_tables_as_people_save_them(text):
+    assert rules_of(written(text)) == rules_of("-", stdin=text) == RULES
+
+
+def test_a_value_that_first_shows_late_makes_a_column_categorical():
+    rows = [("0", "0"), ("1", "1"), ("0", "1")] * 50 + [("2", "0")] * 30
+    assert run_json("mine", written(csv_text(rows, ("a", "b"))))["variables"] == ["a=0", "a=1", "a=2", "b"]
+
+
+def test_files_without_names():
+    labels = np.array([[0, 0, 1], [0, 1, 0], [1, 1, 0]] * 60)
+    np.save("labels.npy", labels)
+    np.savez("labels.npz", features=labels, labels=labels)
+    np.savetxt("spaced.txt", labels)
+    bare = csv_text(labels.astype(str), None)
+    for file in (
+        "labels.npy",
+        "labels.npz",
+        "spaced.txt",
+        written(bare),
+        written("0,1,2\n" + bare, "pd.csv"),
+    ):
+        assert rules_of(file) == ["exactly_one(y[1], y[2])", "y[0] -> y[1]"]
+
+
+def test_a_first_row_that_may_be_either_is_refused():
+    text = csv_text([("red", "big"), *[("green", "big"), ("blue", "small")] * 40], None)
+    assert "--no-header" in run("mine", written(text), status=2).stderr
+    assert run_json("mine", "labels.csv", "--no-header")["rows"] == 81
+
+
+def test_columns_can_be_ignored():
+    assert rules_of(written(csv_text()), "--ignore", "warm") == RULES[2:3]
+    assert "'warm'" in run("mine", "labels.csv", "--ignore", "wram", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no rows"),
+        ("a,b\n", "no rows"),
+        ("a,b\n0.5,0.25\n", "no column holds labels"),
+        ("a,b\n,\n?,?\n", "no row to mine"),
+        ("a,a\n0,1\n", "second column"),
+        ("y[1],y[2]\n0,1\n", "would declare an array"),
+    ],
+)
+def test_bad_tables_are_refused(text, cause):
+    assert cause in run("mine", written(text), status=2).stderr
+
+
+def test_any_name_stays_text():
+    names = ["no", "a: b", "#c", 'say "hi"', "it's", "7", "not", "é/ß", "x[", "{k}, v", "- z", "cost"]
+    labels = np.eye(len(names), dtype=int)[np.arange(600) % len(names)]
+    frame = pl.DataFrame(labels, schema=names, orient="row")
+    mined = semc.mine(
+        frame.with_columns(kind=pl.Series(np.where(labels[:, 0], "on", "x: y"))), estimate=False
+    )
+    mined.save("rules.yaml")
+    alpha = semc.compile("rules.yaml")
+    assert alpha.variables == list(mined.signature.outputs) and alpha.model_count == len(names)
+
+
+def test_an_arff_file_with_and_without_its_hierarchy():
+    header = "@RELATION r\n@ATTRIBUTE x numeric\n@ATTRIBUTE class hierarchical a,a/1,a/2,b\n@DATA\n"
+    written(header + "0,a/1\n0,a/2\n0,b\n" * 50, "rows.arff")
+    assert len(rules_of("rows.arff")) == 4 and len(rules_of("rows.arff", "--constraint", "rows.arff")) == 2
+    run("mine", "rows.arff", "-o", "alone.yaml")
+    run("mine", "rows.arff", "--constraint", "rows.arff", "-o", "added.yaml")
+    run("diff", "alone.yaml", "added.yaml")
+    assert "'\"a/1\" -> a'" not in run("mine", "rows.arff", "--constraint", "rows.arff", "--only-new").stdout
+
+
+KNOWN = """
+variables:
+  - p
+  - q
+  - a: 0..2
+  - colour: [red, green]
+  - street[4]
+  - tag[..2]: [O, B]
+derived:
+  - s: 0..3
+hidden: [h]
+graphs: {city: 'grid(2, 2)'}
+constraints:
+  sum: a + p == s
+  spare: h <-> (colour == red or a == 1)
+  route: path(city, street, [0, 3])
+  usually: {rule: 'colour == red -> p', cost: 0.5, fixed: true}
+scores:
+  step: {formula: transitions(tag), weight: [[0, 1], [0.5, 0]]}
+"""
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_the_file_keeps_all_that_was_known(compiled):
+    semc.compile(written(KNOWN, "known.yaml")).save("known.semc")
+    whole = semc.compile(written(KNOWN.replace("  sum:", "  new: p -> q\n  sum:"), "whole.yaml"))
+    np.save("labels.npy", whole.sample(1000, logits=np.zeros(len(whole.variables)), seed=0))
+    known = "known.semc" if compiled else "known.yaml"
+    result = run_json("mine", "labels.npy", "--constraint", known, "-o", "rules.yaml")
+    assert [rule["rule"] for rule in result["rules"]] == ["p -> q"]
+    run("diff", "rules.yaml", "whole.yaml")
+
+
+def test_a_file_that_the_known_constraint_includes_is_not_overwritten():
+    written("child,parent\nsunny,warm\n", "tree.csv")
+    written('constraints: [hierarchy("tree.csv")]', "known.yaml")
+    arguments = ("mine", written(csv_text()), "--constraint", "known.yaml", "-o", "tree.csv")
+    assert "overwrite the input" in run(*arguments, status=2).stderr
+
+
+def test_frames_give_what_their_files_give():
+    pd = pytest.importorskip("pandas")
+    written(csv_text([*ROWS, ("", "red", "1"), ("1", "", "")]))
+    frame = pd.read_csv("labels.csv")
+    expected = semc.mine("labels.csv").to_yaml()
+    for table in (
+        frame,
+        frame.convert_dtypes(),
+        frame.astype({"colour": "category"}),
+        pl.read_csv("labels.csv"),
+    ):
+        assert semc.mine(table).to_yaml() == expected
+
+
+def test_an_audit_takes_frames_arrays_mappings_and_files():
+    pd = pytest.importorskip("pandas")
+    sunny, colour = semc.variables("sunny")[0], semc.categorical("colour", "red green")
+    rules = {"red": semc.implies(colour == "red", sunny), "usually": semc.soft(sunny, 1.0)}
+    frame = pd.DataFrame(
+        {"note": list("abcd"), "Colour": ["red", "red", None, "green"], "sunny": [1, 0, 0, None]}
+    )
+    frame.to_csv("labels.csv")
+    by_name = {"sunny": [1, 0, 0, -1], "colour": [0, 0, -1, 1]}
+    flat = [[1, 1, 0], [0, 1, 0], [0, -1, -1], [-1, 0, 1]]
+    for constraint in (rules, semc.compile(rules)):
+        for labels in (
+            frame,
+            "labels.csv",
+            by_name,
+            pd.DataFrame(by_name),
+            np.array([*by_name.values()]).T,
+            flat,
+        ):
+            report = semc.audit(constraint, labels)
+            assert report.broken.tolist() == [1] and report.soft[0].examples == [1, 2]
+    assert repr(report).startswith("1 of 4 rows break the constraint\n  red: broken in 1")
+    assert semc.audit(rules, frame[:0]).rows == semc.audit(rules, np.empty((0, 3))).rows == 0
+    with pytest.raises(semc.InputError, match=r"column 'colour', position 3: 'gren' is no value.*'green'"):
+        semc.audit(rules, frame.replace("green", "gren"))
+    with pytest.raises(semc.InputError, match="no column for 'sunny'"):
+        semc.audit(rules, frame[["Colour"]])
+
+
+def test_an_audit_of_predictions():
+    a, b = semc.variables("a b")
+    report = semc.audit(semc.implies(a, b), probs=pl.DataFrame({"b": [0.9, 0.2], "a": [0.1, 0.7]}))
+    assert report.broken.tolist() == [1]
+    assert report.loss == pytest.approx(-np.log([1 - 0.1 * 0.1, 1 - 0.7 * 0.8]).mean())
+    with pytest.raises(semc.InputError, match="exactly one"):
+        semc.audit(a | b)
