@@ -111,6 +111,8 @@ def test_columns_can_be_ignored():
         ("a,b\n", "no rows"),
         ("a,b\n0.5,0.25\n", "no column holds labels"),
         ("a,b\n,\n?,?\n", "no row to mine"),
+        ("a,b\n0,1\n1,0\n#DIV/0!,1\n", "line 4, column 1"),
+        ("id,a\n7,0\n8,1\nTotal,75\n", "if this row is a summary"),
         ("a,a\n0,1\n", "second column"),
         ("y[1],y[2]\n0,1\n", "would declare an array"),
     ],

@@ -13,7 +13,7 @@ from semc.formats.tables.options import UNSTATED, TableOptions
 from semc.formats.tables.survey import survey_file
 from semc.logic.theory import Theory
 from semc.mining.result import Mined
-from semc.mining.steps import mine_states
+from semc.mining.steps import MIN_SUPPORT, mine_states
 
 
 def mine(
@@ -21,7 +21,7 @@ def mine(
     constraint: Any = None,
     *,
     soft: bool = True,
-    min_support: int = 5,
+    min_support: int = MIN_SUPPORT,
     ignore: Collection[str] = (),
     estimate: bool = True,
     table: TableOptions = UNSTATED,

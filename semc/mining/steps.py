@@ -26,6 +26,7 @@ from semc.mining.sample import Sample, States
 from semc.mining.search import search
 from semc.mining.trial import compilable_count
 
+MIN_SUPPORT = 5
 _LEAST_FITTED_COST = 0.75 * LEAST_COST  # lower than at first, so that the fit's noise drops no sound rule
 
 
@@ -104,14 +105,28 @@ def _settled(knowledge: Knowledge, rules: list[Found]) -> tuple[list[Phrase], li
 
 def _with_fitted_costs(alpha: Constraint, sample: Sample, phrases: list[Phrase]) -> list[Phrase]:
     """Without the soft rules that the others account for."""
-    exceptions = {phrase.name: phrase.broken.bit_count() for phrase in phrases if phrase.cost is not None}
+    # Where some member is always true, low logits can do all that a soft "at most one" does. The likelihood
+    # then cannot tell its cost, which stays the pooled odds ratio.
+    covered = [
+        phrase.parts[0].cap.falses for phrase in phrases if phrase.kind == "some" and phrase.cost is None
+    ]
+    exceptions = {
+        phrase.name: phrase.broken.bit_count()
+        for phrase in phrases
+        if phrase.cost is not None
+        and not (phrase.kind == "at most one" and phrase.parts[0].cap.trues in covered)
+    }
     costs: dict[str, float] = {}
     dropped: list[str] = []
     while exceptions and costs.keys() != exceptions.keys():
         costs = fitted_costs(alpha, sample, exceptions, dropped)
         dropped += [name for name, cost in costs.items() if cost < _LEAST_FITTED_COST]
         exceptions = {name: count for name, count in exceptions.items() if costs[name] >= _LEAST_FITTED_COST}
-    return [phrase._replace(cost=costs.get(phrase.name)) for phrase in phrases if phrase.name not in dropped]
+    return [
+        phrase._replace(cost=costs.get(phrase.name, phrase.cost))
+        for phrase in phrases
+        if phrase.name not in dropped
+    ]
 
 
 def _theory(known: Theory, phrases: Sequence[Phrase]) -> Theory:

@@ -54,8 +54,12 @@ def label_column(name: str, distinct: Sequence[str]) -> Column:
                 log_notes([f"in the column {name!r}, {word!r} is read as {first!r}"])
         elif not math.isnan(number) and number not in UNKNOWN_LABELS:
             integers.add(int(number))
+    if integers and integers <= {0, 1} and words:
+        return Column(name, LABEL)  # with a stray word, whose place the reader will name
     if not words and integers and min(integers) >= 0 and max(integers) - min(integers) < 2 * len(integers):
         return Column(name, LABEL, range(min(integers), max(integers) + 1))
+    if not words and len(integers) == 3 and integers > {0, 1}:
+        return Column(name, LABEL)  # likewise with a stray number, such as a closing total
     return Column(name, LABEL, named_values(name, [*map(str, sorted(integers)), *sorted(words.values())]))
 
 
