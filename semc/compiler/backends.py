@@ -11,6 +11,7 @@ from semc.compiler.alignment import Alignment, Columns
 from semc.compiler.cost import edges_evaluated
 from semc.compiler.effort import Effort
 from semc.compiler.orders import best_linear_order
+from semc.compiler.outlook import sdd_may_finish
 from semc.compiler.problem import problem_of
 from semc.compiler.scores import transitions_counted, with_marked_literals
 from semc.compiler.shannon import compile_shannon
@@ -134,6 +135,8 @@ class _ByColumn:
                 return self._finished(tidy(wide), None, "shannon", "a rule too wide for PySDD or a search")
         if backend == "shannon":
             return self.by_shannon("requested")
+        if backend == "auto" and not sdd_may_finish(self._structure):
+            return self.by_shannon("too wide for PySDD")
         if (by_sdd := self.by_sdd(backend)) is not None:
             return _cheapest([by_sdd, self.by_shannon("")]) if backend == "best" else by_sdd
         if backend == "sdd" and not self._sdd_fault:

@@ -12,7 +12,7 @@ from semc.compiler.problem import Problem
 from semc.logic.formula import Formula, Not, fold
 from semc.logic.graph_rules import GraphRule
 
-_WIDEST_CLIQUE = 32
+WIDEST_CLIQUE = 32
 _VARIABLES_THAT_STATES_WEIGH = 300
 _MOST_ELIMINATION_WORK = 100_000_000
 
@@ -37,7 +37,7 @@ class Structure:
     def __init__(self, problem: Problem, aligned: list[int] | None = None) -> None:
         """`aligned` is the order of the columns, where sequences or numbers dictate one."""
         self.problem, self.aligned = problem, aligned
-        self.graph = tie_graph(problem, _WIDEST_CLIQUE)
+        self.graph = tie_graph(problem, WIDEST_CLIQUE)
         self._eliminations: list[Elimination] = []
 
     def eliminations(self, trials: int) -> list[Elimination]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from semc.circuit.circuit import FALSE, TRUE
-from semc.compiler.shannon.state import LITERALS, SIZE, STACK, WORK, Search
+from semc.compiler.shannon.state import LITERALS, PENDING, SIZE, STACK, WORK, Search
 from semc.jit import helper
 
 
@@ -73,6 +73,9 @@ def split(s: Search, record: int) -> bool:
                 top += 2 + stack[top] + stack[top + 1]
             stack[cursor[root, 0]] = variable
             cursor[root, 0] += 1
+        elif value[2 * variable] == 0 and s.unbound[variable] != TRUE:
+            s.pending[s.n[PENDING]] = s.unbound[variable]
+            s.n[PENDING] += 1
     for index in range(parts):
         root = s.live[index, 1]
         stack[cursor[root, 1]] = s.live[index, 0]

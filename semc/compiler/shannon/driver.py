@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from semc import limits
-from semc.circuit.circuit import AND, Draft
+from semc.circuit.circuit import AND, FALSE, Draft
 from semc.compiler.effort import Effort
 from semc.compiler.orders import MOST_SWEPT_STATES, best_linear_order
 from semc.compiler.problem import Problem
@@ -14,7 +14,7 @@ from semc.compiler.shannon import state
 from semc.compiler.shannon.search import advance
 from semc.compiler.shannon.setup import WIDEST_DIRECT_GROUP, new_search
 from semc.compiler.shannon.state import Search
-from semc.compiler.structure import Structure
+from semc.compiler.structure import Structure, columns_of
 
 _INTERPRETED_SLICE = 50_000
 _COMPILED_SLICE = 50_000_000
@@ -27,6 +27,15 @@ _DEPTH_WEIGHT = 30  # against one occurrence in a clause, or one recent conflict
 
 
 def compile_shannon(structure: Structure, effort: Effort) -> Draft:
+    if structure.aligned is None and _is_worth_simplifying(structure.problem):
+        from semc.compiler.simplify import simplified  # its solver is slow to import
+
+        effort.describe("simplifying")
+        structure = Structure(simplified(structure.problem))
+    if structure.problem.unsatisfiable:
+        draft = Draft(structure.problem.shown)
+        draft.root = FALSE
+        return draft
     for order, priority, work in _attempts(structure):
         search = new_search(structure.problem, order, priority, effort)
         while search.n[state.ROOT] < 0 and search.n[state.WORK] < work:
@@ -39,6 +48,12 @@ def compile_shannon(structure: Structure, effort: Effort) -> Draft:
             break
     effort.spend(_STEPS_PER_EDGE * _edges(search))
     return _draft_of(search, structure.problem, order)
+
+
+def _is_worth_simplifying(problem: Problem) -> bool:
+    """Among binary clauses alone, propagation finds next to nothing."""
+    is_clausal = not problem.formulas and problem.widest_group <= WIDEST_DIRECT_GROUP
+    return is_clausal and any(len(clause) > 2 for clause in problem.clauses)
 
 
 def _edges(search: Search) -> int:
@@ -110,5 +125,7 @@ def _draft_of(search: Search, problem: Problem, order: list[int]) -> Draft:
     draft.children.frombytes(search.children[: search.starts[gates]].data.cast("B"))
     fixed = [literal for literal in problem.fixed if literal < 2 + 2 * problem.shown]
     draft.root = draft.gate(AND, [int(search.n[state.ROOT]), *fixed])
-    draft.order = np.array([column for column in order if column < problem.shown], np.int32)
+    place = np.argsort(order)  # a twin goes beside its other half
+    place[columns_of([*problem.twins])] = place[columns_of([*problem.twins.values()])]
+    draft.order = np.argsort(place[: problem.shown], kind="stable").astype(np.int32)
     return draft

@@ -119,11 +119,13 @@ def _open_branch(s: Search, frame: int) -> bool:
         assign(s, s.frames[frame, LITERAL] ^ s.frames[frame, BRANCH], 0)
         if not propagate(s, s.frames[frame, AT_TRAIL]):
             return False
+    top = n[PENDING]
+    for index in range(s.frames[frame, AT_TRAIL], n[TRAIL]):
+        s.pending[top], s.pending[top + 1] = s.leaf[s.trail[index]], s.twins[s.trail[index]]
+        top += 1 + (s.pending[top + 1] != TRUE)
+    n[PENDING] = top
     if not split(s, record):
         return False
-    for index in range(s.frames[frame, AT_TRAIL], n[TRAIL]):
-        s.pending[n[PENDING]] = s.leaf[s.trail[index]]
-        n[PENDING] += 1
     s.frames[frame, NEXT], s.frames[frame, END] = s.frames[frame, AT_STACK], n[STACK]
     return True
 

@@ -1,8 +1,10 @@
 """Laying a problem out in the arrays of a search."""
 
+from collections import defaultdict
+
 import numpy as np
 
-from semc.circuit.circuit import FALSE, TRUE
+from semc.circuit.circuit import AND, FALSE, OR, TRUE, Draft
 from semc.compiler.algebra import build_formula, build_group
 from semc.compiler.effort import Effort
 from semc.compiler.obdd import Obdd
@@ -31,6 +33,15 @@ def new_search(problem: Problem, order: list[int], priority: np.ndarray, effort:
     parts = [2 * offset for offset in offsets] + [-root for root in roots]
     record = [count - 1, len(parts), *range(1, count), *parts]
 
+    draft = Draft(problem.shown)
+    twins = _twins(problem, draft)[leaf]
+    unbound = [
+        TRUE
+        if if_true == TRUE
+        else draft.gate(OR, [draft.gate(AND, [own, if_true]), draft.gate(AND, [own ^ 1, if_false])])
+        for own, (if_true, if_false) in zip(leaf[::2].tolist(), twins.reshape(-1, 2).tolist(), strict=True)
+    ]
+
     def ints(*shape: int) -> np.ndarray:
         return np.zeros(shape, np.int32)
 
@@ -38,6 +49,8 @@ def new_search(problem: Problem, order: list[int], priority: np.ndarray, effort:
         n=np.zeros(state.COUNTERS, np.int64),
         frames=np.zeros((count + 1, state.FRAME_FIELDS), np.int64),
         leaf=leaf.astype(np.int32),
+        twins=twins,
+        unbound=np.array(unbound, np.int32),
         implied_start=implied_start,
         implied=implied,
         earlier_start=earlier_start,
@@ -64,17 +77,31 @@ def new_search(problem: Problem, order: list[int], priority: np.ndarray, effort:
         entries=np.zeros((2, state.ENTRY_FIELDS), np.int64),
         buckets=ints(2),
         pending=ints(1),
-        kinds=ints(1),
-        starts=ints(1),
-        children=ints(1),
+        kinds=np.array(draft.kinds, np.int32),
+        starts=np.array(draft.starts, np.int32),
+        children=np.array(draft.children, np.int32),
     )
     n = search.n
     n[state.STACK], n[state.LEAVES], n[state.ROOT] = len(record), 2 + 2 * problem.shown, -1
+    n[state.GATES] = len(draft.kinds)
     n[state.CLAUSES] = n[state.FIRST_LEMMA] = len(clauses)
     n[state.ENTRIES] = n[state.LINKED] = 1  # entry 0 ends a chain
     search.frames[0, state.NEXT] = state.UNOPENED
     search.value[FALSE] = -1  # the second watch of a lemma with one literal
     return search
+
+
+def _twins(problem: Problem, draft: Draft) -> np.ndarray:
+    """For each leaf, the conjunction of the shown literals that equal it."""
+    equal = defaultdict(list)
+    for own, other in problem.twins.items():
+        if own < 2 + 2 * problem.shown:
+            equal[other].append(own)
+            equal[other ^ 1].append(own ^ 1)
+    nodes = np.full(2 + 2 * problem.shown, TRUE, np.int32)
+    for leaf, literals in equal.items():
+        nodes[leaf] = literals[0] if len(literals) == 1 else draft.gate(AND, literals)
+    return nodes
 
 
 def _exclusive_pairs(problem: Problem) -> np.ndarray:

@@ -13,6 +13,8 @@ class Search(NamedTuple):
     frames: Any  # per depth: the fields named below
     # The problem.
     leaf: Any  # per literal: its circuit node, or TRUE if its variable is projected away
+    twins: Any  # per literal: the node of the literals that equal it, or TRUE
+    unbound: Any  # per variable: the node that gives it and its twins either value, or TRUE if it has none
     implied_start: Any  # literal l implies implied[implied_start[l]:implied_start[l + 1]]
     implied: Any
     earlier_start: Any  # likewise per variable: the lower variables that it shares an implication with
