@@ -20,6 +20,7 @@ SUITES = {
     "regression": "regression.run",
     "commands": "commands.run",
     "compilation": "compilation.run",
+    "pysdd": "compilation.against_pysdd",
     "structured": "compilation.structured",
     "coverage": "compilation.coverage",
     "splitting": "splitting.run",

@@ -26,8 +26,7 @@ def run(setting: Setting) -> list[Table]:
 
     row, artifact = ",".join(["0.3"] * 16), "artifacts/ranking.semc"
     fresh = os.environ | {
-        name: str(setting.folder / "fresh")
-        for name in ("SEMC_CACHE_DIR", "NUMBA_CACHE_DIR", "PYTHONPYCACHEPREFIX")
+        name: str(setting.folder / "fresh") for name in ("SEMC_CACHE_DIR", "PYTHONPYCACHEPREFIX")
     }
     first = [command("compile", source, env=fresh), command("eval", artifact, "-p", row, env=fresh)]
     table.add(

@@ -1,7 +1,8 @@
-"""Compiling, beside PySDD's default and d4; and the structured constraints, as whole commands."""
+"""Whole compile commands, beside the whole processes of d4, tididi-cnf and PySDD."""
 
 import json
-import time
+import os
+import statistics
 from decimal import Decimal
 from pathlib import Path
 
@@ -11,96 +12,98 @@ import semc
 from benchmarks import constraints, peers
 from benchmarks.measure import Setting, Table, command, ratios
 from semc.build.request import sdd_texts
-from semc.options import Backend
 
 _WORTH_TIMING = 0.5  # seconds that a peer must take for a file to count
+_PEERS, _PEER_SECONDS = ("d4", "tididi-cnf"), 30
 _AT_MOST_TWO = 'at_most(2, t == "B-K0" for t in tag)'
 _USUALLY_ONE = """{rule: 'any(t == "B-K0" for t in tag)', cost: 2.0}"""
 
 
 def run(setting: Setting) -> list[Table]:
-    rng, listed = np.random.default_rng(setting.seed + 1), constraints.published(setting)
+    """Against d4 and tididi-cnf, with default options."""
+    rng = np.random.default_rng(setting.seed + 1)
     fresh = constraints.generated(
+        setting,
+        random_3cnf_60=constraints.random_3cnf(rng, 60, 150),
+        random_3cnf_150=constraints.random_3cnf(rng, 150, 570),
+        dag_1000=constraints.hierarchy(rng, 1000, 200),
+        dag_3000=constraints.hierarchy(rng, 3000, 200),
+        colouring_12x12=constraints.colouring(rng, 12),
+        permutation_12=constraints.permutation(12),
+    )
+    table = Table(
+        "compilers",
+        ["Constraint", "semc", *_PEERS, *(f"Against {peer}" for peer in _PEERS), "Edges against d4"],
+    )
+    _warm_up()
+    for source in (*constraints.published(setting), *constraints.hard(setting).values(), *fresh):
+        found = [peers.compile_with(peer, source, setting, _PEER_SECONDS) for peer in _PEERS]
+        alpha, seconds = _compiled(source)
+        assert all(alpha.model_count == Decimal(peer["count"]) for peer in found if peer)
+        theirs = [peer["seconds"] if peer else "over" for peer in found]
+        gains = [
+            peer["seconds"] / seconds if peer and peer["seconds"] > _WORTH_TIMING else None for peer in found
+        ]
+        size = alpha.distribution.engine().program().edges / found[0]["size"] if gains[0] else None
+        if any(gains) or not all(found):
+            table.add(source.name.partition(".cnf")[0], seconds, *theirs, *gains, size)
+        else:
+            print(f"  {source.stem}:", *(f"{each:.2f}" for each in (seconds, *theirs)))
+    table.summary = [ratios(name, table.column(name)) for name in table.columns[-3:]]
+    return [table, _first_compiles(setting, fresh[0])]
+
+
+def _warm_up() -> None:
+    """Fill the cache of machine code."""
+    formula = constraints.random_3cnf(np.random.default_rng(0), 55, 130)
+    command("compile", constraints.write_cnf(Path("warm.cnf"), *formula), "--no-cache")
+
+
+def _compiled(source: Path, *options: str) -> tuple[semc.Constraint, float]:
+    """The constraint, and the seconds of the whole command: the median of three, if it is short."""
+    arguments = "compile", source, "-o", "a.semc", "--no-cache", "--ignore-header", *options
+    times = [command(*arguments).seconds]
+    times += [command(*arguments).seconds for _ in range(2 * (times[0] < 3))]
+    return semc.load("a.semc"), statistics.median(times)
+
+
+def _first_compiles(setting: Setting, generated: Path) -> Table:
+    table = Table("first-compile", ["Constraint", "Empty cache", "Next time"])
+    published = [
+        path for path in constraints.published(setting) if path.stem in ("plan_logistics.a", "go_eisen")
+    ]
+    for source in (generated, *published):
+        environment = os.environ | {"SEMC_CACHE_DIR": str(setting.folder / f"cache of {source.stem}")}
+        arguments = "compile", source, "-o", "a.semc", "--no-cache", "--ignore-header"
+        table.add(source.stem, *(command(*arguments, env=environment).seconds for _ in range(2)))
+    return table
+
+
+def against_pysdd(setting: Setting) -> list[Table]:
+    rng = np.random.default_rng(setting.seed + 1)
+    sources = [path for path, row in constraints.published(setting).items() if row["pysdd_seconds"]]
+    sources += constraints.generated(
         setting,
         permutation_8=constraints.permutation(8),
         colouring_7x7=constraints.colouring(rng, 7),
         dag_150=constraints.hierarchy(rng, 150, 20),
         random_3cnf_30=constraints.random_3cnf(rng, 30, 75),
-        random_3cnf_60=constraints.random_3cnf(rng, 60, 150),
-        dag_1000=constraints.hierarchy(rng, 1000, 200),
-        colouring_12x12=constraints.colouring(rng, 12),
+    )
+    table = Table(
+        "pysdd", ["Constraint", "PySDD", "semc", "Speed-up", "PySDD elements", "semc elements", "Size"]
     )
     _warm_up()
-    for_pysdd = [path for path, row in listed.items() if row["pysdd_seconds"]] + fresh[:4]
-    return [_against_pysdd(setting, for_pysdd), _against_d4(setting, [*listed, *fresh])]
-
-
-def _warm_up() -> None:
-    """Fill Numba's cache."""
-    formula = constraints.random_3cnf(np.random.default_rng(0), 50, 100)
-    command("compile", constraints.write_cnf(Path("warm.cnf"), *formula), "--no-cache")
-
-
-def _compiled(source: Path, backend: Backend) -> tuple[semc.Constraint, float, float]:
-    """The constraint, the seconds of the whole command, and those of a call in a warm process."""
-    output = source.name + ".semc"
-    whole = command(
-        "compile", source, "-o", output, "--backend", backend, "--no-cache", "--ignore-header"
-    ).seconds
-    for _ in range(3 if whole < 5 else 1):
-        started = time.perf_counter()
-        alpha = semc.compile(source, backend=backend, cache=False, ignore_header=True)
-        alpha.save(output)
-        seconds = time.perf_counter() - started
-    return alpha, whole, seconds
-
-
-def _against_pysdd(setting: Setting, sources: list[Path]) -> Table:
-    table = Table(
-        "pysdd",
-        ["Constraint", "PySDD", "semc", "Speed-up", "Command", "PySDD elements", "semc elements", "Size"],
-    )
     for source in sources:
-        peer = peers.compile_with("pysdd", source, setting, 60)
+        peer = peers.compile_with("pysdd", source, setting, _PEER_SECONDS)
         if peer and peer["seconds"] > _WORTH_TIMING:
-            alpha, whole, seconds = _compiled(source, "sdd")
+            alpha, seconds = _compiled(source, "--backend", "sdd")
             assert alpha.model_count == semc.compile(peer["file"]).model_count
             lines = sdd_texts(alpha.artifact.data, source.name)[0].splitlines()
             elements = sum(int(line.split()[3]) for line in lines if line.startswith("D "))
-            speed = peer["seconds"], seconds, peer["seconds"] / seconds, whole
+            speed = peer["seconds"], seconds, peer["seconds"] / seconds
             table.add(source.stem, *speed, peer["size"], elements, elements / peer["size"])
-    return _summarised(table, "PySDD")
-
-
-def _against_d4(setting: Setting, sources: list[Path]) -> Table:
-    table = Table("d4", ["Constraint", "d4", "semc", "Speed-up", "Command", "d4 edges", "semc edges", "Size"])
-    for source in sources:
-        peer = peers.compile_with("d4", source, setting, 200)
-        if peer and peer["seconds"] > _WORTH_TIMING:
-            alpha, whole, seconds = _compiled(source, "shannon")
-            assert alpha.model_count == Decimal(peer["count"])
-            edges = alpha.distribution.engine().program().edges
-            table.add(
-                source.stem,
-                peer["seconds"],
-                seconds,
-                peer["seconds"] / seconds,
-                whole,
-                peer["size"],
-                edges,
-                edges / peer["size"],
-            )
-    return _summarised(table, "d4")
-
-
-def _summarised(table: Table, peer: str) -> Table:
-    whole_commands = np.divide(table.column(peer), table.column("Command"))
-    table.summary = [
-        ratios("Speed-up", table.column("Speed-up")),
-        ratios(f"Counting the start-up of semc's command, and not {peer}'s", whole_commands),
-        ratios("Size", table.column("Size")),
-    ]
-    return table
+    table.summary = [ratios(name, table.column(name)) for name in ("Speed-up", "Size")]
+    return [table]
 
 
 def coverage(setting: Setting) -> list[Table]:

@@ -74,10 +74,9 @@ def ratios(what: str, values: Iterable[float]) -> str:
     found = list(values)
     if not found:
         return f"{what}: no case."
-    mean, low, high = (
-        shown(float(value)) for value in (statistics.geometric_mean(found), min(found), max(found))
-    )
-    return f"{what}: geometric mean **{mean}x**, from {low}x to {high}x."
+    summary = statistics.geometric_mean(found), statistics.median(found), min(found), max(found)
+    mean, median, low, high = (shown(float(value)) for value in summary)
+    return f"{what}: geometric mean **{mean}x**, median {median}x, from {low}x to {high}x."
 
 
 class Finished(NamedTuple):

@@ -17,45 +17,20 @@ from semc.options import Options
 
 
 def compile_with(peer: str, source: Path, setting: Setting, timeout: float) -> dict[str, Any] | None:
-    """In a child process, which times itself from a cleaned file. None if it does not finish."""
+    """From a cleaned file, with the seconds of its whole process. None if it does not finish."""
     theory = theory_from(source, options=Options(ignore_header=".cnf" in source.suffixes))
     clauses = [
         sorted(set(clause)) for clause in theory.clauses if not any(-literal in clause for literal in clause)
     ]
     clean = write_cnf(setting.folder / f"{source.stem}.clean.cnf", len(theory.signature.outputs), clauses)
-    command = [sys.executable, "-m", "benchmarks.peers", peer, str(clean)]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("compilers.py")), peer, str(clean)]
+    started = time.time()
     try:
         run = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=True)
     except (subprocess.TimeoutExpired, subprocess.CalledProcessError):
         return None
-    return json.loads(run.stderr.splitlines()[-1])
-
-
-def _pysdd(cnf: Path) -> dict[str, Any]:
-    """Its default: a balanced vtree with dynamic minimisation."""
-    from pysdd.sdd import Fnf, SddManager, Vtree
-
-    started = time.perf_counter()
-    formula = Fnf.from_cnf_file(bytes(cnf))
-    manager = SddManager.from_vtree(Vtree(var_count=formula.var_count, vtree_type="balanced"))
-    root = manager.fnf_to_sdd(formula)
-    seconds = time.perf_counter() - started
-    root.save(bytes(cnf.with_suffix(".sdd")))
-    manager.vtree().save(bytes(cnf.with_suffix(".vtree")))
-    return {"seconds": seconds, "size": root.size(), "file": str(cnf.with_suffix(".sdd"))}
-
-
-def _d4(cnf: Path) -> dict[str, Any]:
-    """Its time leaves out writing the circuit. Its edges are the arcs and the literals on them."""
-    import py_d4
-
-    started = time.perf_counter()
-    circuit = py_d4.Solver(str(cnf)).compile()
-    seconds = time.perf_counter() - started
-    text, nnf = circuit.getNNFString(), cnf.with_suffix(".nnf")
-    nnf.write_text(text)
-    edges = sum(line.count(" ") - 1 for line in text.splitlines() if line[:1].isdigit())
-    return {"seconds": seconds, "size": edges, "count": str(circuit.count([])), "file": str(nnf)}
+    found = json.loads(run.stderr.splitlines()[-1])
+    return found | {"seconds": found["done"] - started}
 
 
 def klay_circuit(file: str) -> Any:
@@ -98,7 +73,3 @@ def pysdd_loss(sdd: str) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
 
     loss_and_grad.manager = manager  # type: ignore[attr-defined]  # the counter does not keep it alive
     return loss_and_grad
-
-
-if __name__ == "__main__":
-    print(json.dumps({"pysdd": _pysdd, "d4": _d4}[sys.argv[1]](Path(sys.argv[2]))), file=sys.stderr)
