@@ -16,6 +16,7 @@ import semc
 import semc.torch as st
 from benchmarks import constraints, peers
 from benchmarks.measure import Setting, Table, milliseconds, ratios
+from semc.engine.gpu.checked import CheckedKernel
 
 BATCHES = (128, 1024, 16384)
 LARGE = ("bn_dqmr_or-50-10-1", "iscas89_s953")  # PySDD does not finish these, so KLay gets d4's circuits
@@ -41,7 +42,9 @@ def run(setting: Setting) -> list[Table]:
     sources += [path for stem in LARGE for path in constraints.published(setting) if path.stem == stem]
     with ThreadPoolExecutor() as threads:
         cases = list(threads.map(partial(_case, setting=setting), sources))
-    return [_against_klay(cases), _layers(cases)]
+    tables = [_against_klay(cases), _layers(cases)]
+    assert not CheckedKernel.is_retired, "the kernel failed its check, so these are not its times"
+    return tables
 
 
 def _case(source: Path, setting: Setting) -> _Case:
@@ -59,7 +62,7 @@ def _against_klay(cases: list[_Case]) -> Table:
         can_capture = any(list(pool.map(_warm_up, shapes[::-1])))
 
     klay_modes = ["KLay eager", "KLay compiled", "KLay graph", "KLay JAX"]
-    table = Table("gpu", ["Constraint", "Batch", *klay_modes, "CPU", "Eager", "Graph", "Ratio"])
+    table = Table("gpu", ["Constraint", "Batch", *klay_modes, "CPU", "Eager", "Graph", "Portable", "Ratio"])
     eager_ratios = []
     for case in cases:
         circuit, loss = peers.klay_circuit(case.file), st.SemanticLoss(case.alpha, "none")
@@ -70,7 +73,18 @@ def _against_klay(cases: list[_Case]) -> Table:
                 _klay_times(circuit, z, expected, can_capture) if batch in case.klay_batches else [None] * 4
             )
             best = min(filter(None, theirs), default=None)
-            table.add(case.name, batch, *theirs, host, eager, graph, best and best / min(eager, graph))
+            with st.portable():
+                without_kernel = _time(loss, z, expected, graphed=True)
+            table.add(
+                case.name,
+                batch,
+                *theirs,
+                host,
+                eager,
+                graph,
+                without_kernel,
+                best and best / min(eager, graph),
+            )
             eager_ratios += [best / eager] if best else []
     table.summary = [
         ratios(f"On an {torch.cuda.get_device_name()}, fastest against fastest", table.column("Ratio")),
@@ -121,6 +135,9 @@ def _features(alpha: semc.Constraint, z: torch.Tensor) -> dict[str, Loss]:
     return {
         "semantic loss": st.SemanticLoss(alpha, "none"),
         "marginals": lambda x: layer.marginals(x).square(),
+        "prediction": lambda x: layer(x) * x,
+        "entropy": st.EntropyLoss(alpha, "none"),
+        "fuzzy penalty": st.FuzzyLoss(alpha, reduction="none"),
         "conditioned layer": partial(layer, labels=labels),
         "mixture of 4": partial(mixture, labels=labels),
         "edge weights": partial(edges, labels=labels),

@@ -10,7 +10,16 @@ import pandas as pd
 import pytest
 from crossed.cases import ROWS, Case
 from crossed.exact import Row
-from crossed.frameworks import COMPONENTS, Jax, PortableSingles, PortableTorch, Torch, TorchFunc, mapped
+from crossed.frameworks import (
+    COMPONENTS,
+    Jax,
+    PortableJax,
+    PortableSingles,
+    PortableTorch,
+    Torch,
+    TorchFunc,
+    mapped,
+)
 from crossed.problems import Problem
 
 import semc
@@ -204,6 +213,49 @@ def test_numpy_queries_of_probabilities(mix):
         assert_best(case, alpha.mode(**keywords), exacts)
 
 
+@pytest.mark.parametrize("mix", MIXES)
+def test_the_onnx_graph(mix, monkeypatch):
+    """With float64 and unrolled levels, and then without float64 and in loops."""
+    runtime, to_model = pytest.importorskip("onnxruntime"), pytest.importorskip("semc.onnx").to_model
+    for number in range(2 * ROUNDS):
+        problem, alpha = compiled(mix, number % 2)
+        monkeypatch.setattr("semc.engine.portable.schedule.MOST_UNROLLED_LEVELS", 0 if number % 2 else 99)
+        is_alone = len(problem.outputs) == 1 and problem.outputs[0].is_sequence
+        rng, form = np.random.default_rng([MIXES.index(mix), 6, number]), "shaped" if is_alone else "flat"
+        case = Case(
+            problem,
+            rng,
+            np.float32,
+            form,
+            batch=(len(ROWS),),
+            has_evidence=True,
+            scores="shared",
+            short=is_alone,
+        )
+        feed, given = {"logits": case.in_form(case.logits)}, case.states_in_form(case.given, is_evidence=True)
+        feed |= {f"given.{variable.name}": given[variable.name] for variable in problem.derived}
+        feed["given"] = given[problem.outputs[0].name] if is_alone and problem.derived else given
+        if not is_alone:
+            feed["given"] = case.given[:, : case.outputs].astype(np.float32)
+        others = case.conditions() | {"given": None, "scores": case.scores_from(case.weights)}
+        for what, own in others.items():
+            if own is not None:
+                feed |= (
+                    {f"{what}.{name}": array for name, array in own.items()}
+                    if isinstance(own, dict)
+                    else {what: own}
+                )
+        inputs = ["given", *(what for what, own in others.items() if own is not None)]
+        session = runtime.InferenceSession(
+            to_model(alpha, inputs=inputs, float64=not number % 2).SerializeToString()
+        )
+        loss, marginals, state = session.run(["loss", "marginals", "state"], feed)
+        exacts = [Row(case, row).conditioned(logits) for row, logits in enumerate(case.logits)]
+        assert_close(case, loss, [exact.loss for exact in exacts])
+        assert_marginals(case, marginals, exacts)
+        assert_best(case, state, exacts)
+
+
 def in_each_framework(test):
     """The transforms are slow to trace, so they take turns."""
     pairs = [
@@ -213,6 +265,7 @@ def in_each_framework(test):
         )
         if framework is Torch or ROUNDS > 1 or turn % 4 == own
     ]
+    pairs += [(mix, PortableJax) for mix in MIXES * (ROUNDS > 1)]  # XLA takes seconds to compile each
     return pytest.mark.parametrize(("mix", "framework"), pairs)(test)
 
 
@@ -388,7 +441,7 @@ def check_fuzzy(library, case, rows):
     np.testing.assert_allclose((gradient * along).sum(axis=1), difference.ravel() / 2e-5, atol=1e-5)
 
 
-@pytest.mark.parametrize("framework", [Torch, TorchFunc, Jax, PortableTorch])
+@pytest.mark.parametrize("framework", [Torch, TorchFunc, Jax, PortableTorch, PortableJax])
 @pytest.mark.parametrize("dtype", BOUNDS)
 def test_the_max_layer(framework, dtype):
     rng, c = np.random.default_rng(0), semc.array("c", 2, 3)

@@ -36,6 +36,7 @@ if not HAS_GPU:
 pytest.importorskip("triton")
 from semc.engine.gpu.checked import CheckedKernel  # noqa: E402
 
+FIRST_USE_CHECK = CheckedKernel._passes
 DEVICE = "cuda" if HAS_GPU else "cpu"
 EXAMPLES = settings(max_examples=60 if HAS_GPU or THOROUGH else 6)
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter computes masked lanes too
@@ -408,3 +409,16 @@ def test_the_kernel_compiles_for_sm_90(tmp_path):
         [sys.executable, "-c", AHEAD_OF_TIME], env=environment, capture_output=True, text=True
     )
     assert run.stdout.split() == ["ELF", "True"] * 2, run.stderr
+
+
+def test_the_kernel_passes_the_check_of_its_first_use(compiled, monkeypatch):
+    monkeypatch.setattr(CheckedKernel, "_passes", FIRST_USE_CHECK)
+    monkeypatch.setattr(CheckedKernel, "is_retired", False)
+    alpha = compiled(VALUES)
+    batch, layer = (
+        labelled_batch(alpha, np.random.default_rng(0), np.float32, rows=3),
+        conditioned_layer(alpha),
+    )
+    for function in (layer.loss.with_gradient, layer.marginals.decode):
+        assert_agree(function, batch)
+    assert not CheckedKernel.is_retired

@@ -22,6 +22,8 @@ def training_steps():
         st.SemanticProbabilisticLayer(alpha, 16, form).cuda().requires_grad_(False)
         for form in ("mixture", "edges")
     ]
+    c = semc.array("c", 16)
+    lift = st.HierarchyLayer(semc.compile([semc.implies(c[child], c[child // 2]) for child in range(1, 16)]))
     tag = semc.sequence("tag", 4, ["O", "B-X", "I-X", "B-Y"])
     tagging = semc.compile(semc.regular(tag, "(O | B-X I-X* | B-Y)*"), scores={"step": semc.transitions(tag)})
     tagger, lengths = st.ConstraintLayer(tagging).cuda(), 1 + torch.arange(64, device="cuda") % 4
@@ -33,7 +35,10 @@ def training_steps():
         lambda z: layer(z, labels),
         lambda z: layer.marginals(z).square().sum(),
         *(lambda z, spl=spl: spl(z, labels) for spl in spls),
-        st.EntropyLoss(alpha),  # the one step that goes through the host
+        st.EntropyLoss(alpha),
+        st.FuzzyLoss(alpha),
+        lambda z: (layer(z) * z).sum() + sum((spl(z) * z).sum() for spl in spls),
+        lambda z: lift(z, torch.zeros_like(z)) + lift(z).sum(),
     ]
 
 
@@ -41,7 +46,7 @@ def gradient(step, z):
     return torch.autograd.grad(step(z), z)[0]
 
 
-@pytest.mark.parametrize("index", range(7))
+@pytest.mark.parametrize("index", range(11))
 def test_training_never_waits_for_the_host_and_replays_in_a_cuda_graph(index):
     step, z = training_steps()[index], torch.randn(64, 16, device="cuda", requires_grad=True)
     stream = torch.cuda.Stream()
@@ -63,7 +68,7 @@ def test_training_never_waits_for_the_host_and_replays_in_a_cuda_graph(index):
 
 
 @pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
-@pytest.mark.parametrize("index", range(8))
+@pytest.mark.parametrize("index", range(11))
 def test_torch_compile_gives_the_eager_gradient(index, mode):
     torch.compiler.reset()
     step = training_steps()[index]
@@ -73,7 +78,28 @@ def test_torch_compile_gives_the_eager_gradient(index, mode):
         torch.testing.assert_close(gradient(compiled, z), gradient(step, z))
 
 
-def test_queries_that_go_through_the_host_come_back_on_the_device():
+def test_the_kernel_passes_its_first_use_check():
+    from semc.engine.gpu.checked import CheckedKernel
+
+    for step in training_steps():
+        gradient(step, torch.randn(64, 16, device="cuda", requires_grad=True))
+    assert not CheckedKernel.is_retired
+
+
+def test_jax_stays_on_the_device():
+    jax = pytest.importorskip("jax")
+    import semc.jax
+
+    if jax.default_backend() != "gpu":
+        pytest.skip("JAX has no GPU")
+    alpha, z = semc.compile(CONSTRAINTS / "ranking.yaml"), torch.randn(64, 16).numpy()
+    z[0, :4], z[1, 4:8] = -1e9, torch.finfo(torch.float32).min
+    marginals = jax.jit(lambda own: semc.jax.marginals(alpha, own))
+    assert "semc_step" not in str(jax.make_jaxpr(marginals)(z))
+    assert abs(marginals(z) - alpha.marginals(logits=z)).max() < 1e-5
+
+
+def test_results_are_on_the_device_and_equal_the_cpus():
     import semc.torch as st
 
     alpha, z = semc.compile(CONSTRAINTS / "alpha2.yaml"), torch.randn(5, 3, device="cuda")

@@ -1,3 +1,10 @@
+import os
+import subprocess
+import sys
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import pytest
 from enumeration import CONSTRAINTS, differences
@@ -76,14 +83,71 @@ def test_the_hessian_of_the_semantic_loss_matches_differences(alpha):
         jax.jacfwd(jax.hessian(loss))(Z[0])
 
 
-def test_bad_input_is_refused_even_under_jit(alpha):
-    labels = np.array([[1, 0, 1], [0, 0, 1]])
-    with pytest.raises(semc.InputError, match="row 1: the label breaks"):
-        sj.conditioned_loss(alpha, Z[:2], labels)
-    with pytest.raises(Exception, match="row 1: the label breaks"):
-        jax.jit(lambda z: sj.conditioned_loss(alpha, z, labels))(Z[:2]).block_until_ready()
-    with pytest.raises(Exception, match="row 0: column 0 is NaN"):
-        jax.jit(lambda z: sj.semantic_loss(alpha, z))(Z * np.nan).block_until_ready()
+@pytest.mark.parametrize("name", LOSSES)
+def test_a_bad_row_is_nan(alpha, name):
+    is_bad = np.array([False, True, False, True])
+    z, expected = np.where(is_bad[:, None], np.nan, Z), LOSSES[name](alpha, Z)
+    assert_allclose(jax.jit(partial(LOSSES[name], alpha))(z), np.where(is_bad, np.nan, expected))
+
+
+@pytest.mark.parametrize("way", [nullcontext, sj.portable])
+def test_padding_rows_with_broken_labels_do_not_spoil_the_gradient(alpha, way):
+    labels, kept = np.array([[1, 0, 1], [0, 0, 1], [0, 0, 0], [7, 7, 7]]), np.array([1, 0, 1, 0], bool)
+
+    @jax.jit
+    def gradient(z, mask):
+        return jax.grad(lambda own: sj.conditioned_loss(alpha, own, labels).sum(where=mask))(z)
+
+    with way():
+        masked, unmasked = gradient(Z, kept), gradient(Z, kept | True)
+    assert_allclose(masked, (alpha.marginals(logits=Z) - labels) * kept[:, None], atol=1e-12)
+    assert (np.isnan(unmasked) == ~kept[:, None]).all()
+
+
+def test_a_bad_rows_integers_are_unknown():
+    alpha = semc.compile(semc.bio(semc.sequence("tag", 2, ["O", "B-X", "I-X"])))
+    z = np.array([[[0, 1, 0], [0, 0, 1]], [[0, 0, np.nan], [0, 0, 1]]], np.float32)
+    assert sj.mode(alpha, z).tolist() == [[1, 2], [-1, -1]]
+
+
+def test_any_other_failure_inside_a_call_is_an_error(alpha, monkeypatch):
+    monkeypatch.setattr(alpha.distribution, "run", lambda *_: 1 / 0)
+    with pytest.raises(Exception, match="ZeroDivisionError"):
+        jax.jit(lambda z: sj.semantic_loss(alpha, z))(Z).block_until_ready()
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_on_an_accelerator_nothing_calls_the_host(alpha, name, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    with jax.enable_x64(False):
+        text = str(jax.make_jaxpr(jax.grad(lambda z: LOSSES[name](alpha, z).sum()))(Z.astype(np.float32)))
+    assert "gather" in text and not any(word in text for word in ("semc_step", "callback", "f64"))
+
+
+def test_a_deep_circuit_is_a_loop_that_matches_the_closed_form():
+    alpha, z = (
+        semc.compile(semc.exactly_one(semc.array("x", 400))),
+        np.random.default_rng(0).normal(size=(3, 400)),
+    )
+    z[1], z[2, ::2] = -1e9, np.finfo(np.float32).min
+    with sj.portable():
+        step = jax.jit(jax.grad(lambda own: sj.semantic_loss(alpha, own).sum())).trace(z.astype(np.float32))
+    assert "scan" in str(step.jaxpr)
+    assert_allclose(
+        step.lower().compile()(z.astype(np.float32)), jax.nn.sigmoid(z) - jax.nn.softmax(z), atol=1e-5
+    )
+
+
+def test_data_parallel_training_matches_one_device_and_never_gathers_the_batch():
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
+    script = Path(__file__).with_name("jax_data_parallel.py")
+    done = subprocess.run(
+        [sys.executable, script], env=environment, capture_output=True, text=True, timeout=300
+    )
+    assert done.stdout.split() == ["auto", "explicit", "shard_map", "portable"], done.stderr
+
+
+def test_a_wrong_shape_is_refused_even_under_jit(alpha):
     with pytest.raises(semc.InputError, match=r"\(3, 4\).*length 3"):
         jax.jit(lambda z: sj.semantic_loss(alpha, z))(Z.T)
 

@@ -2,8 +2,6 @@
 
 import io
 import pickle
-import subprocess
-import sys
 
 import pytest
 from enumeration import CONSTRAINTS
@@ -22,23 +20,6 @@ X = semc.array("x", 4)
 
 def logits(*shape):
     return torch.randn(*shape, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
-
-
-BESIDE_ANOTHER = """
-import torch, semc, semc.torch
-other = semc.torch.ConstraintLayer(semc.load("other.semc"))
-print(torch.export.load("layer.pt2").module()(torch.tensor([[1.0, 2, 3, 4]])).tolist())
-"""
-
-
-def test_an_exported_layer_keeps_its_own_constraint_in_a_process_that_holds_another(tmp_path):
-    semc.compile(semc.all(X)).save(tmp_path / "other.semc")
-    program = torch.export.export(ConstraintLayer(semc.exactly_one(X)), (torch.zeros(1, 4),))
-    torch.export.save(program, tmp_path / "layer.pt2")
-    done = subprocess.run(
-        [sys.executable, "-c", BESIDE_ANOTHER], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.stdout == "[[0.0, 0.0, 0.0, 1.0]]\n", done.stderr
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")

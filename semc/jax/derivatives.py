@@ -1,42 +1,22 @@
 """A head's steps as JAX functions, with their derivatives."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
+from semc.engine.portable.backend import portable, preference
+from semc.jax.host import on_host
+from semc.jax.library import JAX
+from semc.jax.meshes import on_any_mesh
 from semc.learn.operation import Head
 from semc.learn.steps import GRADIENT, MARGINALS, VALUE, Step, no_derivative
-from semc.query.arrays import as_rows
 from semc.query.batch import Batch, Spans
 from semc.query.forms import Context, Form
-from semc.query.libraries import Library, not_real
 
-
-class _Jax(Library):
-    xp = jnp
-
-    def floats(self, value: Any, what: str) -> Array:
-        array = self.beside(value, None, what)
-        return array.astype(jnp.promote_types(array.dtype, jnp.float32))
-
-    def beside(self, value: Any, like: Array | None, what: str) -> Array:
-        try:
-            array = jnp.asarray(value.to_numpy() if hasattr(value, "to_numpy") else value)
-        except (TypeError, ValueError) as error:
-            raise not_real(what, error) from None
-        if jnp.iscomplexobj(array):
-            raise not_real(what, f"they are of type {array.dtype}")
-        return array
-
-    def cast(self, array: Array, dtype: Any) -> Array:
-        return array.astype(dtype)
-
-
-JAX = _Jax()
 Matrices = tuple[Array, Array | None, Array | None]  # inputs, given and labels
 
 
@@ -44,38 +24,41 @@ class _Call(NamedTuple):
     head: Head
     step: Step
     spans: Spans
+    is_portable: bool  # settled once, since derivatives may be traced after `portable` has ended
+    allows_float64: bool
+
+    @classmethod
+    def of(cls, head: Head, step: Step, spans: Spans) -> "_Call":
+        wants_portable = preference.is_portable or jax.default_backend() != "cpu"
+        return cls(
+            head, step, spans, wants_portable and step.operation(head).on_device, preference.allows_float64
+        )
 
 
+@on_any_mesh
 def loss_of(head: Head, outputs: Any, labels: Any, context: Context) -> Array:
     batch, form = head.forms.read(JAX, outputs, "outputs", context, labels, head.width)
-    return _value(_Call(head, VALUE, batch.spans), batch[:3]).reshape(form.batch)
+    return _value(_Call.of(head, VALUE, batch.spans), batch[:3]).reshape(form.batch)
 
 
 def result_of(head: Head, step: Step, outputs: Any, context: Context) -> tuple[Array, Form]:
     """A row for each of the batch's. States are constant between jumps, so their derivative is 0."""
     batch, form = head.forms.read(JAX, outputs, "outputs", context, width=head.width)
     matrices = batch[:3] if step is MARGINALS else jax.lax.stop_gradient(batch[:3])
-    return _pair(_Call(head, step, batch.spans), matrices)[1], form
+    return _pair(_Call.of(head, step, batch.spans), matrices)[1], form
 
 
 def _evaluate(call: _Call, matrices: Matrices, direction: Array | None = None) -> tuple[Array, Array]:
-    head, step, spans = call
+    if call.is_portable:
+        return _in_tensor_operations(call, matrices, direction)
+    value, result = on_host(call.head, call.step, call.spans, [*matrices, direction])
+    return value, result
 
-    def on_host(*arrays: Any) -> tuple[np.ndarray, ...]:
-        inputs, given, labels, along = [
-            None if array is None else as_rows(np.asarray(array)) for array in arrays
-        ]
-        parts = step.run(head, Batch(inputs, given, labels, spans), along)
-        if arrays[0].ndim == 2:
-            return parts
-        return tuple(part.reshape(*arrays[0].shape[:-1], part.shape[1]) for part in parts)  # `vmap` adds axes
 
-    inputs, arrays = matrices[0], (*matrices, direction)
-    if not any(isinstance(array, jax.core.Tracer) for array in arrays):
-        return jax.device_put(on_host(*arrays))  # directly, so that an error keeps its class
-    widths = int(step.has_value), step.result_width(head, inputs.shape[-1], spans)
-    shapes = tuple(jax.ShapeDtypeStruct((*inputs.shape[:-1], width), inputs.dtype) for width in widths)
-    return jax.pure_callback(on_host, shapes, *arrays, vmap_method="broadcast_all")
+@partial(jax.jit, static_argnums=0)
+def _in_tensor_operations(call: _Call, matrices: Matrices, direction: Array | None) -> tuple[Array, Array]:
+    with portable(call.allows_float64):
+        return call.step.run(call.head, Batch(*matrices, call.spans), direction)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -86,7 +69,7 @@ def _value(call: _Call, matrices: Matrices) -> Array:
 @_value.defjvp
 def _value_along(call: _Call, inputs: tuple[Matrices], tangents: tuple[Matrices]) -> tuple[Array, Array]:
     value, gradient = _pair(call._replace(step=GRADIENT), inputs[0])
-    return value, jnp.sum(gradient * tangents[0][0], axis=-1, keepdims=True)
+    return value, _slope(value, gradient, tangents[0][0])
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -102,14 +85,27 @@ def _pair_along(call: _Call, inputs: tuple[Matrices], tangents: tuple[Matrices])
     value, result = _pair(call, inputs[0])
     frozen = _frozen(x), given, labels
 
-    def bend(_: Any, direction: Array) -> Array:
-        return _evaluate(call._replace(step=derivative), frozen, direction)[1]
+    def bend(direction: Array) -> Array:
+        bent = _evaluate(call._replace(step=derivative), frozen, direction)[1]
+        return jnp.where(jnp.any(direction != 0, axis=-1, keepdims=True), bent, 0)  # even in a bad row
 
-    by_value = jnp.sum(result * along, axis=-1, keepdims=True) if call.step.has_value else along[..., :0]
+    by_value = _slope(value, result, along) if call.step.has_value else along[..., :0]
     padded = jnp.pad(along, [(0, 0), (0, result.shape[-1] - along.shape[-1])])
-    # This is JAX's public way to say that a black box is linear and its own transpose, as a Hessian is.
-    by_result = jax.lax.custom_linear_solve(lambda direction: direction, padded, bend, symmetric=True)
-    return (value, result), (by_value, by_result)
+    return (value, result), (by_value, _symmetric(bend, padded))
+
+
+def _slope(value: Array, gradient: Array, along: Array) -> Array:
+    """A bad row's is NaN, unless nothing depends on the row: so a loss can mask its padding rows."""
+    is_bad = jnp.isnan(value)
+    slope = jnp.sum(jnp.where(is_bad, 1, gradient) * along, axis=-1, keepdims=True)
+    return _symmetric(lambda own: jnp.where(is_bad & (own != 0), jnp.nan, own), slope)
+
+
+def _symmetric(linear_map: Callable[[Array], Array], vector: Array) -> Array:
+    """This is JAX's public way to say that a black box is linear and its own transpose, as a Hessian is."""
+    return jax.lax.custom_linear_solve(
+        lambda own: own, vector, lambda _, own: linear_map(own), symmetric=True
+    )
 
 
 @jax.custom_jvp

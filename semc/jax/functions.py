@@ -2,14 +2,12 @@
 
 from typing import Any, Unpack
 
-import jax.numpy as jnp
 from jax import Array
 
 from semc.constraint import Constraint
-from semc.jax.calls import Arrays, Others, head_for, marginals_of, states_of
-from semc.jax.derivatives import JAX, loss_of, result_of
+from semc.jax.calls import Arrays, Others, counts_of, head_for, lifted, marginals_of, states_of
+from semc.jax.derivatives import loss_of
 from semc.learn.fuzzy import Logic
-from semc.learn.steps import MARGINALS, SOURCES
 from semc.query.forms import Context
 from semc.query.states import Given
 
@@ -47,8 +45,7 @@ def expected_counts(
     alpha: Constraint, logits: Arrays, given: Given = None, **others: Unpack[Others]
 ) -> dict[str, Array]:
     """For each score's weight, the mean number of its formulas that hold. Differentiable."""
-    flows, form = result_of(head_for("conditioned", alpha), MARGINALS, logits, Context(given, **others))
-    return alpha.forms.by_score(form, flows)
+    return counts_of(head_for("conditioned", alpha), logits, Context(given, **others))
 
 
 def mode(alpha: Constraint, logits: Arrays, given: Given = None, **others: Unpack[Others]) -> Any:
@@ -58,11 +55,7 @@ def mode(alpha: Constraint, logits: Arrays, given: Given = None, **others: Unpac
 
 def hierarchy_max(source: Any, scores: Arrays) -> Any:
     """For each class, the highest logit or probability among it and its descendants."""
-    head = head_for("max", source)
-    batch, form = head.forms.read(JAX, scores, "outputs", Context())
-    sources = result_of(head, SOURCES, batch.inputs, Context())[0]
-    lifted = jnp.take_along_axis(batch.inputs, sources.astype(jnp.int32), axis=-1)
-    return head.forms.marginals(form, lifted if form.by_name else lifted.astype(jnp.asarray(scores).dtype))
+    return lifted(head_for("max", source), scores)
 
 
 def hierarchy_loss(source: Any, logits: Arrays, labels: Arrays) -> Array:

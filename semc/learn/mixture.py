@@ -12,6 +12,7 @@ import numpy as np
 from semc.constraint import Constraint
 from semc.engine import queries
 from semc.engine.engine import Array
+from semc.engine.portable.backend import backend_of
 from semc.engine.queries import LARGE_UNIT, Query
 from semc.engine.rounding import exact_sum
 from semc.errors import InputError, RowError
@@ -156,7 +157,7 @@ class _Decoder(_OnMixture, Decoder):
         with np.errstate(over="ignore"):
             likelihoods = log_softmax(log_shares[:, None] - costs)[1]
         best = xp.broadcast_to(xp.argmax(likelihoods, axis=1)[:, None, None], (rows, 1, width))
-        return (unless_nan(likelihoods, xp.take_along_axis(states, best, axis=1)[:, 0]),)
+        return (unless_nan(likelihoods, backend_of(states).pick(states, best)[:, 0]),)
 
     def _costs(self, candidates: Batch) -> tuple[Array]:
         return (self._run(queries.LABEL_COST, self._split(candidates)[0])[0],)

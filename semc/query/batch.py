@@ -33,9 +33,11 @@ def in_blocks(
     function: Callable[[Batch], tuple[Array, ...]], batch: Batch, width: int = 0
 ) -> tuple[Array, ...]:
     """Apply a function to a few NumPy rows at a time, so that its temporaries, of `width`, stay in cache."""
+    if not isinstance(batch.inputs, np.ndarray):
+        return function(batch)
     rows, own_width = batch.inputs.shape
     step = max(_FEWEST_BLOCK_ROWS, _BLOCK_VALUES // max(1, width or own_width))
-    if not isinstance(batch.inputs, np.ndarray) or rows <= step:
+    if rows <= step:
         return function(batch)
     outputs: list[np.ndarray] = []
     for start in range(0, rows, step):

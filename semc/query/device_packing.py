@@ -59,7 +59,7 @@ class DevicePacking:
                 )
                 block = xp.reshape(block, (rows, spans[run.sequence] + fillers, run.width))
                 index = xp.broadcast_to(own[:, :, None], (rows, own.shape[1], run.width))
-                block = xp.reshape(xp.take_along_axis(block, index, axis=1), (rows, own.shape[1] * run.width))
+                block = xp.reshape(backend_of(block).pick(block, index), (rows, own.shape[1] * run.width))
             blocks.append(block)
         return joined(*blocks)
 

@@ -112,3 +112,11 @@ class Jax:
         with self.jax.enable_x64():
             unoptimised = self.jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})
             return mapped(np.asarray, unoptimised(*arguments))
+
+
+class PortableJax(Jax):
+    """As on an accelerator."""
+
+    def run(self, function, *arguments):
+        with self.functions.portable():
+            return super().run(function, *arguments)

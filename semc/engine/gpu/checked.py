@@ -69,8 +69,7 @@ class CheckedKernel:
             weights.logits
         )
         found = _tensors(self._kernel(weights, readout, in_parts=in_parts))
-        few = Weights(*(part[rows] if isinstance(part, Tensor) else part for part in weights))  # type: ignore[arg-type]
-        expected = _tensors(self._portable(few, readout, in_parts=in_parts))
+        expected = _tensors(self._portable(weights.rows(rows), readout, in_parts=in_parts))
         if readout is not Readout.FLOWS:  # the kernel leaves out the flows of derived variables
             leaves = self._source.leaves
             for flows in (found[2], expected[2]):

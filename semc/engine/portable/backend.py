@@ -1,8 +1,8 @@
 """What portable code needs from a library beyond the array API: constants, gathers and loops."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ from semc.forks import once
 
 # From what is carried and one slice of each stacked array: what to carry on, and what to stack.
 Body = Callable[[Array, Sequence[Array]], tuple[Array, list[Array]]]
+Branch = Callable[[], Sequence[Array]]
 
 
-@dataclass
-class _Preference:
-    is_portable: bool = False
-    allows_float64: bool = True
+class _Preference(threading.local):
+    def __init__(self) -> None:
+        self.is_portable, self.allows_float64 = False, True
 
 
 preference = _Preference()
@@ -25,7 +25,7 @@ preference = _Preference()
 
 @contextmanager
 def portable(float64: bool = True) -> Iterator[None]:
-    """Inside, every thread evaluates in plain tensor operations, even where semc has a kernel.
+    """Inside, this thread evaluates in plain tensor operations, even where semc has a kernel.
 
     With `float64=False`, float32 inputs never meet a float64, as on a device that has none.
     """
@@ -43,6 +43,7 @@ class Backend:
     xp: Any = np
     makes_graph = False  # then nothing is written in place, and a deep circuit becomes a loop
     has_float64 = True
+    most_gates_at_once = 2**25  # times rows. Each takes some tens of bytes.
 
     def widest(self, dtype: Any) -> Any:
         """The type to compute in, for inputs of this one."""
@@ -55,6 +56,10 @@ class Backend:
     def take(self, array: Array, index: Array, axis: int) -> Array:
         """The index has any shape, and is within bounds."""
         return self.xp.take(array, index, axis=axis)
+
+    def pick(self, array: Array, index: Array) -> Array:
+        """Along axis 1, by an index that has the array's other axes."""
+        return self.xp.take_along_axis(array, index, axis=1)
 
     def transposed(self, matrix: Array) -> Array:
         """And laid out so in memory."""
@@ -69,6 +74,13 @@ class Backend:
     def scan(self, body: Body, carried: Array, stacked: Sequence[Array]) -> Sequence[Array]:
         """A loop in the graph, along the first axes. The body reads no array but its arguments."""
         raise NotImplementedError
+
+    def either(self, holds: Callable[[], Array], quick: Branch, general: Branch) -> Sequence[Array]:
+        """The results of `general`, which are those of `quick` if something holds for every row.
+
+        Only a graph that runs on the host chooses. A device would have to stop and tell.
+        """
+        return general()
 
     def most_positions(self, span: int, declared: int) -> int:
         """How long a sequence can be when the graph runs, if its length is a symbol."""

@@ -6,6 +6,7 @@ way, with each sum giving its whole flow to one term.
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from semc.circuit.circuit import Ints
 from semc.engine.engine import Array
 from semc.engine.leaves import FIRST_LEAF
-from semc.engine.portable.backend import Backend, backend_of
+from semc.engine.portable.backend import Backend, backend_of, namespace
 from semc.engine.portable.limbs import BestLogarithms, Format, Logarithms, split
 from semc.engine.portable.network import Network
 from semc.engine.portable.primitive import LossParts, Outcome, Weights, one_float
@@ -24,10 +25,15 @@ from semc.engine.weighted import Weighted
 from semc.forks import no_fork
 from semc.jit import Loop
 
+_FEWEST_BLOCK_ROWS = 128
+_MOST_LEVELS_IN_SINGLE = 64  # flows round once at each
+_LARGEST_PLAIN_SUM = 2.0**24  # of a row's log-weights, that one float64 holds to far better than float32
+
 
 class _Circuit(NamedTuple):
     network: Network  # its inputs: 0 and 1, the sigmoids' leaves for true, those for false, and the others
     most_scores: int  # that one model earns
+    levels: int
 
 
 class _Loaded(NamedTuple):
@@ -42,11 +48,33 @@ class Evaluator:
         self._circuits: dict[bool, _Circuit] = {}
 
     def __call__(self, weights: Weights, readout: Readout, *, in_parts: bool) -> Outcome:
+        backend, rows = backend_of(weights.logits), weights.logits.shape[0]
+        step = max(_FEWEST_BLOCK_ROWS, backend.most_gates_at_once // self._source.circuit.nodes)
+        if backend.makes_graph or rows <= step:
+            return self._of_block(weights, readout, in_parts)
+        blocks = [weights.rows(slice(start, start + step)) for start in range(0, rows, step)]
+        return _stacked(backend.xp, [self._of_block(block, readout, in_parts) for block in blocks])
+
+    def _of_block(self, weights: Weights, readout: Readout, in_parts: bool) -> Outcome:
         logits, backend = weights.logits, backend_of(weights.logits)
-        xp, dtype, (rows, sigmoids) = backend.xp, backend.widest(logits.dtype), logits.shape
-        has_rates = weights.direction is not None or weights.is_tempered
-        circuit = self._circuit(is_smooth=has_rates or weights.labels is not None or readout is Readout.FLOWS)
-        form = Format.of(xp, logits.dtype, dtype, self._leaves.count + circuit.most_scores)
+        circuit = self._circuit(
+            is_smooth=_has_rates(weights) or weights.labels is not None or readout is Readout.FLOWS
+        )
+        form = Format.of(
+            backend.xp, logits.dtype, backend.widest(logits.dtype), self._leaves.count + circuit.most_scores
+        )
+        general, plain = (
+            partial(self._evaluate, own, circuit, weights, readout, in_parts) for own in (form, form.plain)
+        )
+        if in_parts or form.has_wholes:
+            return general()
+        return Outcome(*backend.either(partial(_is_ordinary, weights, circuit), plain, general))
+
+    def _evaluate(
+        self, form: Format, circuit: _Circuit, weights: Weights, readout: Readout, in_parts: bool
+    ) -> Outcome:
+        logits, backend = weights.logits, backend_of(weights.logits)
+        xp, (rows, sigmoids), has_rates = backend.xp, logits.shape, _has_rates(weights)
         loaded = self._load(backend, form, circuit, weights, is_best=readout is Readout.STATE)
         kind = BestLogarithms if readout is Readout.STATE else Logarithms
         arithmetic = kind(
@@ -55,7 +83,7 @@ class Evaluator:
         root, slopes = circuit.network.forward(loaded.planes, arithmetic)
 
         planes = xp.unstack(-root[:, 0])
-        has_mass = planes[0] < -form.zero / 2
+        has_mass = planes[0] < backend.constant(form.zero) * -0.5
         counts = tuple(xp.where(has_mass, limb, 0.0) for limb in planes[: form.exact])
         parts = LossParts(planes[form.exact], counts, (form.scale,) * form.exact)
         # What the leading limbs left is small, or else no model that matters has any of it.
@@ -69,13 +97,15 @@ class Evaluator:
         if readout is Readout.NOTHING:
             return Outcome(loss, logits[:, :0], logits[:, :0])
 
+        rounds_little = circuit.levels <= _MOST_LEVELS_IN_SINGLE and not has_rates
+        dtype = logits.dtype if rounds_little or readout is Readout.STATE else root.dtype
         seed = xp.reshape(xp.astype(has_mass, dtype), (1, 1, rows))
         flows = circuit.network.backward(xp.concat([seed, 0 * seed]) if has_rates else seed, slopes)[-1]
         true, false = (
             xp.astype(flows[start : start + sigmoids], logits.dtype, copy=False).T
             for start in (FIRST_LEAF, FIRST_LEAF + sigmoids)
         )
-        unless_failed = xp.where(is_answered, xp.zeros_like(parts.rest), math.nan)[:, None]
+        unless_failed = xp.where(is_answered, xp.zeros_like(seed[0, 0]), math.nan)[:, None]
         by_sigmoids = _by_sigmoids(xp, weights, readout, true, false, has_mass[:, None])
         return Outcome(
             loss,
@@ -114,12 +144,12 @@ class Evaluator:
         limbs, left = split(xp, form, xp.concat(numbers) if len(numbers) > 1 else numbers[0], bound)
 
         is_negative, others = xp.astype(z < 0, dtype), circuit.network.inputs - FIRST_LEAF - 2 * sigmoids
-        nothing, planes = backend.full((1, rows), 0, dtype), []
+        nothing, zero, planes = backend.full((1, rows), 0, dtype), backend.constant(form.zero), []
         for index, limb in enumerate(limbs):
             own = limb[:sigmoids] if others else limb
-            own = xp.where(is_certain, form.zero, own) if index == 0 else own
+            own = xp.where(is_certain, zero, own) if index == 0 else own
             true = own * is_negative
-            blocks = [nothing + form.zero if index == 0 else nothing, nothing, true, own - true]
+            blocks = [nothing + zero if index == 0 else nothing, nothing, true, own - true]
             if others:
                 blocks.append(limb[sigmoids : sigmoids + others] + limb[sigmoids + others :])
             planes.append(blocks)
@@ -131,11 +161,11 @@ class Evaluator:
         if weights.labels is not None:
             labels = by_leaf(weights.labels)
             first[2:4] = (
-                xp.where(labels == 0, form.zero, first[2]),
-                xp.where(labels == 1, form.zero, first[3]),
+                xp.where(labels == 0, zero, first[2]),
+                xp.where(labels == 1, zero, first[3]),
             )
         if others:
-            first[4] = xp.where(factors == 0, form.zero, first[4])
+            first[4] = xp.where(factors == 0, zero, first[4])
             last[4] = last[4] + xp.log(xp.where(factors == 0, 1.0, factors))
         if weights.is_tempered:
             planes.append([backend.full((circuit.network.inputs, rows), 0, dtype)])
@@ -152,6 +182,30 @@ class Evaluator:
             with no_fork():
                 self._circuits.setdefault(is_smooth, _lowered(self._source, is_smooth))
         return self._circuits[is_smooth]
+
+
+def _stacked(xp: Any, outcomes: list[Outcome]) -> Outcome:
+    losses, by_sigmoids, flows = zip(*outcomes, strict=True)
+    if isinstance(losses[0], LossParts):
+        rests, counts, sizes = zip(*losses, strict=True)
+        loss = LossParts(xp.concat(rests), tuple(map(xp.concat, zip(*counts, strict=True))), sizes[0])
+    else:
+        loss = xp.concat(losses)
+    return Outcome(loss, xp.concat(by_sigmoids), xp.concat(flows))
+
+
+def _has_rates(weights: Weights) -> bool:
+    return weights.direction is not None or weights.is_tempered
+
+
+def _is_ordinary(weights: Weights, circuit: _Circuit) -> Array:
+    """For each row, whether it has no mask."""
+    xp = namespace(weights.logits)
+    sizes = xp.sum(xp.abs(weights.logits), axis=1)
+    if weights.factors is not None:
+        of_others = xp.abs(weights.logs) + xp.abs(weights.tops)
+        sizes = sizes + xp.sum(of_others, axis=1) + circuit.most_scores * xp.max(of_others, axis=1)
+    return sizes < _LARGEST_PLAIN_SUM
 
 
 def _lowered(source: Weighted, is_smooth: bool) -> _Circuit:
@@ -171,7 +225,7 @@ def _lowered(source: Weighted, is_smooth: bool) -> _Circuit:
     node, past_sigmoids = np.arange(program.slots, dtype=np.int32), leaves.first_derived_pair
     node[FIRST_LEAF:past_sigmoids] = node[FIRST_LEAF:past_sigmoids].reshape(2, -1).T.flatten()
     network = Network(leaves.first_score + leaves.scores, node[terms], node[[program.root]])
-    return _Circuit(network, int(earned[program.root]))
+    return _Circuit(network, int(earned[program.root]), program.forward_levels)
 
 
 @Loop

@@ -22,6 +22,8 @@ class _Torch(Backend):
         self._device, self.makes_graph, self.has_float64 = device, makes_graph, device.type != "mps"
         if device.type == "xpu":
             self.has_float64 = torch.xpu.get_device_properties(device).has_fp64
+        if device.type == "cpu":
+            self.most_gates_at_once = 2**20  # to stay in cache
         self._constants: dict[int, Tensor] = {}
 
     def constant(self, table: np.ndarray) -> Tensor:
@@ -41,6 +43,9 @@ class _Torch(Backend):
         if index.ndim == 1:
             return array.index_select(axis, index)
         return array.index_select(axis, index.view(-1)).unflatten(axis, index.shape)
+
+    def pick(self, array: Tensor, index: Tensor) -> Tensor:
+        return array.gather(1, index)  # `take_along_dim` would fix an exported program's sizes
 
     def transposed(self, matrix: Tensor) -> Tensor:
         return matrix.T.clone(memory_format=torch.contiguous_format)

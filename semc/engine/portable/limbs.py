@@ -10,12 +10,16 @@ falls short by down to the next limb.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from semc.engine.engine import Array
 from semc.engine.portable.backend import Backend
 
 _MASK_SIZES = 2  # that a row can have, beside ordinary numbers
 _MOST_LIMBS_FOR_A_MASK = 4
 _SCALE = 2.0**60  # by which exact limbs are divided, where their sums could overflow
+# Finite, so that differences are never NaN. Arrays, since torch's ONNX exporter rounds numbers to float32.
+_ZEROS = {24: np.array([-(2.0**100)], np.float32), 53: np.array([-(2.0**996)])}
 _LEAST_LOG_SHARE = -1e4  # of a share that is 0 anyway
 
 
@@ -23,7 +27,6 @@ class Format(NamedTuple):
     leading: int  # limbs whose quantum depends on the row
     has_wholes: bool
     digits: int  # of the arithmetic
-    zero: float  # the first limb of a weight of 0. It is finite, so differences are never NaN.
 
     @classmethod
     def of(cls, xp: Any, inputs: Any, arithmetic: Any, addends: int) -> "Format":
@@ -31,8 +34,17 @@ class Format(NamedTuple):
         given, digits = (24 if dtype == xp.float32 else 53 for dtype in (inputs, arithmetic))
         taken_by_a_limb = max(1, digits - 3 - addends.bit_length())
         leading = _MASK_SIZES * min(-(-given // taken_by_a_limb), _MOST_LIMBS_FOR_A_MASK)
-        zero = -(2.0**100) if digits == 24 else -(2.0**200) if given == 24 else -(2.0**996)
-        return cls(leading, given == digits, digits, zero)
+        return cls(leading, given == digits, digits)
+
+    @property
+    def zero(self) -> np.ndarray:
+        """The first limb of a weight of 0."""
+        return _ZEROS[self.digits]
+
+    @property
+    def plain(self) -> "Format":
+        """For rows that leave nothing to the leading limbs."""
+        return self._replace(leading=0)
 
     @property
     def exact(self) -> int:
@@ -119,7 +131,7 @@ class Logarithms:
                 planes[last - 1] + carry * (1 / self._form.scale),
                 planes[last] - carry,
             )
-        return self._xp.stack(planes)
+        return self._xp.stack(planes) if len(planes) > 1 else planes[0][None]
 
 
 class BestLogarithms(Logarithms):

@@ -1,4 +1,7 @@
-"""The values that a sweep has computed so far, as arrays of shape (planes, places, rows)."""
+"""The values that a sweep has computed so far, as arrays of shape (planes, places, rows).
+
+They have the type of the first block of inputs.
+"""
 
 from collections.abc import Sequence
 
@@ -12,11 +15,13 @@ from semc.engine.portable.schedule import Indices
 class Buffer:
     """One array, written in place."""
 
-    def __init__(self, backend: Backend, inputs: Array, size: int) -> None:
-        shape = inputs.shape[0], size, inputs.shape[2]
-        self._array = backend.xp.empty(shape, dtype=inputs.dtype, device=inputs.device)
+    def __init__(self, backend: Backend, inputs: Sequence[Array], size: int) -> None:
+        like = inputs[0]
+        self._array = backend.xp.empty(
+            (like.shape[0], size, like.shape[2]), dtype=like.dtype, device=like.device
+        )
         self._backend, self._used = backend, 0
-        self.append([inputs])
+        self.append(inputs)
 
     def append(self, blocks: Sequence[Array]) -> None:
         for block in blocks:
@@ -30,8 +35,10 @@ class Buffer:
 class Blocks:
     """An array for each stage. In a graph, each write to one buffer would copy the whole of it."""
 
-    def __init__(self, backend: Backend, inputs: Array) -> None:
-        self._backend, self._blocks, self._starts = backend, [inputs], [0, inputs.shape[1]]
+    def __init__(self, backend: Backend, inputs: Sequence[Array]) -> None:
+        self._backend, self._starts = backend, [0]
+        self._blocks: list[Array] = []
+        self.append([backend.xp.astype(block, inputs[0].dtype, copy=False) for block in inputs])
 
     def append(self, blocks: Sequence[Array]) -> None:
         self._blocks.append(end_to_end(self._backend, blocks))

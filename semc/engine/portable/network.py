@@ -47,14 +47,14 @@ class Network:
     def forward(self, inputs: Array, arithmetic: Arithmetic) -> tuple[Array, list[Array]]:
         """The outputs, and the slopes."""
         backend = backend_of(inputs)
-        return _run(backend, self._forward_sweep(backend.makes_graph), inputs, arithmetic)
+        return _run(backend, self._forward_sweep(backend.makes_graph), [inputs], arithmetic)
 
     def backward(self, seeds: Array, slopes: list[Array]) -> Array:
         """From the derivatives by the outputs, those by the inputs. A second plane is the first's rate."""
         backend, (planes, _, rows) = backend_of(seeds), seeds.shape
         zero, one = (backend.full((1, 1, rows), value, seeds.dtype) for value in (0, 1))
         constants = backend.xp.concat([zero, one, zero, zero][: 2 * planes], axis=1)
-        inputs = end_to_end(backend, [backend.xp.reshape(constants, (planes, 2, rows)), seeds, *slopes])
+        inputs = [backend.xp.reshape(constants, (planes, 2, rows)), seeds, *slopes]
         return _run(backend, self._backward_sweep(backend.makes_graph), inputs, _ChainRule(backend))[0]
 
     def _forward_sweep(self, with_loops: bool) -> _Sweep:
@@ -117,7 +117,9 @@ class _ChainRule:
         return self._xp.sum(self.product(left, right), axis=1), None
 
 
-def _run(backend: Backend, sweep: _Sweep, inputs: Array, arithmetic: Arithmetic) -> tuple[Array, list[Array]]:
+def _run(
+    backend: Backend, sweep: _Sweep, inputs: list[Array], arithmetic: Arithmetic
+) -> tuple[Array, list[Array]]:
     memory = Blocks(backend, inputs) if backend.makes_graph else Buffer(backend, inputs, sweep.schedule.size)
     all_slopes = []
     for stage in sweep.schedule.stages:

@@ -23,6 +23,12 @@ class Weights(NamedTuple):
     rates: Array = None  # at which the other leaves' log-weights move
     is_tempered: bool = False  # every log-weight moves at its own size, and the loss is the entropy
 
+    def rows(self, index: Any) -> "Weights":
+        matrices: dict[str, Any] = {
+            name: own for name, own in self._asdict().items() if hasattr(own, "shape")
+        }
+        return self._replace(**{name: matrix[index] for name, matrix in matrices.items()})
+
     def log_weights(self) -> Array:
         """Of the other leaves, as rounded."""
         xp, is_zero = namespace(self.factors), self.factors == 0
@@ -44,7 +50,7 @@ class LossParts(NamedTuple):
         ]
 
     def total(self) -> Array:
-        return sum(self.in_large_units()) * LARGE_UNIT + self.rest
+        return sum(self.in_large_units()) * LARGE_UNIT + self.rest if self.counts else self.rest
 
 
 class Outcome(NamedTuple):
