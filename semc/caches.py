@@ -2,10 +2,15 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from semc.errors import SemcError
+from semc.files import write_atomically
 from semc.forks import no_fork
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def cache_home() -> Path | None:
@@ -20,6 +25,27 @@ def cache_home() -> Path | None:
         except RuntimeError:
             return None
     return folder if folder.is_absolute() else None  # older versions of platformdirs leave the `~` in
+
+
+def cached_bytes(folder: str, key: object) -> bytes | None:
+    """`key` is all that decides them. A damaged entry counts as missing."""
+    with suppress(OSError):
+        stored = path.read_bytes() if (path := _entry(folder, key)) else b""
+        if stored[:_DIGEST_BYTES] == hashlib.sha256(stored[_DIGEST_BYTES:]).digest():
+            return stored[_DIGEST_BYTES:]
+    return None
+
+
+def keep_bytes(folder: str, key: object, content: bytes) -> None:
+    """With nowhere to keep them, the next run makes them again."""
+    if path := _entry(folder, key):
+        with suppress(SemcError):
+            write_atomically(path, hashlib.sha256(content).digest() + content)
+
+
+def _entry(folder: str, key: object) -> Path | None:
+    home = cache_home()
+    return home and home / folder / hashlib.sha256(repr(key).encode()).hexdigest()
 
 
 @cache

@@ -24,7 +24,7 @@ def flatten(*items: Any) -> list[Any]:
                 found.append(item)
             elif isinstance(item, Array):
                 found += item.flat
-            elif isinstance(item, Iterable) and not isinstance(item, str | Graph):
+            elif isinstance(item, Iterable) and not isinstance(item, (str, Graph)):
                 stack.append(iter(item))
                 limits.NESTING.check(len(stack))
                 break
@@ -52,7 +52,7 @@ def as_formula(value: object) -> Formula:
 
 
 def formulas_in(*items: Formulas) -> list[Formula]:
-    return [as_formula(item) for item in flatten(*items)]
+    return list(map(as_formula, flatten(*items)))
 
 
 def as_given(items: Iterable[Any]) -> list[Any]:

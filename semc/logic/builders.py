@@ -69,20 +69,20 @@ def iff(left: Formula, right: Formula) -> Formula:
     return Iff((as_formula(left), as_formula(right)))
 
 
-def _count(formulas: Formulas, low: int | None, high: int | None) -> Formula:
-    args = formulas_in(formulas)
+def _count(formulas: tuple[Formulas, ...], low: int | None, high: int | None) -> Formula:
+    args = formulas_in(*formulas)
     return bounded(args, [1] * len(args), low, high)
 
 
 def _how_many(k: int) -> int:
-    if isinstance(k, Term | Iterable):
+    if isinstance(k, (Term, Iterable)):
         raise InputError(f"the count comes first, as in at_most(2, a, b, c), and this is {kind_of(k)}")
     return as_integer(k)
 
 
 def exactly(k: int, *formulas: Formulas) -> Formula:
     """Exactly `k` of the formulas hold."""
-    return _count(formulas, _how_many(k), _how_many(k))
+    return _count(formulas, k := _how_many(k), k)
 
 
 def at_most(k: int, *formulas: Formulas) -> Formula:
@@ -96,11 +96,11 @@ def at_least(k: int, *formulas: Formulas) -> Formula:
 
 
 def exactly_one(*formulas: Formulas) -> Formula:
-    return exactly(1, *formulas)
+    return _count(formulas, 1, 1)
 
 
 def at_most_one(*formulas: Formulas) -> Formula:
-    return at_most(1, *formulas)
+    return _count(formulas, None, 1)
 
 
 def permutation(matrix: Iterable[Formulas]) -> Formula:

@@ -185,7 +185,7 @@ def integer_values(name: str, low: int, high: int) -> range:
 
 def declare(name: str, shape: Shape, values: Values | None, is_sequence: bool = False) -> Any:
     """An array, or for the shape () one variable with values."""
-    check_names([name])
+    check_name(name)
     sizes = tuple(map(small_integer, shape if isinstance(shape, Iterable) else [shape]))
     if len(sizes) > MOST_AXES or min(sizes, default=1) < 1:
         raise InputError(f"array {name!r} needs 1 to {MOST_AXES} sizes, each at least 1")
@@ -213,10 +213,14 @@ def end_of(cell: Cell) -> Formula | None:
     return cell.cases.end if isinstance(cell, Choice) else _end(cell.name, cell.origin)
 
 
+def check_name(name: object) -> None:
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"a variable's name must be text that is not empty, and this is {name!r}")
+
+
 def check_names(names: Sequence[str]) -> None:
     limits.VARIABLES.check(len(names))
     for name in names:
-        if not isinstance(name, str) or not name.strip():
-            raise InputError(f"a variable's name must be text that is not empty, and this is {name!r}")
+        check_name(name)
     if len(set(names)) < len(names):
         raise InputError(f"variable {Counter(names).most_common(1)[0][0]!r} is declared twice")

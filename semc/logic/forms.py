@@ -48,7 +48,7 @@ class Divided:
     is_remainder: bool
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Form:
     amounts: dict[Slot, list[Amount]] = field(default_factory=dict)
     constant: Amount = 0
@@ -58,9 +58,8 @@ class Form:
 
     def add_slot(self, slot: Slot, amounts: Iterable[Amount], factor: Amount) -> None:
         scaled = [factor * amount for amount in amounts]
-        if earlier := self.amounts.get(slot):
-            scaled = [a + b for a, b in zip(earlier, scaled, strict=True)]
-        self.amounts[slot] = scaled
+        if (earlier := self.amounts.setdefault(slot, scaled)) is not scaled:
+            self.amounts[slot] = [a + b for a, b in zip(earlier, scaled, strict=True)]
 
     def add(self, other: Form, factor: Any = 1, needs_ends: bool = True) -> Form:
         for slot, amounts in other.amounts.items():
@@ -129,19 +128,20 @@ def form_of(term: Term | int) -> Form:
 
     while stack:
         factor, part, needs_end = stack.pop()
-        if isinstance(part, Sum):
+        if not isinstance(part, Term):
+            form.constant += factor * part
+        elif isinstance(part, Sum):
             check_digits(factor.bit_length())
             needs_end &= not isinstance(part, Total)
-            stack += [(factor * weight, inner, needs_end) for weight, inner in reversed(part.parts)]
+            for weight, inner in reversed(part.parts):
+                stack.append((factor * weight, inner, needs_end))
         elif isinstance(part, Number):
             for place, digit in enumerate(reversed(part.digits)):
                 add_variable(digit, factor, needs_end, part.base, place)
         elif isinstance(part, Division):
             form.add(part.form, factor, needs_end)
-        elif isinstance(part, Term):
-            add_variable(part, factor, needs_end)
         else:
-            form.constant += factor * part
+            add_variable(part, factor, needs_end)
     return form
 
 
@@ -262,8 +262,10 @@ def within(form: Form, low: int | None, high: int | None, modulus: int = 0) -> F
     """As `between`, for a form with no division. Both bounds may move by any multiple of the modulus."""
     if not modulus and form.is_weighted_count():
         weights: list[Any] = [amounts[0] for amounts in form.amounts.values()]
-        low, high = (None if bound is None else bound - int(form.constant) for bound in (low, high))
-        return bounded([slot.tests[0] for slot in form.amounts], weights, low, high)
+        formulas: list[Any] = [slot.source for slot in form.amounts]
+        low = None if low is None else low - int(form.constant)
+        high = None if high is None else high - int(form.constant)
+        return bounded(formulas, weights, low, high)
     least, most = form.reach()
     low, high = least if low is None else low, most if high is None else high
     if low > high:

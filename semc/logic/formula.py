@@ -26,7 +26,7 @@ class Formula(Term):
     @property
     def fields(self) -> tuple[Any, ...]:
         """What, with its class and its arguments, makes the node."""
-        return tuple(getattr(self, name) for name in self.__match_args__)
+        return tuple([getattr(self, name) for name in self.__match_args__])
 
     def with_args(self, args: Iterable[Formula]) -> Self:
         """The same operator over other arguments."""

@@ -53,13 +53,14 @@ def _listed(items: Columns, role: str) -> list[Variable | str]:
         return [*items.replace(",", " ").split()]
     found: list[Variable | str] = []
     for item in items if isinstance(items, Iterable) and not isinstance(items, Array) else [items]:
-        for cell in (
-            item.flat if isinstance(item, Array) else item if isinstance(item, tuple | list) else [item]
-        ):
-            tests = cell.cases.tests if isinstance(cell, Choice) else [cell]
-            if not all(isinstance(test, Variable | str) for test in tests):
+        cells = item.flat if isinstance(item, Array) else item if isinstance(item, (tuple, list)) else [item]
+        for cell in cells:
+            if isinstance(cell, (Variable, str)):
+                found.append(cell)
+            elif isinstance(cell, Choice) and all(isinstance(test, Variable) for test in cell.cases.tests):
+                found += cell.cases.tests  # type: ignore[arg-type]
+            else:
                 raise InputError(f"`{role}` lists names, variables and arrays, and this is {kind_of(cell)}")
-            found += tests  # type: ignore[arg-type]
     return found
 
 

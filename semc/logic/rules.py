@@ -10,7 +10,7 @@ from semc.logic.arguments import as_formula
 from semc.logic.formula import Formula, variables_in
 from semc.logic.layout import Columns, signature_for
 from semc.logic.scores import Scoring, score
-from semc.logic.signature import Score
+from semc.logic.signature import Score, Signature
 from semc.logic.terms import kind_of
 from semc.logic.text import WIDEST_TEXT, shorten, show
 from semc.logic.theory import Rule, ScoreRule, Theory
@@ -52,7 +52,9 @@ def theory_of(
     for name, counted in (scores or {}).items():
         add_scoring(scorings, str(name), score(counted))
     roles = (() if role is None else role for role in (derived, hidden))
-    return assembled(rules, scorings, variables, *roles)
+    mentions = (formula for scoring in scorings.values() for formula in scoring.mentions)
+    used = variables_in([*(rule.formula for rule in rules), *mentions])
+    return assembled(signature_for(used, variables, *roles), rules, scorings)
 
 
 def add_scoring(scorings: dict[str, Scoring], name: str, scoring: Scoring) -> None:
@@ -71,16 +73,8 @@ def check_visible(scoring: Scoring, hidden: set[str]) -> None:
                 )
 
 
-def assembled(
-    rules: Sequence[Rule],
-    scorings: Mapping[str, Scoring],
-    variables: Columns | None,
-    derived: Columns = (),
-    hidden: Columns = (),
-) -> Theory:
-    mentions = (formula for scoring in scorings.values() for formula in scoring.mentions)
-    used = variables_in([*(rule.formula for rule in rules), *mentions])
-    signature = signature_for(used, variables, derived, hidden)
+def assembled(signature: Signature, rules: Sequence[Rule], scorings: Mapping[str, Scoring]) -> Theory:
+    """The signature has every variable that they mention, and as yet no scores."""
     scores, start, hidden_names = {}, 0, set(signature.hidden)
     for name, scoring in scorings.items():
         check_visible(scoring, hidden_names)

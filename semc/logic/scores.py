@@ -48,10 +48,13 @@ def soft(rule: Formula, cost: float, *, fixed: bool = False) -> Scoring:
 
     Training learns the cost, unless it is `fixed`.
     """
-    broken = ~as_formula(rule)
+    return soft_rule(as_formula(rule), cost, bool(fixed), show(rule, WIDEST_TEXT))
+
+
+def soft_rule(rule: Formula, cost: float, is_fixed: bool, text: str, line: int = 0) -> Scoring:
+    broken = ~rule
     [weight] = _weights(cost, (), "a cost")
-    tally = Tally(((broken,),))
-    return Scoring(tally, (), show(rule, WIDEST_TEXT), (broken,), (0.0 - weight,), True, bool(fixed))
+    return Scoring(Tally(((broken,),)), (), text, (broken,), (0.0 - weight,), True, is_fixed, line)
 
 
 def score(counted: Any, weight: ArrayLike | None = None, *, fixed: bool = False) -> Scoring:
@@ -177,6 +180,7 @@ def _weights(given: Any, shape: tuple[int, ...], what: str) -> tuple[float, ...]
     if weights.shape not in ((), shape):
         expected = f"one number, or the shape {list(shape)}" if shape else "one number"
         raise InputError(f"{what} has the shape {list(weights.shape)}: expected {expected}")
-    if not np.isfinite(weights).all():
+    flat = tuple(weights.ravel().tolist())
+    if not all(map(math.isfinite, flat)):
         raise InputError(f"{what} must be finite; what must always hold is a rule with no cost")
-    return tuple(np.broadcast_to(weights, shape).ravel().tolist())
+    return flat if weights.shape else flat * math.prod(shape)

@@ -125,10 +125,11 @@ class Sum(Expression):
     kind = "a sum"
 
     def __init__(self, *parts: tuple[int, Term | int]) -> None:
-        self.parts = [
-            (weight, part if isinstance(part, Term) else as_integer(part)) for weight, part in parts
-        ]
-        self.size = sum(part.size if isinstance(part, Expression) else 1 for _, part in parts)
+        self.parts: list[tuple[int, Term | int]] = []
+        self.size = 0
+        for weight, part in parts:
+            self.parts.append((weight, part if isinstance(part, Term) else as_integer(part)))
+            self.size += part.size if isinstance(part, Expression) else 1
 
     def __reduce__(self) -> tuple[Any, ...]:
         """With nested sums spliced in, since pickle would recurse on their depth."""

@@ -6,22 +6,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from semc.errors import Place, suggestion
-from semc.formats.hierarchies.read import parse_hierarchy
+from semc.errors import Place, SemcError, suggestion
+from semc.forks import no_fork
 from semc.formats.language.evaluate import Evaluator, hierarchy_call
-from semc.formats.language.graphs import GraphReader
 from semc.formats.language.statements import Statement, numbers_in, rule_statements, score_statements
-from semc.formats.language.syntax import Node, parse, walk
+from semc.formats.language.syntax import Parsed, Parser, walk
 from semc.formats.language.variables import ROLES, VariableReader
-from semc.formats.language.yaml_tree import Document, Entry, errors_at
+from semc.formats.language.yaml_tree import Document, Entry, errors_at, placed
 from semc.formats.sources.numbered import variable_names
 from semc.formats.sources.source import Source
 from semc.formats.stored import read_stored
 from semc.logic import builders
 from semc.logic.arguments import as_formula
+from semc.logic.layout import signature_for
 from semc.logic.notes import length_notes
 from semc.logic.rules import add_scoring, assembled, check_visible
-from semc.logic.scores import Scoring, score, soft
+from semc.logic.scores import Scoring, score, soft_rule
 from semc.logic.text import WIDEST_TEXT, shorten
 from semc.logic.theory import Rule
 from semc.options import Options
@@ -38,7 +38,8 @@ class _Reader:
         self.document, self.path, self.options = document, path, options
         self.evaluator = Evaluator()
         self.declarations = VariableReader(document, self.evaluator)
-        self.trees: dict[Entry, Node] = {}
+        self.parser = Parser()
+        self.formulas: dict[Entry, Parsed] = {}
         self.includes: dict[str, str] = {}
         self.notes: list[str] = []
 
@@ -51,9 +52,9 @@ class _Reader:
                 statements += statements_of(self.document, sections[key])
         for statement in statements:
             self._parse_all(statement)
-        for entry, tree in self.trees.items():
-            if "hierarchy" in entry.text:
-                self._include_hierarchies(entry, tree)
+        for parsed in self.formulas.values():
+            if "hierarchy" in parsed.words:
+                self._include_hierarchies(parsed)
         hidden = {name for name, role in self.declarations.columns.items() if role == "hidden"}
         rules: list[Rule] = []
         scorings: dict[str, Scoring] = {}
@@ -64,14 +65,16 @@ class _Reader:
             if statement.kind == "rule":
                 rules.append(Rule(name, self._evaluate(entry, as_formula), entry.line + 1, text))
                 continue
-            scoring = replace(self._scoring(statement), text=text, line=entry.line + 1)
-            with errors_at(self.document.place(statement.name or entry)):
+            scoring = self._scoring(statement, text)
+            try:
                 check_visible(scoring, hidden)
                 add_scoring(scorings, name, scoring)
+            except SemcError as error:
+                raise placed(error, self.document.place(statement.name or entry)) from None
         if not self.declarations.by_role["variables"]:
             raise Place(str(self.path)).error("the file declares no variables")
         with errors_at(Place(str(self.path))):
-            theory = assembled(rules, scorings, *self.declarations.by_role.values())
+            theory = assembled(signature_for([], *self.declarations.by_role.values()), rules, scorings)
         self.notes += [f"{self.path}: {note}" for note in length_notes(theory)]
         return Source(theory, includes=self.includes, notes=tuple(self.notes))
 
@@ -86,35 +89,42 @@ class _Reader:
     def _declare(self, sections: dict[str, Entry]) -> None:
         if "variables" not in sections:
             given = variable_names(0, self.options.variables, str(self.path), exact=False)
-            self.declarations.add_booleans(list(given), Place(str(self.path)))
+            with errors_at(Place(str(self.path))):
+                self.declarations.add_booleans(list(given))
         for role in ROLES:
             if role in sections:
                 self.declarations.read(sections[role], role)
         if "graphs" in sections:
+            with no_fork():
+                from semc.formats.language.graphs import GraphReader
             graphs = self.document.mapping(
                 sections["graphs"], "a name for each graph, as in 'city: grid(4, 4)'"
             )
             reader = GraphReader(self.document, self._include, self._expression)
             for name, (key, entry) in graphs.items():
-                self.declarations.bind(name, reader.read(entry), self.document.place(key))
+                graph = reader.read(entry)
+                with errors_at(self.document.place(key)):
+                    self.declarations.bind(name, graph)
 
-    def _scoring(self, statement: Statement) -> Scoring:
+    def _scoring(self, statement: Statement, text: str) -> Scoring:
         weight: Any = statement.weight and numbers_in(self.document, statement.weight)
-        place = self.document.place(statement.weight or statement.formula)
+        weight_entry, line = statement.weight or statement.formula, statement.formula.line + 1
         if statement.kind == "soft rule":
             rule = self._evaluate(statement.formula, as_formula)
-            with errors_at(place):
-                return soft(rule, weight, fixed=statement.is_fixed)
+            try:
+                return soft_rule(rule, weight, statement.is_fixed, text, line)
+            except SemcError as error:
+                raise placed(error, self.document.place(weight_entry)) from None
         counted = self._evaluate(statement.formula, lambda value: value)
         with errors_at(self.document.place(statement.formula)):
             scoring = score(counted)
-        with errors_at(place):
-            return score(scoring, weight, fixed=statement.is_fixed)
+        with errors_at(self.document.place(weight_entry)):
+            return replace(score(scoring, weight, fixed=statement.is_fixed), text=text, line=line)
 
     def _evaluate(self, entry: Entry, convert: Callable[[Any], Any]) -> Any:
         if entry.kind == "list":
             return [self._evaluate(item, convert) for item in entry.items]
-        return self.evaluator.evaluate(self.trees[entry], partial(self.document.locate, entry), convert)
+        return self.evaluator.evaluate(self.formulas[entry], convert)
 
     def _include(self, name: str, place: Place) -> tuple[Path, str]:
         path = self.path.parent / name
@@ -123,8 +133,7 @@ class _Reader:
         return path, text
 
     def _expression(self, entry: Entry) -> Any:
-        locate = partial(self.document.locate, entry)
-        return self.evaluator.evaluate(self._parse(entry), locate, lambda value: value)
+        return self.evaluator.evaluate(self._parse(entry), lambda value: value)
 
     def _parse_all(self, statement: Statement) -> None:
         entries = [statement.formula]
@@ -132,28 +141,31 @@ class _Reader:
             if entry.kind == "list" and statement.kind == "score":
                 entries += entry.items
                 continue
-            self.trees[entry] = self._parse(entry)
+            self.formulas[entry] = self._parse(entry)
 
-    def _parse(self, entry: Entry) -> Node:
-        text = self.document.text(entry, "a formula")
+    def _parse(self, entry: Entry) -> Parsed:
+        text, locate = self.document.text(entry, "a formula"), partial(self.document.locate, entry)
         # YAML has taken the quotes off a rule that is one quoted name.
         if text in self.evaluator.names and text not in ("true", "false"):
-            return Node("name", [text], 0, 1)
-        return parse(text, partial(self.document.locate, entry))
+            return Parsed.of_name(text, locate)
+        return self.parser.parse(text, locate)
 
-    def _include_hierarchies(self, entry: Entry, tree: Node) -> None:
+    def _include_hierarchies(self, parsed: Parsed) -> None:
         """Read each hierarchy before any rule is evaluated, so that every rule can use its classes."""
+        with no_fork():
+            from semc.formats.hierarchies.read import parse_hierarchy
+
         known = self.evaluator.names
-        for node in walk(tree):
-            if (call := hierarchy_call(node)) is None or call in self.evaluator.hierarchies:
+        for node in walk(parsed.tree):
+            if (call := hierarchy_call(parsed, node)) is None or call in self.evaluator.hierarchies:
                 continue
-            place = self.document.locate(entry, node.offset)
+            place = parsed.place(node.offset)
             path, text = self._include(call.file, place)
             with errors_at(place):
                 hierarchy = parse_hierarchy(text, path, self.options, dict(call.keywords))
             self.notes += hierarchy.notes
-            self.declarations.add_booleans([name for name in hierarchy.classes if name not in known], place)
             with errors_at(place):
+                self.declarations.add_booleans([name for name in hierarchy.classes if name not in known])
                 members = [as_formula(known[member]) for member in hierarchy.classes]
                 pairs = [(members[child], members[parent]) for child, parent in hierarchy.edges]
                 self.evaluator.hierarchies[call] = builders.hierarchy(pairs)

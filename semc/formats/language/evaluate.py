@@ -3,11 +3,9 @@
 Evaluation recurses on a formula's syntax, whose depth the parser has bounded; chains are flat.
 """
 
-import inspect
 import math
 from collections.abc import Callable, Iterable
-from decimal import Decimal
-from functools import cache, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 from semc import limits
@@ -18,17 +16,20 @@ from semc.formats.language.functions import (
     added,
     as_addend,
     checked,
+    graph_position,
+    integer_of,
     power,
+    signature_of,
     size_of,
 )
-from semc.formats.language.syntax import EQUALS_ADVICE, Locate, Node, word_of
+from semc.formats.language.syntax import EQUALS_ADVICE, Node, Parsed
 from semc.formats.language.yaml_tree import placed
 from semc.logic import builders
 from semc.logic.arguments import as_formula, flatten
 from semc.logic.choices import Choice, index_among
 from semc.logic.comparisons import compare, membership
 from semc.logic.declarations import Array
-from semc.logic.formula import FALSE, TRUE, And, Formula, Graph, Or, Xor, negation
+from semc.logic.formula import FALSE, TRUE, And, Formula, Graph, Implies, Or, Xor, negation
 from semc.logic.patterns import PatternError
 from semc.logic.terms import Expression, Term, as_integer, kind_of, small_integer
 
@@ -36,8 +37,9 @@ Bindings = dict[str, Any]
 _PARTS_PER_TERM = 4  # names and numbers are cheap, but a long chain of them is not
 _BITS_PER_TERM = 256
 _LEAVES = frozenset({"name", "number"})
+_CONSTANTS = frozenset({TRUE, FALSE})
 _MEMBERSHIPS = ("in", "not in")
-_signature = cache(inspect.signature)
+_BY_VALUE = ("==", "!=", *_MEMBERSHIPS)  # the relations that take names
 
 
 class HierarchyCall(NamedTuple):
@@ -55,19 +57,22 @@ class Evaluator:
         self.hierarchies: dict[HierarchyCall | None, Formula] = {}
         self._directions: dict[Graph, bool] = {}  # in which rules have read the named graphs that state none
         self._terms = 0
+        self._parsed: Parsed  # the formula being evaluated
         self._offset = 0  # of the node being evaluated, for errors
 
-    def evaluate(self, tree: Node, locate: Locate, convert: Callable[[Any], Any]) -> Any:
+    def evaluate(self, parsed: Parsed, convert: Callable[[Any], Any]) -> Any:
+        self._parsed = parsed
         try:
-            return convert(self._value(tree, {}))
+            return convert(self._value(parsed.tree, {}))
         except SemcError as error:
-            raise placed(error, locate(self._offset)) from None
+            past_quote = 1 + error.offset if isinstance(error, PatternError) else 0
+            raise placed(error, parsed.place(self._offset, past_quote)) from None
 
     def _value(self, node: Node, bound: Bindings) -> Any:
         self._offset = node.offset
         if node.kind not in _LEAVES:
             self._spend(1 + len(node.parts) // _PARTS_PER_TERM)
-        value = getattr(self, "_" + node.kind)(node, bound)
+        value = _METHODS[node.kind](self, node, bound)
         self._offset = node.offset
         return value
 
@@ -80,6 +85,8 @@ class Evaluator:
         stack = [values]
         while stack:
             for value in stack.pop():
+                if isinstance(value, Term):
+                    continue
                 if isinstance(value, list):
                     self._spend(1 + len(value) // _PARTS_PER_TERM)
                     stack.append(value)
@@ -94,33 +101,35 @@ class Evaluator:
         return [convert(self._value(part, bound)) for part in parts]
 
     def _name(self, node: Node, bound: Bindings) -> Any:
-        name = node.parts[0]
-        return bound[name] if name in bound else self._declared(str(name), bound)
+        name = self._parsed.words[node.parts[0]]
+        if name in bound:
+            return bound[name]
+        return self.names[name] if name in self.names else self._undeclared(name, bound)
 
     def _quoted(self, node: Node, bound: Bindings) -> Any:
-        return self._declared(node.parts[0][1:-1], {})
+        name = self._parsed.words[node.parts[0]][1:-1]
+        return self.names[name] if name in self.names else self._undeclared(name, {})
 
-    def _declared(self, name: str, bound: Bindings) -> Any:
-        if name not in self.names:
-            if name in self.value_names:
-                return name
+    def _undeclared(self, name: str, bound: Bindings) -> str:
+        """It can only be the name of a value."""
+        if name not in self.value_names:
             whole = (known for known in self.names if not known.endswith("]"))
             hint = suggestion(name[:200], [*whole, *bound, *self.value_names, "true", "false"])
             raise InputError(f"unknown name {name!r}{hint or '; it is not declared'}")
-        return self.names[name]
+        return name
 
     def _number(self, node: Node, bound: Bindings) -> int:
-        digits = node.parts[0].lstrip("0") or "0"
-        limits.DIGITS.check(len(digits))
+        digits = self._parsed.words[node.parts[0]].lstrip("0") or "0"
+        number = integer_of(digits)
         self._spend(len(digits) // _BITS_PER_TERM)
-        return int(Decimal(digits))  # `int` refuses thousands of digits
+        return number
 
     def _constant(self, node: Node, bound: Bindings) -> Formula:
-        return TRUE if node.parts[0] == "true" else FALSE
+        return TRUE if node.parts[0].text == "true" else FALSE
 
     def _negation(self, node: Node, bound: Bindings) -> Formula:
         value = self._value(node.parts[1], bound)
-        if isinstance(value, int | Choice):
+        if isinstance(value, (int, Choice)):
             raise InputError("'not' binds tightest: put the comparison after it in parentheses")
         return negation(as_formula(value))
 
@@ -134,16 +143,19 @@ class Evaluator:
         return _gate(Xor, self._values(node.parts, bound, as_formula), lambda held: sum(held) % 2)
 
     def _implies(self, node: Node, bound: Bindings) -> Formula:
-        args = self._values(node.parts, bound, as_formula)
-        return reduce(lambda conclusion, premise: builders.implies(premise, conclusion), reversed(args))
+        premises = self._values(node.parts, bound, as_formula)
+        formula = premises.pop()
+        while premises:
+            formula = Implies((premises.pop(), formula))
+        return formula
 
     def _iff(self, node: Node, bound: Bindings) -> Formula:
         return reduce(builders.iff, self._values(node.parts, bound, as_formula))
 
     def _comparison(self, node: Node, bound: Bindings) -> Formula:
-        relations = [" ".join(part.parts) for part in node.parts[1::2]]
+        relations = [" ".join([word.text for word in part.parts]) for part in node.parts[1::2]]
         sides = self._sides(node.parts[::2], relations, bound)
-        self._spend(sum(side.size for side in sides if isinstance(side, Expression)) // _PARTS_PER_TERM)
+        self._spend(sum([side.size for side in sides if isinstance(side, Expression)]) // _PARTS_PER_TERM)
         links = []
         for position, relation in enumerate(relations):
             left, right = sides[position : position + 2]
@@ -163,20 +175,27 @@ class Evaluator:
         """Words come last, since the variable that one is compared with decides what it means."""
         if not self.has_choices:
             return [self._value(node, bound) for node in nodes]
-        sides: dict[int, Any] = {}
-        for position in sorted(range(len(nodes)), key=lambda at: self._may_be_value(nodes[at], bound)):
-            choices = [
-                other
-                for near, link in ((position - 1, position - 1), (position + 1, position))
-                if isinstance(other := sides.get(near), Choice)
-                and relations[link] in ("==", "!=", *_MEMBERSHIPS)
-            ]
-            node = nodes[position]
-            sides[position] = self._value_of(choices[0], node, bound) if choices else self._value(node, bound)
-        return [sides[position] for position in range(len(nodes))]
+        sides: list[Any] = [None] * len(nodes)
+        words = []
+        for position, node in enumerate(nodes):
+            if self._may_be_value(node, bound):
+                words.append(position)
+            else:
+                sides[position] = self._side(node, position, sides, relations, bound)
+        for position in words:
+            sides[position] = self._side(nodes[position], position, sides, relations, bound)
+        return sides
+
+    def _side(
+        self, node: Node, position: int, sides: list[Any], relations: list[str], bound: Bindings
+    ) -> Any:
+        for near, link in ((position - 1, position - 1), (position + 1, position)):
+            if 0 <= near < len(sides) and isinstance(sides[near], Choice) and relations[link] in _BY_VALUE:
+                return self._value_of(sides[near], node, bound)
+        return self._value(node, bound)
 
     def _may_be_value(self, node: Node, bound: Bindings) -> bool:
-        word = word_of(node)
+        word = self._parsed.word_of(node)
         if word is None or (word in bound and node.kind == "name"):
             return node.kind == "list"
         return word in self.value_names or word not in self.names
@@ -186,7 +205,7 @@ class Evaluator:
         if node.kind == "list" and all(part.kind != "generator" for part in node.parts[1:]):
             self._spend(len(node.parts) // _PARTS_PER_TERM)
             return [self._value_of(choice, part, bound) for part in node.parts[1:]]
-        word = word_of(node)
+        word = self._parsed.word_of(node)
         if word is None or (word in bound and node.kind == "name"):
             return self._value(node, bound)
         if isinstance(choice.values, tuple) and index_among(choice.values, word) is not None:
@@ -203,11 +222,11 @@ class Evaluator:
         return range(first, last + 1)
 
     def _sum(self, node: Node, bound: Bindings) -> Term | int | str:
-        if self.value_names and (word := word_of(node)) in self.value_names:
-            words = [part.parts[0] for part in node.parts[::2] if part.kind == "name"]
+        if self.value_names and (word := self._parsed.word_of(node)) in self.value_names:
+            words = [self._parsed.word_of(part) for part in node.parts[::2] if part.kind == "name"]
             if any(name not in self.names and name not in bound for name in words):
                 return str(word)  # such as B-PER
-        signs = [1, *(1 if sign == "+" else -1 for sign in node.parts[1::2])]
+        signs = [1] + [1 if sign.text == "+" else -1 for sign in node.parts[1::2]]
         return added(list(zip(signs, self._values(node.parts[::2], bound, as_addend), strict=True)))
 
     def _minus(self, node: Node, bound: Bindings) -> Term | int:
@@ -215,8 +234,8 @@ class Evaluator:
 
     def _product(self, node: Node, bound: Bindings) -> Term | int:
         result, *factors = self._values(node.parts[::2], bound, as_addend)
-        for sign, factor in zip(node.parts[1::2], factors, strict=True):
-            self._offset = sign.start_pos
+        for (sign, offset), factor in zip(node.parts[1::2], factors, strict=True):
+            self._offset = offset
             if sign == "*":
                 result = result * factor
             elif not isinstance(factor, int):
@@ -236,13 +255,15 @@ class Evaluator:
         return result
 
     def _keyword(self, node: Node, bound: Bindings) -> None:
-        self._offset = node.parts[1].start_pos
+        self._offset = node.parts[1].offset
         raise InputError(f"unexpected '=': {EQUALS_ADVICE}")
 
     def _index(self, node: Node, bound: Bindings) -> Any:
         target, *index = [self._value(part, bound) for part in node.parts]
         self._offset = node.parts[1].offset
-        index = [part if isinstance(part, slice) else self._position(part) for part in index]
+        for part in index:
+            if not isinstance(part, slice):
+                self._position(part)
         if isinstance(target, Array):
             return target[tuple(index)]
         if not isinstance(target, list | range) or len(index) > 1:
@@ -284,44 +305,40 @@ class Evaluator:
         return [self._value(body, scope) for scope in scopes]
 
     def _scopes(self, loop: Node, bound: Bindings) -> list[Bindings]:
-        *targets, _, source = loop.parts
+        *words, _, source = loop.parts
+        targets = [self._parsed.words[word] for word in words]
         items: Any = self._value(source, bound)
         if not isinstance(items, range | list | Array):
             raise InputError(f"a loop runs over a range, an array or a list, and this is {kind_of(items)}")
         self._spend(size_of(items))
         if len(targets) == 1:
-            name = str(targets[0])
-            return [{**bound, name: item} for item in items]
+            return [{**bound, targets[0]: item} for item in items]
         rows = [list(item) if isinstance(item, list | Array) else [] for item in items]
         if any(len(row) != len(targets) for row in rows):
             raise InputError(f"each item of this loop must hold {len(targets)} values")
-        return [bound | dict(zip(map(str, targets), row, strict=True)) for row in rows]
+        return [bound | dict(zip(targets, row, strict=True)) for row in rows]
 
     def _call(self, node: Node, bound: Bindings) -> Any:
-        name, *parts = node.parts
+        name, parts = self._parsed.words[node.parts[0]], node.parts[1:]
         if name == "hierarchy":
-            if (call := hierarchy_call(node)) not in self.hierarchies:
+            if (call := hierarchy_call(self._parsed, node)) not in self.hierarchies:
                 raise InputError(
                     'hierarchy takes a quoted file name, then options: hierarchy("a.csv", header=false)'
                 )
             return self.hierarchies[call]
         if name not in FUNCTIONS:
-            raise InputError(f"unknown function {str(name)!r}{suggestion(name, [*FUNCTIONS, 'hierarchy'])}")
+            raise InputError(f"unknown function {name!r}{suggestion(name, [*FUNCTIONS, 'hierarchy'])}")
         function, named = FUNCTIONS[name], [part for part in parts if part.kind == "keyword"]
         args = self._arguments(name, [part for part in parts if part.kind != "keyword"], bound)
         keywords = self._keywords(name, named, bound)
         self._offset = node.offset
         self._spend_on([*args, *keywords.values()])
-        try:
-            graph = _signature(function).bind(*args, **keywords).arguments.get("graph")
-        except TypeError as error:
-            parameters = _signature(function).parameters.values()
-            usage = ", ".join(each.name + "=..." * (each.kind is each.KEYWORD_ONLY) for each in parameters)
-            raise InputError(f"{name}({usage}): {error}") from None
+        graph_at = graph_position(name, len(args), tuple(keywords))
+        graph = None if graph_at is None else [*args, *keywords.values()][graph_at]
         try:
             value = function(*args, **keywords)
-        except PatternError as error:
-            self._offset = parts[1].offset + 1 + error.offset
+        except PatternError:
+            self._offset = parts[1].offset
             raise
         if isinstance(value, Graph):
             self._spend_on([value])
@@ -334,15 +351,15 @@ class Evaluator:
         for part in parts:
             if function not in TAKE_KEYWORDS:
                 self._keyword(part, bound)
-            name, _, value = part.parts
-            known = _signature(FUNCTIONS[function]).parameters
+            name, value = self._parsed.words[part.parts[0]], part.parts[2]
+            known = signature_of(function).parameters
             self._offset = part.offset
             if name in keywords:
                 raise InputError(f"{name} is given twice")
             if name not in known:
                 hint = suggestion(name, known) or f"; it takes {', '.join(known)}"
-                raise InputError(f"{function} has no argument {str(name)!r}{hint}")
-            keywords[str(name)] = self._value(value, bound)
+                raise InputError(f"{function} has no argument {name!r}{hint}")
+            keywords[name] = self._value(value, bound)
         return keywords
 
     def _read_one_way(self, graph: Graph, directed: bool) -> None:
@@ -353,9 +370,9 @@ class Evaluator:
             )
 
     def _arguments(self, function: str, parts: list[Node], bound: Bindings) -> list[Any]:
-        kinds = [part.kind for part in parts[1:]]
+        kinds = [part.kind for part in parts[1:3]]
         if function == "regular" and kinds == ["quoted"]:
-            return [self._value(parts[0], bound), word_of(parts[1])]
+            return [self._value(parts[0], bound), self._parsed.word_of(parts[1])]
         if function == "table" and kinds == ["list"] and all(r.kind == "list" for r in parts[1].parts[1:]):
             variables = self._value(parts[0], bound)
             self._spend_on([variables])
@@ -375,27 +392,35 @@ class Evaluator:
         ]
 
 
-def hierarchy_call(node: Node) -> HierarchyCall | None:
+_METHODS = {name[1:]: method for name, method in vars(Evaluator).items()}  # a node's is named for its kind
+
+
+def hierarchy_call(parsed: Parsed, node: Node) -> HierarchyCall | None:
     """If the node is `hierarchy("file", option=constant, ...)`."""
-    if node.kind != "call" or node.parts[0] != "hierarchy" or [p.kind for p in node.parts[1:2]] != ["quoted"]:
+    if node.kind != "call" or parsed.words[node.parts[0]] != "hierarchy":
+        return None
+    if [part.kind for part in node.parts[1:2]] != ["quoted"]:
         return None
     keywords: dict[str, str | int | bool] = {}
     for part in node.parts[2:]:
-        if part.kind != "keyword" or part.parts[0] in keywords:
+        if part.kind != "keyword" or (name := parsed.words[part.parts[0]]) in keywords:
             return None
-        name, _, value = part.parts
-        if value.kind not in ("quoted", "number", "constant") or len(word := word_of(value) or "") > 1000:
+        value = part.parts[2]
+        if (
+            value.kind not in ("quoted", "number", "constant")
+            or len(word := parsed.word_of(value) or "") > 1000
+        ):
             return None
         if value.kind == "quoted":
-            keywords[str(name)] = word
+            keywords[name] = word
         else:
-            keywords[str(name)] = int(word) if value.kind == "number" else word == "true"
-    return HierarchyCall(node.parts[1].parts[0][1:-1], tuple(sorted(keywords.items())))
+            keywords[name] = int(word) if value.kind == "number" else word == "true"
+    return HierarchyCall(parsed.word_of(node.parts[1]) or "", tuple(sorted(keywords.items())))
 
 
 def _gate(kind: type[Formula], args: list[Formula], decide: Callable[[list[bool]], object]) -> Formula:
     """The gate, or its value when no variable is involved, as in a generator's condition."""
-    if all(arg is TRUE or arg is FALSE for arg in args):
+    if _CONSTANTS.issuperset(args):
         return TRUE if decide([arg is TRUE for arg in args]) else FALSE
     return kind(args)
 

@@ -1,8 +1,12 @@
 """The functions that formulas can call, and the arithmetic on constants that needs no variable."""
 
+import inspect
 from collections.abc import Callable
+from decimal import Decimal
+from functools import cache, lru_cache
 from typing import Any
 
+from semc import limits
 from semc.errors import InputError
 from semc.logic import builders, graph_builders, graphs, scores, sequences, values
 from semc.logic.arguments import flatten
@@ -12,10 +16,15 @@ from semc.logic.terms import Sum, Term, as_integer, check_digits, kind_of, small
 
 
 def as_addend(value: Any) -> Term | int:
-    if isinstance(value, Term | int):
+    if isinstance(value, (Term, int)):
         return value
     advice = "; sum(...) adds up many" if isinstance(value, Array | list | range) else ""
     raise InputError(f"expected a formula or a number, and got {kind_of(value)}{advice}")
+
+
+def integer_of(digits: str) -> int:
+    limits.DIGITS.check(len(digits))
+    return int(Decimal(digits))  # `int` refuses thousands of digits
 
 
 def checked(number: int) -> int:
@@ -97,3 +106,20 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "min": _extreme(min),
     "max": _extreme(max),
 }
+
+
+@cache
+def signature_of(name: str) -> inspect.Signature:
+    return inspect.signature(FUNCTIONS[name])
+
+
+@lru_cache(maxsize=1024)
+def graph_position(name: str, positional: int, keywords: tuple[str, ...]) -> int | None:
+    """Which argument is the graph, counting keywords last. Refuses arguments that do not fit."""
+    by_keyword = {keyword: position for position, keyword in enumerate(keywords, positional)}
+    try:
+        return signature_of(name).bind(*range(positional), **by_keyword).arguments.get("graph")
+    except TypeError as error:
+        parameters = signature_of(name).parameters.values()
+        usage = ", ".join(each.name + "=..." * (each.kind is each.KEYWORD_ONLY) for each in parameters)
+        raise InputError(f"{name}({usage}): {error}") from None

@@ -1,7 +1,8 @@
 """The keys `constraints` and `scores` of a constraint file, before their formulas are read."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from semc.errors import suggestion
 from semc.formats.language.yaml_tree import COLON_ADVICE, Document, Entry
@@ -12,7 +13,8 @@ _SOFT_RULE = "a soft rule is written {rule: 'a -> b', cost: 2}"
 _SCORE = "a score with a weight is written {formula: 'a and b', weight: 0.5}"
 
 
-class Statement(NamedTuple):
+@dataclass(slots=True)
+class Statement:
     kind: Literal["rule", "soft rule", "score"]
     name: Entry | None
     formula: Entry  # for a score, it may be a list of formulas

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from semc import limits
-from semc.errors import InputError, Place
+from semc.errors import InputError, SemcError
 from semc.formats.language.evaluate import Evaluator
-from semc.formats.language.yaml_tree import Document, Entry, errors_at
-from semc.logic.choices import Choice
-from semc.logic.declarations import Array, declare, integer_values, named_values, variables
+from semc.formats.language.yaml_tree import Document, Entry, errors_at, placed
+from semc.logic.declarations import Array, check_name, check_names, declare, integer_values, named_values
+from semc.logic.formula import Variable
 from semc.logic.signature import Values
 
 ROLES = ("variables", "derived", "hidden")
@@ -30,48 +30,52 @@ class VariableReader:
 
     def read(self, section: Entry, role: str) -> None:
         for key, domain in self._entries(section):
-            text, place = self._document.text(key, "a variable's name").strip(), self._document.place(key)
-            if domain is None and _UNSPACED_VALUES.fullmatch(text):
-                raise place.error("YAML needs a plain space after the colon, as in colour: [red, green]")
-            array = _ARRAY.fullmatch(text)
-            name = array[1] if array else text
+            text = self._document.text(key, "a variable's name").strip()
+            if domain is None and ":" in text and _UNSPACED_VALUES.fullmatch(text):
+                raise self._document.place(key).error(
+                    "YAML needs a plain space after the colon, as in colour: [red, green]"
+                )
+            array = _ARRAY.fullmatch(text) if text.endswith("]") else None
+            name, sizes = array.groups() if array else (text, None)
             values = None if domain is None else self._values(name, domain)
-            if array is None and values is None:
-                self.add_booleans([name], place, role)
-                continue
-            with errors_at(place):
-                shape, is_sequence = _shape(array[2]) if array else ([], False)
-                if is_sequence and role != "variables":
-                    raise InputError(
-                        f"a sequence cannot be {role}: give it a fixed length, or list it in variables"
-                    )
-                declared = declare(name, shape, values, is_sequence)
-            self._add(name, declared, place, role)
-            self._evaluator.has_choices |= values is not None
-            if isinstance(values, tuple):
-                self._evaluator.value_names.update(values)
+            try:
+                self._declare(name, sizes, values, role)
+            except SemcError as error:
+                raise placed(error, self._document.place(key)) from None
 
-    def add_booleans(self, names: list[str], place: Place, role: str = "variables") -> None:
-        with errors_at(place):
-            declared = variables(names)
-        for variable in declared:
-            self._add(variable.name, variable, place, role)
+    def add_booleans(self, names: list[str]) -> None:
+        check_names(names)
+        for name in names:
+            self._declare(name, None, None, "variables")
 
-    def bind(self, name: str, value: Any, place: Place) -> None:
+    def bind(self, name: str, value: Any) -> None:
         if self._evaluator.names.setdefault(name, value) is not value:
-            raise place.error(f"{name!r} is declared twice")
+            raise InputError(f"{name!r} is declared twice")
 
-    def _add(self, name: str, declared: Any, place: Place, role: str) -> None:
-        self.bind(name, declared, place)
+    def _declare(self, name: str, sizes: str | None, values: Values | None, role: str) -> None:
+        declared: Any
+        if sizes is None and values is None:
+            check_name(name)
+            declared = Variable(name)
+        else:
+            shape, is_sequence = ([], False) if sizes is None else _shape(sizes)
+            if is_sequence and role != "variables":
+                raise InputError(
+                    f"a sequence cannot be {role}: give it a fixed length, or list it in variables"
+                )
+            declared = declare(name, shape, values, is_sequence)
+        self.bind(name, declared)
         for cell in declared.flat if isinstance(declared, Array) else [declared]:
-            self.bind(cell.name, cell, place)
-            tests: Any = cell.cases.tests if isinstance(cell, Choice) else [cell]
-            for test in tests:
+            self.bind(cell.name, cell)
+            for test in [cell] if values is None else cell.cases.tests:
                 if test.name in self.columns:
-                    raise place.error(f"two columns are named {test.name!r}")
+                    raise InputError(f"two columns are named {test.name!r}")
                 self.columns[test.name] = role
-        limits.VARIABLES.check(len(self.columns), place)
+        limits.VARIABLES.check(len(self.columns))
         self.by_role[role].append(declared)
+        self._evaluator.has_choices |= values is not None
+        if isinstance(values, tuple):
+            self._evaluator.value_names.update(values)
 
     def _entries(self, section: Entry) -> Iterator[tuple[Entry, Entry | None]]:
         """Each declaration, and its values if it states any."""

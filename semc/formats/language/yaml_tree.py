@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import yaml
@@ -17,6 +17,12 @@ from semc import limits
 from semc.errors import InputError, LimitError, Place, SemcError
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+Kind = Literal["text", "list", "mapping"]
+_KINDS: dict[type, Kind] = {
+    yaml.ScalarEvent: "text",
+    yaml.SequenceStartEvent: "list",
+    yaml.MappingStartEvent: "mapping",
+}
 _LEAD = r"\s*(?:- +|[^:#]+: +)"
 _BANG = "YAML reads a leading '!' as a tag: write 'not' or '~', or put the whole formula in single quotes"
 COLON_ADVICE = "YAML reads ': ' as a mapping: drop the space after the colon, or quote the whole formula"
@@ -35,7 +41,7 @@ _ADVICE = {  # by the look of the line that YAML refused
 
 @contextmanager
 def errors_at(place: Place) -> Iterator[None]:
-    """Add a place to the errors of code that knows of no file."""
+    """Add a place to the errors of code that knows of no file. Hot loops use `placed`, which costs less."""
     try:
         yield
     except SemcError as error:
@@ -46,13 +52,13 @@ def placed(error: SemcError, place: Place) -> SemcError:
     return (LimitError if isinstance(error, LimitError) else InputError)(place.describe(str(error)))
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Entry:
-    kind: Literal["text", "list", "mapping"]
+    kind: Kind
     line: int  # from 0, as is the column
     column: int
-    text: str = ""
-    items: list[Entry] = field(default_factory=list)  # of a mapping: key, value, key, value, ...
+    text: str
+    items: list[Entry]  # of a mapping: key, value, key, value, ...
     size: int = 1  # values, once aliases are expanded
 
 
@@ -85,11 +91,12 @@ class Document:
         if entry.kind != "mapping":
             raise self.place(entry).error(f"expected {expected}")
         found: dict[str, tuple[Entry, Entry]] = {}
-        for key, value in zip(entry.items[::2], entry.items[1::2], strict=True):
+        items = iter(entry.items)
+        for key in items:
             if self.text(key, "a name") in found:
                 first = found[key.text][0].line + 1
                 raise self.place(key).error(f"{key.text!r} is given twice, first on line {first}")
-            found[key.text] = key, value
+            found[key.text] = key, next(items)
         return found
 
     def text(self, entry: Entry, expected: str) -> str:
@@ -102,32 +109,32 @@ class Document:
         return Place(self.file, line + 1, column + 1, self._lines[line])
 
     def _compose(self, text: str) -> Entry:
-        stack = [Entry("list", 0, 0)]
+        stack = [Entry("list", 0, 0, "", [])]
         anchors: dict[str, Entry] = {}
         aliased = 0
         event: Any
-        for event in yaml.parse(text, Loader=_LOADER):
-            mark = event.start_mark.line, event.start_mark.column
-            if isinstance(event, yaml.AliasEvent):
-                entry = anchors.get(event.anchor or "")
-                if entry is None or entry in stack:
-                    raise self._place(*mark).error(f"*{event.anchor} names no finished value above it")
-                limits.YAML_ALIASES.check(aliased := aliased + entry.size, self._place(*mark))
-            elif isinstance(event, yaml.CollectionEndEvent):
+        mark: Any
+        for event in iter(_LOADER(text).get_event, None):
+            if isinstance(event, yaml.CollectionEndEvent):
                 entry = stack.pop()
-            elif isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent):
+            elif kind := _KINDS.get(type(event)):
+                mark, value = event.start_mark, event.value if kind == "text" else ""
+                entry = Entry(kind, mark.line, mark.column, value, [], 1 + len(value) // 10)
                 if event.tag:
-                    raise self._place(*mark).error(_BANG)
-                if isinstance(event, yaml.ScalarEvent):
-                    entry = Entry("text", *mark, text=event.value, size=1 + len(event.value) // 10)
-                else:
-                    entry = Entry("list" if isinstance(event, yaml.SequenceStartEvent) else "mapping", *mark)
+                    raise self.place(entry).error(_BANG)
                 if event.anchor:
                     anchors[event.anchor] = entry
-                if entry.kind != "text":
+                if kind != "text":
                     stack.append(entry)
-                    limits.NESTING.check(len(stack), self._place(*mark))
+                    if len(stack) > limits.NESTING.most:
+                        limits.NESTING.check(len(stack), self.place(entry))
                     continue
+            elif isinstance(event, yaml.AliasEvent):
+                mark = event.start_mark
+                place = self._place(mark.line, mark.column)
+                if event.anchor not in anchors or (entry := anchors[event.anchor]) in stack:
+                    raise place.error(f"*{event.anchor} names no finished value above it")
+                limits.YAML_ALIASES.check(aliased := aliased + entry.size, place)
             else:
                 continue
             stack[-1].items.append(entry)

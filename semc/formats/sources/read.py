@@ -5,6 +5,7 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+from semc.collector import collector_paused
 from semc.errors import Place
 from semc.forks import no_fork
 from semc.formats import names
@@ -31,7 +32,8 @@ def read_source(path: Path, options: Options) -> Source:
         raise Place(file).error("the file is empty")
     file_format = names.source_format(path, text, options)
     refuse_inapplicable([file_format], options, file)
-    source = _reader(file_format)(text, path, options)
+    with collector_paused():
+        source = _reader(file_format)(text, path, options)
     wanted = options.variables
     if file_format == "yaml":
         source = replace(source, notes=source.notes + _unmatched_option_notes(source, options, file))
