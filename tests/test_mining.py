@@ -3,6 +3,7 @@
 import doctest
 import itertools
 import math
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import semc
 import semc.auditing.api
 import semc.mining.api
+from semc.api import theory_from
 from semc.logic.evaluate import holds
 from semc.logic.rules import theory_of
 from semc.mining import trial
@@ -30,7 +32,7 @@ def drawn(constraints, y, rows=3000, seed=0):
 
 
 def texts(mined):
-    return sorted(rule.text.replace("y[", "").replace("]", "") for rule in mined.found)
+    return sorted(re.sub(r"y\[(.*?)\]", r"\1", rule.text) for rule in mined.found)
 
 
 def family(parent, children, rule):
@@ -55,25 +57,34 @@ PLANTED = {
     ),
     "range": (
         lambda y: [semc.at_least(2, y[:6]), semc.at_most(4, y[:6])],
-        ["2 <= 0 + 1 + 2 + 3 + 4 + 5 <= 4"],
+        ["2 <= sum(0, 1, 2, 3, 4, 5) <= 4"],
     ),
-    "total": (lambda y: [semc.at_most(4, y)], [f"at_most(4, {', '.join(map(str, range(12)))})"]),
+    "total": (lambda y: [semc.at_most(4, y)], ["at_most(4, y)"]),
     "clause": (lambda y: [semc.implies(y[0] & y[1], y[2])], ["0 and 1 -> 2"]),
 }
 
 
 @pytest.mark.parametrize("name", PLANTED)
-def test_planted_rules_come_back_as_a_person_would_write_them(name):
+def test_planted_rules_come_back_as_a_person_would_write_them(name, tmp_path):
     plant, expected = PLANTED[name]
     mined = semc.mine(drawn(plant(Y), Y), estimate=False)
     assert texts(mined) == expected
-    assert (holds(mined, every_state(12)) == holds(theory_of(plant(Y), Y), every_state(12))).all()
+    mined.save(tmp_path / "rules.yaml")
+    assert (
+        holds(theory_from(tmp_path / "rules.yaml"), every_state(12))
+        == holds(theory_of(plant(Y), Y), every_state(12))
+    ).all()
 
 
 def test_a_group_of_rare_classes_is_found_as_a_whole_among_rare_bystanders():
     rng = np.random.default_rng(0)
     labels = np.hstack([np.eye(40, dtype=int)[rng.integers(40, size=2000)], rng.random((2000, 60)) < 0.02])
-    assert texts(semc.mine(labels, estimate=False)) == [f"exactly_one({', '.join(map(str, range(40)))})"]
+    assert texts(semc.mine(labels, estimate=False)) == ["exactly_one(0:40)"]
+
+
+def test_a_long_clause_is_found_among_bystanders():
+    labels = np.random.default_rng(0).random((4000, 40)) < 0.15
+    assert texts(semc.mine(labels[labels[:, 10:22].any(axis=1)], estimate=False)) == ["any(10:22)"]
 
 
 def test_a_tree_with_rare_leaves_gives_exactly_its_label_sets():
@@ -100,6 +111,15 @@ def test_labels_that_are_independent_given_the_known_rules_give_no_rule():
     assert not semc.mine(drawn(known, y), theory_of(known, y), estimate=False).found
     values = np.random.default_rng(0).choice(6, (2000, 8), p=[0.6, 0.3, 0.07, 0.02, 0.009, 0.001])
     assert not semc.mine(values, estimate=False).found
+
+
+def test_what_a_known_path_makes_rare_is_no_rule_but_what_is_planted_beside_it_is():
+    edge, end = semc.array("edge", 12), semc.array("end", 9)
+    route = semc.path(semc.grid(3, 3), edge, end)
+    known = semc.compile(route)
+    assert not semc.mine(drawn(route, None, 300), known, estimate=False).found
+    labels = drawn([route, semc.implies(edge[0], edge[5])], None, 1000)
+    assert texts(semc.mine(labels, known, estimate=False)) == ["edge[0] -> edge[5]"]
 
 
 def test_evidence_never_overstates_fishers_test():

@@ -1,5 +1,6 @@
 """`semc mine` on files, and `semc.mine` and `semc.audit` on what Python callers hold."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -233,3 +234,24 @@ def test_an_audit_of_predictions():
     assert report.loss == pytest.approx(-np.log([1 - 0.1 * 0.1, 1 - 0.7 * 0.8]).mean())
     with pytest.raises(semc.InputError, match="exactly one"):
         semc.audit(a | b)
+
+
+def test_the_examples_of_the_page_run():
+    pytest.importorskip("sklearn")
+    page, names = (Path(__file__).parent.parent / "docs" / "mining.md").read_text(encoding="utf-8"), {}
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(code, names)
+    rows = [
+        [1, 1, 0, 0, 0],
+        [1, 1, 0, 0, 1],
+        [1, 0, 1, 0, 0],
+        [1, 0, 1, 0, 1],
+        [0, 0, 0, 1, 0],
+        [0, 0, 0, 1, 1],
+    ]
+    cells = np.repeat(rows, [500, 500, 500, 500, 990, 10], axis=0).astype(str)
+    result = run(
+        "mine", written(csv_text(cells, ("animal", "cat", "dog", "plant", "pet"))), "-o", "rules.yaml"
+    )
+    text = Path("rules.yaml").read_text()
+    assert result.stderr in page and text[text.index("variables") :] in page, text

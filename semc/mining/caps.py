@@ -94,6 +94,15 @@ def caps_in(theory: Theory) -> Iterator[Cap]:
             yield cap
 
 
+def has_only_caps(theory: Theory) -> bool:
+    """Whether `caps_in` tells all that the theory says."""
+    signature = theory.signature
+    if signature.derived or signature.hidden or signature.scores:
+        return False
+    parts = (part for rule in theory.rules for part in conjuncts(rule.formula))
+    return all(_as_caps(part, theory.columns) for part in parts)
+
+
 def _as_caps(formula: Formula, columns: dict[str, int]) -> list[Cap]:
     match formula:
         case Implies():

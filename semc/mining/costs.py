@@ -26,6 +26,16 @@ def fitted_costs(
     alpha: Constraint, sample: Sample, exceptions: Mapping[str, int], dropped: Collection[str]
 ) -> dict[str, float]:
     """For the soft rules that `exceptions` names. `dropped` ones cost nothing, and other scores stay put."""
+    return _fit(alpha, sample, exceptions, dropped)[0]
+
+
+def fitted_logits(alpha: Constraint, sample: Sample) -> Floats:
+    return _fit(alpha, sample, {}, ())[1]
+
+
+def _fit(
+    alpha: Constraint, sample: Sample, exceptions: Mapping[str, int], dropped: Collection[str]
+) -> tuple[dict[str, float], Floats]:
     signature, weights = alpha.signature, alpha.signature.score_weights
     is_label = np.ones(sample.width, np.bool_)
     for sequence in signature.sequences.values():
@@ -58,7 +68,8 @@ def fitted_costs(
         given_labels = expectation(np.where(is_label, rows, -1))
         for _ in range(_FILLING_ROUNDS):
             parameters = _matched(under_model, given_labels(parameters), parameters, start, len(rows))
-    return dict(zip(exceptions, (-parameters[: len(rules)]).tolist(), strict=True))
+    logits[0, is_label] = parameters[len(rules) :]
+    return dict(zip(exceptions, (-parameters[: len(rules)]).tolist(), strict=True)), logits[0]
 
 
 def _matched(
@@ -73,7 +84,7 @@ def _matched(
     history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
     gradient = slope(point)
     for _ in range(_ITERATIONS):
-        if np.abs(gradient / np.sqrt(variance / rows)).max() < _TOLERANCE:
+        if np.abs(gradient / np.sqrt(variance / rows)).max(initial=0) < _TOLERANCE:
             break
         step = -_inverse_hessian_times(gradient, history, variance)
         step *= min(1, _LONGEST_STEP / np.abs(step).max())

@@ -75,6 +75,27 @@ def _accept_any_bound(knowledge: Knowledge, columns: list[int], sets: list[list[
         if found := _bound(knowledge, literals, _needed(knowledge, len(literals))):
             accept_widest(knowledge, found, sets)
             return
+    cover = _completed_cover(knowledge, columns)
+    if cover and (found := _judged(knowledge, cover, _needed(knowledge, len(cover.literals)))):
+        accept_widest(knowledge, found, sets)
+
+
+def _completed_cover(knowledge: Knowledge, columns: list[int]) -> Cap | None:
+    """One missing member breaks "some of these", but it is then common in the rows that have none."""
+    sample, members, candidates = knowledge.sample, list(columns), knowledge.searched.tolist()
+    while empty := sample.full_and_broken(Cap.never_all(map(false, members)))[1]:
+        seen = np.array([(empty & sample.rows[true(column)]).bit_count() for column in candidates])
+        expected = sample.true_counts[candidates] * empty.bit_count() / sample.size
+        best = candidates[((seen - expected) / np.sqrt(expected + 1)).argmax()]
+        meetings = Meetings.of([(sample.known(best), sample.rows[false(best)], empty)])
+        if meetings.joint_evidence() < math.log(len(candidates)) + 2:
+            return None
+        members.append(best)
+    for column in list(members):
+        rest = Cap.never_all(false(other) for other in members if other != column)
+        if len(members) > 2 and not sample.full_and_broken(rest)[1]:
+            members.remove(column)
+    return Cap.never_all(map(false, members))
 
 
 def accept_widest(knowledge: Knowledge, found: Found, sets: list[list[int]]) -> None:

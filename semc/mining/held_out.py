@@ -9,9 +9,9 @@ import numpy as np
 from semc.auditing.labels import all_columns, are_allowed
 from semc.logic.theory import Rule, Theory
 from semc.mining.caps import Found
-from semc.mining.phrasing import Vocabulary
 from semc.mining.rowsets import as_mask, union
 from semc.mining.sample import Sample
+from semc.mining.vocabulary import Vocabulary
 
 _FOLDS = 5
 _ENOUGH_ROWS = 10_000  # held out; more would hardly sharpen the estimate

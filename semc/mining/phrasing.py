@@ -4,18 +4,14 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from semc.logic.formula import And, Formula, Iff, Implies, Not, Or, Variable, as_written
-from semc.logic.linear import bounded
-from semc.logic.signature import Signature
-from semc.logic.text import quoted
+from semc.logic.formula import And, Formula, Iff, Implies
 from semc.logic.theory import Theory
-from semc.logic.written import Tightness, Written, written_call
 from semc.mining.caps import Cap, Found, false, negated, true
 from semc.mining.rowsets import RowSet, union, without
 from semc.mining.sample import Sample
+from semc.mining.vocabulary import Vocabulary
 
 Kind = Literal["equivalence", "implication", "exactly one", "at most one", "some", "count", "clause"]
-_NAMES_SHOWN = 3
 
 
 class Phrase(NamedTuple):
@@ -26,54 +22,6 @@ class Phrase(NamedTuple):
     applies: RowSet  # the rows that put it to the test
     broken: RowSet
     cost: float | None
-
-
-class Vocabulary:
-    """A formula for each column, which prints as the constraint language reads it."""
-
-    def __init__(self, signature: Signature) -> None:
-        self.names = signature.names
-        self._tests: dict[str, tuple[str, str]] = {}
-        hidden = [
-            found._replace(start=found.start + signature.compiled)
-            for found in signature.hidden_declarations.values()
-        ]
-        for found in [*signature.declarations.values(), *hidden]:
-            for column in range(found.start, found.stop) if found.values is not None else ():
-                assert found.values is not None
-                value = found.values[(column - found.start) % len(found.values)]
-                # A bare word could be a variable's name, so a value always has quotes.
-                text = (
-                    str(value) if isinstance(value, int) else f"'{value}'" if '"' in value else f'"{value}"'
-                )
-                self._tests[self.names[column]] = quoted(self.names[column].removesuffix(f"={value}")), text
-
-    def named(self, name: str, holds: bool = True) -> Formula:
-        formula = Variable(name) if holds else Not([Variable(name)])
-        if name not in self._tests:
-            return formula
-        variable, value = self._tests[name]
-        return as_written(
-            formula, Written([f"{variable} {'==' if holds else '!='} {value}"], Tightness.COMPARISON)
-        )
-
-    def each(self, columns: Sequence[int], holds: bool = True) -> list[Formula]:
-        return [self.named(self.names[column], holds) for column in columns]
-
-    def some(self, columns: Sequence[int]) -> Formula:
-        options = self.each(columns)
-        return options[0] if len(options) == 1 else as_written(Or(options), written_call("any", *options))
-
-    def count(self, columns: Sequence[int], low: int | None, high: int | None) -> Formula:
-        return bounded(self.each(columns), [1] * len(columns), low, high)
-
-    def cap(self, cap: Cap) -> Formula:
-        literals = [*self.each(cap.trues), *self.each(cap.falses, holds=False)]
-        return bounded(literals, [1] * len(literals), None, cap.most)
-
-    def listed(self, columns: Sequence[int]) -> str:
-        names = [self.names[column] for column in columns]
-        return ", ".join(names) if len(names) <= _NAMES_SHOWN else f"{names[0]} to {names[-1]}"
 
 
 def phrased(rules: Sequence[Found], known_caps: Sequence[Cap], sample: Sample, known: Theory) -> list[Phrase]:

@@ -14,6 +14,7 @@ from semc.errors import InputError
 from semc.formats.notes import counted, log_notes
 from semc.logic.text import show
 from semc.logic.theory import Theory
+from semc.mining.baseline import Baseline
 from semc.mining.caps import Found
 from semc.mining.chance import LEAST_COST
 from semc.mining.costs import fitted_costs
@@ -38,12 +39,13 @@ def mine_states(
     limits.MINED_COLUMNS.check(len(known.signature.outputs))
     sample = Sample(_usable_rows(states, subject, known))
     knowledge = search(sample, known, min_support)
-    rules = [found for found in knowledge.found if soft or found.is_hard]
+    baseline = Baseline(subject, known, sample)
+    rules = baseline.beyond_chance([found for found in knowledge.found if soft or found.is_hard], sample)
     phrases, left_out = _settled(knowledge, rules)
     too_costly = {part.cap for phrase in left_out for part in phrase.parts}
 
     def hard_rules(part: Sample) -> list[Found]:
-        found = search(part, known, min_support).found
+        found = baseline.beyond_chance(search(part, known, min_support).found, part)
         return [each for each in found if each.is_hard and each.cap not in too_costly]
 
     found = tuple(map(_as_rule, phrases))

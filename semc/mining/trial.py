@@ -22,7 +22,7 @@ def compilable_count(rules: Sequence[T], theory_with: Callable[[Sequence[T]], Th
     """How many of the rules, from the first, compile together. None if the known ones alone do not."""
     if not rules or _work(theory_with(rules), _STEPS) is not None:
         return len(rules)
-    if (known := _work(theory_with([]), _STEPS_OF_KNOWN)) is None:
+    if (known := known_work(theory_with([]))) is None:
         return None
     budget = max(_STEPS, _GROWTH * known)
     if budget > _STEPS and _work(theory_with(rules), budget) is not None:
@@ -36,6 +36,10 @@ def compilable_count(rules: Sequence[T], theory_with: Callable[[Sequence[T]], Th
         else:
             fitting = middle
     return fitting
+
+
+def known_work(known: Theory) -> float | None:
+    return _work(known, _STEPS_OF_KNOWN)
 
 
 def _work(theory: Theory, budget: float) -> float | None:

@@ -22,7 +22,7 @@ from semc.logic.formula import Formula, Implies, Or, Variable, conjuncts, fold, 
 from semc.logic.signature import Declaration, Signature
 from semc.logic.text import show
 from semc.logic.theory import Rule, Theory
-from semc.mining.phrasing import Vocabulary
+from semc.mining.vocabulary import Vocabulary
 from semc.options import Options
 
 if TYPE_CHECKING:
