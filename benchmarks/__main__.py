@@ -15,6 +15,7 @@ ROOT = Path(__file__).parent.parent
 SUITES = {
     "evaluation": "evaluation.run",
     "features": "features.run",
+    "step": "step.run",
     "addition": "addition.run",
     "tagging": "tagging.run",
     "regression": "regression.run",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cache
 
 from semc.engine.leaves import Leaves
 from semc.forks import cached_property
@@ -50,9 +51,8 @@ class Query:
     algebra: Algebra = Algebra.SUMS
     measure: Measure = Measure.LOSS
     input: Input = Input.LOGITS
-    two_floats: bool = (
-        False  # each value is a × LARGE_UNIT + b, in the widest type, so values can be subtracted
-    )
+    two_floats: bool = False  # each value is a × LARGE_UNIT + b, so that values can be subtracted
+    components: int = 0  # of a mixture: a row then has logits for each, and a mixing logit
 
     def __repr__(self) -> str:
         return self.name
@@ -81,9 +81,14 @@ class Query:
     def has_gpu_kernel(self) -> bool:
         return self.on_device and self.algebra in (Algebra.SUMS, Algebra.ALONG)
 
+    def input_width(self, leaves: Leaves) -> int:
+        if self.components:
+            return leaves.scores + self.components * (leaves.inputs - leaves.scores + 1)
+        return 0 if self.input is Input.NOTHING else leaves.inputs
+
     def result_width(self, leaves: Leaves) -> int:
         if self.is_gradient:
-            return leaves.inputs
+            return self.input_width(leaves)
         return {Readout.NOTHING: 0, Readout.FLOWS: leaves.columns}.get(self.readout, leaves.state_columns)
 
     def second_width(self, leaves: Leaves) -> int:
@@ -119,6 +124,12 @@ COMPONENT_LOSS = replace(LOSS, name="component loss", two_floats=True)
 COMPONENT_GRADIENT = replace(GRADIENT, name="component gradient", two_floats=True)
 COMPONENT_MARGINALS = replace(MARGINALS, name="component marginals", two_floats=True)
 COMPONENT_LABEL_GRADIENT = replace(LABEL_GRADIENT, name="component label gradient", two_floats=True)
+
+
+@cache
+def mixture_gradient(components: int) -> Query:
+    """All of the above in one, which only the CPU kernel answers."""
+    return replace(LABEL_GRADIENT, name=f"label gradient of a mixture of {components}", components=components)
 
 
 class Tier(Enum):

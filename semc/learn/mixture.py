@@ -5,6 +5,7 @@ its mixing weight times its WMC.
 """
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -109,6 +110,13 @@ def mixed_cost(log_shares: Array, costs: Array, dtype: Any) -> Array:
 
 class _Loss(_OnMixture, Loss):
     def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
+        if self.on_device and isinstance(batch.inputs, np.ndarray) and not batch.spans:
+            # The CPU kernel does it all in one pass. Only the steps below say why a row has no answer.
+            with suppress(RowError):
+                query = queries.mixture_gradient(self._components)
+                value, gradient = self._distribution.engine().run(query, *batch[:3])
+                if not np.count_nonzero(value == math.inf):
+                    return value, gradient
         value, gradient = in_blocks(self._with_gradient, batch, 2 * self._outputs)
         return value, gradient
 

@@ -20,6 +20,9 @@ from semc.torch.modules import (
     SemanticLoss,
 )
 from semc.torch.spl import SemanticProbabilisticLayer
+from semc.torch.threads import lend_threads
+
+lend_threads()
 
 __all__ = [
     "ConstraintLayer",

@@ -19,6 +19,7 @@ from semc.torch.binding import Binding, as_tensor, suits_the_host
 from semc.torch.library import ON_HOST, TORCH
 
 Tensors = Tensor | Mapping[str, Tensor]  # flat, in a declaration's own shape, or by name
+_VALUES_WORTH_THREADS = 2**16
 
 
 class LossCall(NamedTuple):
@@ -115,8 +116,7 @@ def _are_plain(tensors: list[Tensor]) -> bool:
 class _OnHost(torch.autograd.Function):
     """It folds in the shaping and the reduction, and computes in NumPy.
 
-    Each operation of torch's would cost more than a small kernel, and leave its threads spinning on the
-    cores that the engine is about to use.
+    Each operation of torch's would cost more than a small kernel.
     """
 
     @staticmethod
@@ -137,6 +137,8 @@ class _OnHost(torch.autograd.Function):
             scaled: Any = torch.from_numpy(ctx.gradient) * (by_loss.reshape(-1, 1) * share)
         elif call.reduction == "none":
             scaled = ctx.gradient * by_loss.numpy().reshape(-1, 1)
+        elif ctx.gradient.size > _VALUES_WORTH_THREADS:
+            scaled = (torch.from_numpy(ctx.gradient) * (by_loss.item() * share)).numpy()
         else:
             scaled = ctx.gradient * (by_loss.item() * share)
 

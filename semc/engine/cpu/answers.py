@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from semc.engine.cpu.descent import descend
 from semc.engine.cpu.emit import F64, Value
+from semc.engine.cpu.labels import Labels
 from semc.engine.cpu.machine import Machine
 from semc.engine.cpu.numbers import Best, Number
 from semc.engine.cpu.passes import Outcome, Passes, totals_of
-from semc.engine.cpu.readouts import Flows, store_margins, subtract_labelled
+from semc.engine.cpu.readouts import Flows, store_margins
 from semc.engine.cpu.weights import Weights
 from semc.engine.queries import LARGE_UNIT, Measure, Readout, Tier
 
@@ -37,7 +38,7 @@ def answer(passes: Passes, weights: Weights, rows: Value, seed: Value) -> Answer
     elif query.measure is Measure.ENTROPY:
         found = _entropy(machine, weights, outcome)
     else:
-        found = _negated_log(
+        found = negated_log(
             machine, outcome.total, outcome.trusted, may_be_negative=machine.size["scores"] > 0
         )
     trusted = machine.function.variable(found.trusted)
@@ -72,7 +73,7 @@ def _read_out(passes: Passes, weights: Weights, outcome: Outcome, rows: Value, s
     return machine.always
 
 
-def _negated_log(
+def negated_log(
     machine: Machine, total: Number, trusted: Value, may_be_negative: Value | None = None
 ) -> Answer:
     totals = totals_of(machine)
@@ -112,24 +113,20 @@ def _entropy(machine: Machine, weights: Weights, outcome: Outcome) -> Answer:
 
 
 def _label_cost(passes: Passes, weights: Weights, free: Outcome) -> Answer:
-    """Run again under the labels. The two totals are divided before any logarithm, so masks cancel."""
+    """The labelled and the free totals are divided before any logarithm, so masks cancel."""
     machine, totals = passes.machine, totals_of(passes.machine)
     wants_gradient = machine.query.readout is Readout.GRADIENT
     found = machine.function.variable(machine.zeros.to(F64), machine.zeros.to(F64), free.trusted)
+
+    def subtract(column: Value, flow: Value) -> None:
+        machine.results[column] = machine.results[column] - flow.to(machine.element)
+
     with machine.function.when(free.trusted.any()):
         if wants_gradient:
             flows = Flows(machine, free)
             flows.gradients(lambda column, prior, gradient: flows.store(column, prior - gradient))
-        labels = weights.label()
-        wanted = labels.is_partial if wants_gradient else ~machine.always
-        labelled = passes.run(wanted, weights.largest_score.value)
-        if wants_gradient:
-            subtract_labelled(machine, labelled, labels.is_partial)
-        share = totals.divide(totals.multiply(labelled.total, labels.probability), free.total)
-        # Conditioning divided some weights, and their noise with them.
-        trusted = free.trusted & labelled.trusted & (labelled.noise <= labels.least * passes.tolerance)
-        if machine.spec.tier is Tier.WIDE:  # a masked label is in neither total, and its exponent rounds
-            trusted = trusted & ((abs(labels.probability[-1]) < 2.0**40) | totals.is_zero(share))
-        cost = _negated_log(machine, share, trusted)
+        labelled = Labels(passes).weigh(weights, subtract if wants_gradient else None)
+        trusted = free.trusted & labelled.trusted
+        cost = negated_log(machine, totals.divide(labelled.total, free.total), trusted)
         found.set(cost.high.where(~totals.is_zero(free.total), math.inf), cost.low, trusted)
     return Answer(*found.values)

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from llvmlite import ir
 
-from semc.engine.cpu.answers import answer
+from semc.engine.cpu.answers import Answer, answer
 from semc.engine.cpu.emit import F64, I8, I32, I64, POINTER, Array, Function, Value, call
 from semc.engine.cpu.machine import Machine, Spec
-from semc.engine.cpu.passes import passes_for
+from semc.engine.cpu.mixture import Mixture
+from semc.engine.cpu.passes import Passes, passes_for
 from semc.engine.cpu.readouts import clear_given
 from semc.engine.cpu.staging import fill, transpose
 from semc.engine.cpu.weights import Weights
@@ -53,12 +55,16 @@ def kernel_module(spec: Spec, x86: bool) -> ir.Module:
             sources[lane] = chosen[lane] // argument["repeat"] if query is SAMPLE else chosen[lane]
         weights = Weights(passes)
         _stage(weights, argument, sources, first_given)
-        weights.load()
-        found = answer(passes, weights, chosen.at(0, ir.VectorType(I64, lanes))[0], argument["seed"])
-        answered = weights.valid.value & found.trusted
-        if query.readout is not Readout.NOTHING:
-            with function.when(answered.any()):
-                _copy_results(machine, _memory(argument["results"], machine.element), chosen, first_given)
+        if query.components:
+            found = _mixture(passes, weights, argument, chosen, first_given)
+            answered = weights.valid.value & found.trusted
+        else:
+            weights.load(first_given)
+            found = answer(passes, weights, chosen.at(0, ir.VectorType(I64, lanes))[0], argument["seed"])
+            answered = weights.valid.value & found.trusted
+            if query.readout is not Readout.NOTHING:
+                with function.when(answered.any()):
+                    _copy_results(machine, _memory(argument["results"], machine.element), chosen, first_given)
         parts = [found.high.where(answered, math.nan), *[found.low] * query.two_floats]
         failures.set(failures.value + _copy_values(machine, argument["values"], parts, chosen, stop - tile))
     function.builder.ret(failures.value.ir)
@@ -89,18 +95,14 @@ def _stage(weights: Weights, argument: dict[str, Value], sources: Array, first_g
 
     def copy_in(name: str, columns: Array, first: Value | int, stop: Value) -> None:
         matrix = _memory(argument[name], machine.element)
-        transpose(machine, matrix, stop - first, sources, columns.at(first), inward=True)
+        transpose(machine, matrix, stop - first, stop - first, sources, columns.at(first), inward=True)
 
-    has_inputs = query.input is not Input.NOTHING
-    if has_inputs:
+    if query.input is not Input.NOTHING and not query.components:
         copy_in("inputs", machine.inputs, 0, size["inputs"])
     with machine.function.when(first_given < size["columns"]):
         fill(machine, machine.given, 0, first_given, UNKNOWN)  # the last tile may have ruled some out
         copy_in("given", machine.given, first_given, size["columns"])
         weights.check_states(machine.given, first_given)
-        if has_inputs:
-            fill(machine, machine.inputs, size["inputs"], size["columns"], 0.0)
-            weights.give(first_given)
     if query.measure is Measure.LABEL_COST:
         copy_in("second", machine.second, size["first_state"], size["columns"])
         weights.drop_ended_labels()
@@ -109,13 +111,25 @@ def _stage(weights: Weights, argument: dict[str, Value], sources: Array, first_g
         copy_in("second", machine.second, 0, size["columns" if query.readout is Readout.FLOWS else "inputs"])
 
 
+def _mixture(
+    passes: Passes, weights: Weights, argument: dict[str, Value], rows: Array, first_given: Value
+) -> Answer:
+    machine, mixture = passes.machine, Mixture(passes, first_given)
+
+    def copy(name: str, first: Value | int, count: Value | int, columns: Array) -> None:
+        matrix, stride = _memory(argument[name], machine.element).at(first), mixture.width
+        transpose(machine, matrix, stride, stride.like(count), rows, columns, inward=name == "inputs")
+
+    return mixture.answer(weights, partial(copy, "inputs"), partial(copy, "results"))
+
+
 def _copy_results(machine: Machine, matrix: Array, rows: Array, first_given: Value) -> None:
     size, readout = machine.size, machine.query.readout
     first: Value | int = size["first_state"] if readout in (Readout.STATE, Readout.MARGINS) else 0
     stop = size["inputs" if machine.query.is_gradient else "columns"]
     if machine.query.is_gradient or machine.query.has_derivatives:
         clear_given(machine, first_given)
-    transpose(machine, matrix, stop - first, rows, machine.results.at(first), inward=False)
+    transpose(machine, matrix, stop - first, stop - first, rows, machine.results.at(first), inward=False)
 
 
 def _copy_values(machine: Machine, values: Value, parts: list[Value], rows: Array, rows_left: Value) -> Value:

@@ -45,8 +45,10 @@ class Spec(NamedTuple):
         return self.parts * (4 if self.tier is Tier.SINGLE else 8)
 
     def scratch_bytes(self, program: Program) -> int:
-        staged = _STAGED_MATRICES * program.leaves.columns * self.lanes * 8
-        return 2 * _ALIGNMENT + program.slots * (self.lanes * self.bytes_per_lane + 8) + staged
+        components = self.query.components
+        columns = (_STAGED_MATRICES + 2 * components + (components > 0)) * program.leaves.columns
+        staged = (columns + components * (3 + 2 * self.parts)) * self.lanes * 8
+        return 3 * _ALIGNMENT + program.slots * (self.lanes * self.bytes_per_lane + 8) + staged
 
 
 class Group(NamedTuple):
@@ -84,6 +86,7 @@ class Machine:
         self.given = self.inputs.at(self.size["columns"])
         self.second = self.given.at(self.size["columns"])
         self.visits = self.second.at(self.size["columns"], I64)  # per slot: one bit per lane
+        self.spare = self.visits.at((self.size["slots"] + 7) & -8, column)  # for a mixture
 
     def __getitem__(self, slot: Value | int) -> Number:
         return self.read(slot * self.slot_length)

@@ -17,7 +17,7 @@ from semc.engine.cpu.ranges import Ranged, Wide
 from semc.engine.program import WIDEST_SUM
 from semc.engine.queries import Readout, Tier
 
-_UNROLLED = (1, 2)  # the commonest numbers of terms
+UNROLLED = (1, 2)  # the commonest numbers of terms
 
 
 class Outcome(NamedTuple):
@@ -61,7 +61,7 @@ class Passes(ABC):
                 offset = machine.entry("stream", start)
                 machine.write(offset, self._scale(machine.read(offset)))
 
-            unrolled = _UNROLLED if machine.spec.tier in (Tier.SINGLE, Tier.DOUBLE) else ()
+            unrolled = UNROLLED if machine.spec.tier in (Tier.SINGLE, Tier.DOUBLE) else ()
             cases = {terms: partial(instructions, terms) for terms in unrolled}
             function.switch(own_terms, {SCALE_RUN: scale, **cases}, partial(instructions, own_terms))
 

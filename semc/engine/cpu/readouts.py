@@ -102,28 +102,6 @@ class Flows:
         return self._numbers.floats(number)[-1]
 
 
-def subtract_labelled(machine: Machine, outcome: Outcome, is_partial: Value) -> None:
-    """Take the flows under the labels from the stored results. Under whole labels, they are the weights."""
-    assert isinstance(machine.numbers, Field)
-    flows, numbers = Flows(machine, outcome), machine.numbers
-
-    def subtract(column: Value, flow: Value) -> None:
-        machine.results[column] = (machine.results[column].to(machine.real) - flow).to(machine.element)
-
-    def subtract_by_lane(column: Value, prior: Value, gradient: Value) -> None:
-        """A lane with whole labels did not ask for the backward pass, which may not have run."""
-        subtract(column, flows.cleaned(prior - gradient).where(is_partial, prior))
-
-    with machine.function.either(is_partial.any()) as (partial, whole):
-        with partial:
-            flows.gradients(subtract_by_lane)
-        with whole:
-            with machine.pairs(0, machine.size["sigmoids"]) as (column, leaf):
-                subtract(column, numbers.floats(machine[leaf])[0])
-            with machine.members(machine.span(0, machine.size["softmaxes"])) as (column, leaf):
-                subtract(column, numbers.floats(machine[leaf])[0])
-
-
 def store_margins(machine: Machine, root: Number) -> None:
     """For a pair, how far the best model with its other value falls short; for a member, the best with it."""
     numbers = machine.numbers

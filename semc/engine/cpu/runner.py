@@ -11,7 +11,7 @@ from semc.engine.cpu.code import packed
 from semc.engine.cpu.machine import Spec
 from semc.engine.cpu.native import Kernel, native_kernel
 from semc.engine.program import Program
-from semc.engine.queries import MOST_COLUMNS_IN_SINGLE, Input, Measure, Query, Readout, Tier, tiers
+from semc.engine.queries import MOST_COLUMNS_IN_SINGLE, Query, Readout, Tier, tiers
 
 _TILE_BYTES = 128  # of one slot: enough work per instruction to hide its decoding
 _HALF_TILE = 8  # lanes of float64
@@ -19,6 +19,7 @@ _TERMS_WORTH_A_KERNEL = 20_000  # below this, idle lanes cost less than generati
 _FEWEST_TILE_LANES = 4
 _LARGE_SCRATCH = 2**27
 _WORK_PER_THREAD = 4_000_000  # terms times bytes: about 100 µs, the cost of waking a thread
+_WORK_PER_MEMBER = 600_000
 _ALL_ROWS = np.array([-1], np.int64)
 
 _local = threading.local()
@@ -33,6 +34,7 @@ class _Plan(NamedTuple):
     scratch_bytes: int
     lanes: int
     rows_per_thread: int
+    rows_per_member: int  # of a team, which is awake already
 
 
 class Runner:
@@ -40,7 +42,7 @@ class Runner:
 
     def __init__(self, program: Program, query: Query) -> None:
         self._program, self._query = program, query
-        self.input_shape = (0 if query.input is Input.NOTHING else program.leaves.inputs,)
+        self.input_shape = (query.input_width(program.leaves),)
         self._result_width = query.result_width(program.leaves)
         self._plans: dict[tuple[np.dtype, bool, int, int], _Plan | None] = {}
 
@@ -68,12 +70,15 @@ class Runner:
             plan = self._plans.get(key) or self._plan(*key)
             if plan is None:
                 break
-            kernel, code, scratch_bytes, _, rows_per_thread = plan
+            kernel, code, scratch_bytes, _, rows_per_thread, rows_per_member = plan
             if attempt:
                 rows = np.flatnonzero(np.isnan(values[:, 0] if two_floats else values))
-            if count < 2 * rows_per_thread or threads.count == 1:
-                arrays = code, _scratch(scratch_bytes), inputs, given, second, values, results, rows
-                count = kernel(arrays, 0, count, given_width, repeat, seed)
+            if count >= 2 * rows_per_member and (members := threads.members(count // rows_per_member)) > 1:
+                arrays = inputs, given, second, values, results, rows
+                count = _run_on_team(plan, arrays, count, members, (given_width, repeat, seed))
+            elif count < 2 * rows_per_thread or threads.count == 1:
+                own = code, _scratch(scratch_bytes), inputs, given, second, values, results, rows
+                count = kernel(own, 0, count, given_width, repeat, seed)
             else:
                 count = self._run_shared(
                     plan, (inputs, given, second, values, results, rows), count, (given_width, repeat, seed)
@@ -116,8 +121,9 @@ class Runner:
             spec = spec._replace(lanes=spec.lanes // 2)
         runs_backward = query.readout not in (Readout.NOTHING, Readout.STATE)
         terms = len(program.operands) if runs_backward else int(program.starts[program.forward])
-        terms *= 2 if query.measure is Measure.LABEL_COST else 1
-        work_per_tile = (terms + 10 * leaves.columns) * spec.bytes_per_lane * spec.lanes
+        work_per_tile = (
+            (terms + 10 * leaves.columns) * max(1, query.components) * spec.bytes_per_lane * spec.lanes
+        )
         rows_per_thread = spec.lanes * -(-_WORK_PER_THREAD // work_per_tile)
         plan = _Plan(
             native_kernel(spec),
@@ -125,9 +131,23 @@ class Runner:
             spec.scratch_bytes(program),
             spec.lanes,
             rows_per_thread,
+            spec.lanes * -(-_WORK_PER_MEMBER // work_per_tile),
         )
         self._plans[dtype, has_given, few_rows, attempt] = plan
         return plan
+
+
+def _run_on_team(
+    plan: _Plan, arrays: tuple[np.ndarray | None, ...], count: int, members: int, integers: tuple[int, ...]
+) -> int:
+    assert threads.team
+    step, scratch = -(-count // (members * plan.lanes)) * plan.lanes, _scratch(members * plan.scratch_bytes)
+    shares = {
+        start: (plan.code, scratch[start // step * plan.scratch_bytes :], *arrays)
+        for start in range(0, count, step)
+    }
+    calls = [(id(own), start, min(count, start + step), *integers) for start, own in shares.items()]
+    return threads.team.run(plan.kernel, calls)
 
 
 def _code_of(program: Program, slot_length: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from semc.engine.cpu.machine import Machine
 
 
 def transpose(
-    machine: Machine, matrix: Array, width: Value, rows: Array, columns: Array, inward: bool
+    machine: Machine, matrix: Array, stride: Value, width: Value, rows: Array, columns: Array, inward: bool
 ) -> None:
     """In square blocks, the last of which may overlap the one before. `rows` has an index for each lane."""
     function, lanes, staged = machine.function, machine.spec.lanes, columns.at(0, machine.element)
@@ -15,7 +15,7 @@ def transpose(
     def copy(size: int) -> None:
         block = ir.VectorType(machine.element, size)
         with function.loop(0, lanes, size) as lane:
-            row_starts = [matrix.at(rows[lane + offset] * width) for offset in range(size)]
+            row_starts = [matrix.at(rows[lane + offset] * stride) for offset in range(size)]
             with function.loop(0, width, size) as start:
                 column = start.at_most(width - size)
                 first = staged.at(column * lanes + lane)

@@ -1,11 +1,17 @@
-"""Our own thread pool. OpenMP's would not survive the fork of a data loader."""
+"""Our own thread pool, which survives a fork; and the team that torch may lend in its place."""
+
+from __future__ import annotations
 
 import os
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
 from semc.errors import InputError
+
+if TYPE_CHECKING:
+    from semc.engine.cpu.team import Team
 
 
 def _default_count() -> int:
@@ -15,6 +21,7 @@ def _default_count() -> int:
 
 
 count = _default_count()
+team: Team | None = None
 _jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
 _helpers: list[threading.Thread] = []
 
@@ -25,6 +32,11 @@ def set_num_threads(threads: int) -> None:
     if threads < 1:
         raise InputError(f"the number of threads must be at least 1, not {threads}")
     count = threads
+
+
+def members(wanted: int) -> int:
+    """How many of the team's threads a call may use. With only one, it shares its work through `share`."""
+    return min(wanted, count, team.size()) if team else 1
 
 
 def share(work: Callable[[int], int], pieces: range, threads: int) -> int:
@@ -65,8 +77,9 @@ def _serve(jobs: SimpleQueue[Callable[[], None]]) -> None:
 
 
 def _forget_helpers() -> None:
-    global _jobs
-    _jobs = SimpleQueue()
+    """OpenMP would wait for ever for the threads that a fork leaves behind."""
+    global _jobs, team
+    _jobs, team = SimpleQueue(), None
     _helpers.clear()
 
 

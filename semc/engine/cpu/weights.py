@@ -1,22 +1,14 @@
 """From a tile's inputs to the weights of its leaves: one step for each kind of weight."""
 
 import math
-from typing import NamedTuple
 
 from semc.engine.cpu.emit import Array, Value
 from semc.engine.cpu.machine import Group
 from semc.engine.cpu.numbers import Field, Number, Real, choose
 from semc.engine.cpu.passes import Passes, as_total, totals_of
+from semc.engine.cpu.staging import fill
 from semc.engine.queries import Algebra, Input, Measure
 from semc.engine.states import IGNORED, UNKNOWN
-
-
-class Labelled(NamedTuple):
-    """Per lane."""
-
-    probability: Number  # of the labels before the constraint, as a total
-    least: Value  # the smallest factor of that, in the tiers that can underflow
-    is_partial: Value  # whether the labels leave the flow of some input open
 
 
 class Weights:
@@ -67,7 +59,7 @@ class Weights:
             size["scores"] + size["sigmoids"] + self.machine.span(0, size["softmaxes"]).stop > size["inputs"]
         )
 
-    def give(self, first: Value) -> None:
+    def _give(self, first: Value) -> None:
         """Make the inputs certain of what is given, whatever they held."""
         machine, probs = self.machine, self._input is Input.PROBS
 
@@ -83,10 +75,13 @@ class Weights:
             with machine.members(softmaxes) as (column, _):
                 overrule(column, 0.0)
 
-    def load(self) -> None:
+    def load(self, first_given: Value) -> None:
         machine, size = self.machine, self.machine.size
         has_inputs = self._input is not Input.NOTHING
         if has_inputs:
+            with self._function.when(first_given < size["columns"]):
+                fill(machine, machine.inputs, size["inputs"], size["columns"], 0.0)
+                self._give(first_given)
             with machine.pairs(0, size["sigmoids"]) as (column, leaf):
                 self._sigmoid(column, leaf)
             with machine.groups(0, size["softmaxes"]) as group:
@@ -169,10 +164,6 @@ class Weights:
                 self.normaliser.set(*totals.settle(self.normaliser.values))
         return self._numbers.divide(self._numbers.one, normaliser)
 
-    def _times(self, total: Number, factor: Number) -> Number:
-        totals = totals_of(self.machine)
-        return totals.settle(totals.multiply(total, as_total(self.machine, factor)))
-
     def _rate(self, column: Value) -> Value | None:
         machine = self.machine
         return machine.second[column].to(machine.real) if machine.query.algebra is Algebra.ALONG else None
@@ -184,45 +175,3 @@ class Weights:
 
     def _require(self, condition: Value) -> None:
         self.valid.set(self.valid.value & condition)
-
-    def label(self) -> Labelled:
-        """Condition each variable's weights on its label. They sum to 1 again, as the program needs."""
-        machine, size, numbers = self.machine, self.machine.size, self._numbers
-        assert isinstance(numbers, Field)
-        probability = self._function.variable(*totals_of(machine).one)
-        least = self._function.variable(machine.zeros.like(1.0))
-        is_partial = self._function.variable(machine.always & (size["scores"] > 0))
-        zero, one = numbers.zero, numbers.one
-
-        def record(factor: Number, is_open: Value) -> None:
-            probability.set(*self._times(probability.values, factor))
-            is_partial.set(is_partial.value | is_open)
-            if isinstance(numbers, Real):
-                least.set(factor[0].at_most(least.value))
-
-        with machine.pairs(0, size["sigmoids"]) as (column, leaf):
-            label, true, false = machine.second[column], machine[leaf], machine[leaf + 1]
-            is_open, is_true = label < 0.0, label > 0.0
-            record(choose(is_open, one, choose(is_true, true, false)), is_open)
-            machine[leaf] = choose(is_open, true, choose(is_true, one, zero))
-            machine[leaf + 1] = choose(is_open, false, choose(is_true, zero, one))
-        with machine.groups(0, size["softmaxes"]) as group:
-            allowed, has_unknown = self._function.variable(*zero), self._function.variable(~machine.always)
-            with machine.members(group) as (column, leaf):
-                label = machine.second[column]
-                allowed.set(*numbers.add(allowed.values, choose(label.equals(0.0), zero, machine[leaf])))
-                has_unknown.set(has_unknown.value | (label < 0.0))
-            record(allowed.values, has_unknown.value)
-            inverse = numbers.divide(one, choose(numbers.is_zero(allowed.values), one, allowed.values))
-            with machine.members(group) as (column, leaf):
-                label, share = (
-                    machine.second[column],
-                    numbers.settle(numbers.multiply(machine[leaf], inverse)),
-                )
-                machine[leaf] = choose(label < 0.0, share, choose(label > 0.0, one, zero))
-        with machine.pairs(size["sigmoids"], size["pairs"]) as (column, leaf):
-            machine[leaf] = choose(machine.second[column].equals(0.0), zero, machine[leaf])
-            machine[leaf + 1] = choose(machine.second[column].equals(1.0), zero, machine[leaf + 1])
-        with machine.members(machine.span(size["softmaxes"], size["groups"])) as (column, leaf):
-            machine[leaf] = choose(machine.second[column].equals(0.0), zero, machine[leaf])
-        return Labelled(probability.values, least.value, is_partial.value)
