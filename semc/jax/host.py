@@ -117,7 +117,7 @@ def _as_custom_call(context: Any, *operands: Any, job: _Job) -> Any:
 
 
 def _sharding_rule(arguments: Sequence[Any], results: Sequence[Any]) -> Any:
-    """The leading axes are shared and may be divided. Each array's last axis is its own, and must be whole."""
+    """The leading axes are shared and may be divided. Each array's last axis is its own, and stays whole."""
     leading = arguments[0].shape[:-1]
     sizes = [*leading, *(array.shape[-1] for array in (*arguments, *results))]
     names = [chr(ord("i") + factor) for factor in range(len(sizes))]

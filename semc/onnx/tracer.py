@@ -94,9 +94,9 @@ class Tracer(Backend):
     def cumulative_sum(self, array: Value, axis: int) -> Value:
         return array.apply("CumSum", np.array(axis))
 
-    def argsort(self, array: Value, axis: int, stable: bool) -> Value:
-        _, order = self.add("TopK", [array, [array.shape[axis]]], 2, axis=axis, largest=0)
-        return Value(self, order, array.shape, np.int64)
+    def least(self, keys: Value, count: int) -> Value:
+        _, columns = self.add("TopK", [keys, [count]], 2, largest=0)
+        return Value(self, columns, (keys.shape[0], count), np.int64)
 
     def astype(self, array: Value, dtype: Any, copy: bool = True) -> Value:
         return array.cast(dtype)

@@ -28,7 +28,7 @@ class DevicePacking:
             dropped = xp.astype(is_dropped, given.dtype)
             keys = xp.concat([dropped * (2 * declared + 1), filled(given, packed[-1], 0)], axis=1)
             keys = keys + xp.astype(backend.arange(span + packed[-1]), given.dtype)
-            self._sources.append(xp.argsort(keys, axis=1, stable=False)[:, : packed[-1]])
+            self._sources.append(backend.least(keys, packed[-1]))
             places = xp.where(is_dropped, float(packed[-1]), xp.cumulative_sum(1 - dropped, axis=1) - 1)
             self._targets.append(xp.astype(places, self._sources[-1].dtype))
         self.spans: Spans = tuple(packed)

@@ -50,9 +50,9 @@ class SemanticProbabilisticLayer(Layer):
         return super()._arguments() | own | {"in_features": getattr(self.gate, "in_features", 1)}
 
     def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
-        if hasattr(self, "circuit"):
+        if self._binding.options[0] == "edges":
             _require_same_circuit(self, state, prefix)
-        if hasattr(self, "sets"):
+        if self._binding.options[0] == "sets":
             _adopt_sets(self, state, prefix)
         super()._load_from_state_dict(state, prefix, *others)
 

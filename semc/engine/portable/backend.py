@@ -61,6 +61,10 @@ class Backend:
         """Along axis 1, by an index that has the array's other axes."""
         return self.xp.take_along_axis(array, index, axis=1)
 
+    def least(self, keys: Array, count: int) -> Array:
+        """The columns of each row's smallest keys, in order. No two keys are equal."""
+        return self.xp.argsort(keys, axis=1, stable=False)[:, :count]
+
     def transposed(self, matrix: Array) -> Array:
         """And laid out so in memory."""
         return matrix.T

@@ -47,6 +47,9 @@ class _Torch(Backend):
     def pick(self, array: Tensor, index: Tensor) -> Tensor:
         return array.gather(1, index)  # `take_along_dim` would fix an exported program's sizes
 
+    def least(self, keys: Tensor, count: int) -> Tensor:
+        return keys.topk(count, largest=False).indices
+
     def transposed(self, matrix: Tensor) -> Tensor:
         return matrix.T.clone(memory_format=torch.contiguous_format)
 
