@@ -108,10 +108,10 @@ def test_the_walk_is_sound_on_any_gates_and_clauses(tier, seed):
     assert {(True, True), (False, False)} <= found and (True, False) not in found
 
 
-@pytest.mark.parametrize("proofs_per_gate", [0, 16])
+@pytest.mark.parametrize("proofs_per_sum", [0, 8])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_verify_refutes_every_mutation_with_a_state(write, monkeypatch, proofs_per_gate, seed):
-    monkeypatch.setattr(descent, "_MOST_PROOFS_PER_GATE", proofs_per_gate)
+def test_verify_refutes_every_mutation_with_a_state(write, monkeypatch, proofs_per_sum, seed):
+    monkeypatch.setattr(descent, "_MOST_PROOFS_PER_SUM", proofs_per_sum)
     rng = np.random.default_rng(seed)
     source = write("a.cnf", cnf_text(9, random_cnf(rng, 9, 10)))
     x = semc.array("x", 9)

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from pysat.solvers import Cadical195
 
-from semc.circuit.circuit import Circuit, Ints, literal_nodes, signed_literal
+from semc.circuit.circuit import OR, Circuit, Ints, literal_nodes, signed_literal
 from semc.jit import Loop
 from semc.proof.encoding import leaf_symbols
 from semc.proof.solver import Solver
@@ -25,7 +25,10 @@ from semc.proof.walk import (
     step_size,
 )
 
-_MOST_PROOFS_PER_GATE = 16
+# Past these, the contexts do not recur, and the solver may do better with the whole circuit.
+_MOST_PROOFS_PER_SUM = 8
+_MOST_ASSUMPTIONS_PER_GATE = 64
+_FEWEST_GATES_BUDGETED = 10_000
 _MOST_WORDS = 2**28  # in any array, so that a place in one fits 32 bits
 _STEPS_PER_GATE = 50
 
@@ -52,9 +55,11 @@ def descend(
     leaf_literals = literal_nodes(np.array(leaf_symbols(symbols)))
     trail = _trail_of(clauses, max(map(abs, leaf_symbols(symbols))))
     walk = new_walk(circuit.gates, leaf_literals, circuit.root)
-    most_proofs, first_need = _MOST_PROOFS_PER_GATE * circuit.nodes, 0
+    most_proofs = _MOST_PROOFS_PER_SUM * max(int((circuit.gates[:, 0] == OR).sum()), _FEWEST_GATES_BUDGETED)
+    assumptions_left = _MOST_ASSUMPTIONS_PER_GATE * max(len(circuit.gates), _FEWEST_GATES_BUDGETED)
+    first_need = 0
     run = advance(_STEPS_PER_GATE * len(circuit.gates))
-    while walk.n[PROOFS] < most_proofs:
+    while walk.n[PROOFS] < most_proofs and assumptions_left > 0:
         outcome = run(walk, trail, first_need, most_proofs)
         if outcome == PROVED:
             return True
@@ -63,6 +68,7 @@ def descend(
         walk, trail = _with_room(walk, trail)
         if outcome != PAUSED:
             first_need = int(trail.n[NEEDED])
+            assumptions_left -= int(trail.n[ASSIGNED])
             if not _prove_wanted(solver, walk, trail):
                 return False
     return None

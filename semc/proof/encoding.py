@@ -102,13 +102,16 @@ def _accepted(solver: Solver, formula: Regular, args: list[int]) -> int:
             if target != DEAD:
                 values_of_move[state, target].append(value)
     is_in = [TRUE] + [FALSE] * (len(moves) - 1)
+    is_alive = []  # acceptance implies each, but with them a wrong step fails at once, and not at the end
     for block in formula.blocks(args):
         is_skipped = -solver.any(block)
         ways_in = [[solver.all([here, is_skipped])] for here in is_in]
         for (state, target), values in values_of_move.items():
             ways_in[target].append(solver.all([is_in[state], solver.any([block[value] for value in values])]))
         is_in = [solver.any(ways) for ways in ways_in]
-    return solver.any([here for here, accepts in zip(is_in, accepting, strict=True) if accepts])
+        is_alive.append(solver.any(is_in))
+    is_accepted = solver.any([here for here, accepts in zip(is_in, accepting, strict=True) if accepts])
+    return solver.all([*is_alive, is_accepted])
 
 
 def _obeyed(solver: Solver, rule: GraphRule, args: list[int]) -> int:

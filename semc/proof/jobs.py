@@ -16,7 +16,14 @@ from semc.formats.sources.read import read_source
 from semc.logic.signature import Signature
 from semc.logic.theory import Theory
 from semc.options import Options
-from semc.proof.meaning import Side, malformed_model, only_in, only_in_circuit, only_in_source
+from semc.proof.meaning import (
+    Side,
+    has_every_input,
+    malformed_model,
+    only_in,
+    only_in_circuit,
+    only_in_source,
+)
 from semc.proof.scores import differing_scores, marks_agree
 from semc.proof.solver import State
 from semc.proof.space import shared_space
@@ -48,10 +55,11 @@ def verify_circuit(report: Report, circuit: Circuit, stored: Theory, source: The
     report("proving that the circuit implies the source", findings)
     if (witness := malformed_model(circuit, is_certified, stored)) is not None:
         return findings | _refutation("circuit", stored.signature, witness)
-    if (witness := only_in_circuit(ours, findings["decomposable"] == "proved", theirs, space)) is not None:
+    if (witness := only_in_circuit(ours, circuit if is_certified else None, theirs, space)) is not None:
         return findings | _refutation("circuit", space, witness)
     report("proving that the source implies the circuit", {})
-    if (witness := only_in_source(theirs, ours, space)) is not None:
+    is_counted = is_certified and source is stored and has_every_input(circuit, source)
+    if not is_counted and (witness := only_in_source(theirs, ours, space)) is not None:
         return findings | _refutation("source", space, witness)
     findings["equivalent"] = "proved"
     if not has_scores or not is_certified:  # without a certificate, a model has no one proof tree

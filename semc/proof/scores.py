@@ -14,6 +14,7 @@ from semc.proof.encoding import formula_symbols, leaf_symbols
 from semc.proof.meaning import Side, counterexample, solver_over
 from semc.proof.numbers import count_within
 from semc.proof.solver import FALSE, TRUE, Solver, Symbols
+from semc.proof.summaries import MOST_SUMS, marks_count
 
 _Surplus = frozenset[tuple[int, int]]  # for each weight, its marks less its formulas, where that is not 0
 _Table = dict[frozenset[int], _Surplus]
@@ -28,16 +29,21 @@ def marks_agree(side: Side, space: Signature, name: str) -> bool:
     indicator_leaves = range(circuit.leaves - 2 * theory.signature.indicators, circuit.leaves)
     if not isinstance(counts, Tally) and marks.keys().isdisjoint(indicator_leaves):
         return _agree_gate_by_gate(circuit, marks, _neighbours(theory.signature, counts, score.start))
+    marked: list[list[int]] = [[] for _ in range(score.start, score.stop)]
+    for node, weight in marks.items():
+        marked[weight - score.start].append(node)
+    if isinstance(counts, Tally) and len(marked) <= MOST_SUMS:
+        own = {name: column for name, column in theory.columns.items() if column < circuit.variables}
+        if all(marks_count(circuit, *pair, own) for pair in zip(marked, counts.formulas, strict=True)):
+            return True
 
     solver, shared = solver_over(space)
     symbols = side.require(solver, shared)
     columns = [symbols[column] for column in theory.signature.names[: circuit.variables]]
     on_leaves = all(node < circuit.leaves for node in marks)
     is_visited = leaf_symbols(columns) if on_leaves else _visits(solver, circuit, columns)
-    marked: list[list[int]] = [[] for _ in range(score.start, score.stop)]
-    for node, weight in marks.items():
-        marked[weight - score.start].append(is_visited[node])
-    return _counts_agree(solver, marked, counted_symbols(solver, theory, name, symbols))
+    visits = [[is_visited[node] for node in nodes] for nodes in marked]
+    return _counts_agree(solver, visits, counted_symbols(solver, theory, name, symbols))
 
 
 def differing_scores(a: Side, b: Side, space: Signature) -> list[str]:
