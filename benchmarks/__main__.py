@@ -26,6 +26,9 @@ SUITES = {
     "coverage": "compilation.coverage",
     "splitting": "splitting.run",
     "solving": "solving.run",
+    "mining": "mining.run",
+    "graphs": "graphs.run",
+    "portable": "portable.run",
     "gpu": "gpu.run",
 }
 

@@ -23,13 +23,24 @@ PAGES = [
     "README.md",
     *(
         f"docs/{name}.md"
-        for name in ("tour", "language", "values", "sequences", "formats", "commands", "python", "arrays")
+        for name in (
+            "tour",
+            "language",
+            "values",
+            "sequences",
+            "formats",
+            "commands",
+            "python",
+            "arrays",
+            "splitting",
+            "deploying",
+        )
     ),
 ]
 
 
 def need_frameworks(code):
-    for name in ("torch", "jax"):
+    for name in ("torch", "jax", "onnx", "onnxruntime"):
         if name in code:
             pytest.importorskip(name)
 

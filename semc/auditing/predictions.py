@@ -40,7 +40,9 @@ def audit_predictions(
     def loss_of_rule(rule: Rule) -> np.ndarray:
         if len(theory.rules) == 1 and not len(theory.clauses) and not theory.scores:
             return whole_loss
-        return loss_under(compile(_alone(theory, rule, defining), allow_unsat=True))
+        return loss_under(
+            compile(_alone(theory, rule, defining), allow_unsat=True, split=not constraint.exact)
+        )
 
     def finding(heading: tuple[str, int, list[int]], broken: int, loss: np.ndarray) -> Finding:
         worst = [int(row) for row in np.argsort(-loss, kind="stable")[:examples] if loss[row] > 0]

@@ -83,7 +83,7 @@ def command(
         values, lengths = _read_logits(alpha, probs, logits, table)
         audit = audit_predictions(alpha, values, examples, lengths)
     if as_json:
-        print_json(_as_json(audit))
+        print_json(_as_json(audit) | ({"exact": False} if alpha and not (labels or alpha.exact) else {}))
     else:
         count = f"{len(audit.broken):,} of {audit.rows:,} rows break the constraint"
         click.echo(count if audit.loss is None else f"Mean loss {cell(audit.loss)}; at threshold ½, {count}")

@@ -122,6 +122,7 @@ class Experiment:
             "rows": {part: len(getattr(self.splits, part)) for part in ("train", "validation", "test")},
             "gradient_check": self.gradient_errors,
             "mined": [mined.as_json() for mined in self.mined],
+            "exact": self.splits.constraint.exact,
         }
 
     def _methods_on(self, splits: Splits) -> list[Method]:
