@@ -151,6 +151,8 @@ def test_networkx_nodes_keep_their_names_and_numbers():
     assert chosen(theory_of(semc.node_path(nx.path_graph([4, 1, 3, 2]), x, [4, 3]))) == {"012"}
     by_name = dict(zip("dcba", x, strict=True))
     assert chosen(theory_of(semc.node_path(nx.path_graph("abcd"), by_name, ["a", "b"]))) == {"23"}
+    with pytest.raises(semc.InputError, match="4 nodes, but node_path got 2"):
+        semc.node_path(nx.path_graph("abcd"), x, {"a": x[0], "b": x[1]})
     with pytest.raises(semc.InputError, match="no node 'e'"):
         semc.node_path(nx.path_graph("abcd"), x, ["a", "e"])
     with pytest.raises(semc.InputError, match=r"no node \(2, 2\)"):

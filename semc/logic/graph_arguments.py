@@ -40,9 +40,7 @@ class GraphArguments:
 
     def __init__(self, rule: str, given: Any, directed: bool = False) -> None:
         self._rule = rule
-        self._numbers: dict[Hashable, int] | None = (
-            None  # of a NetworkX graph's nodes, if those are not numbers
-        )
+        self._numbers: dict[Hashable, int] | None = None  # of a NetworkX graph's nodes, if they have names
         if is_networkx_graph(given):
             graph = self._from_networkx(given)
         elif not isinstance(given, Graph):
@@ -79,10 +77,8 @@ class GraphArguments:
             raise InputError(f"{self._rule} takes the edges' formulas as a list, in the order of the edges")
         found = formulas_in(edges)
         if len(found) != len(self.graph.edges):
-            cause = (
-                f"the graph has {len(self.graph.edges)} edges, but {self._rule} got {len(found)} variables"
-            )
-            raise InputError(f"{cause} for them{advice if len(found) == self.graph.nodes else ''}")
+            cause = f"the graph has {len(self.graph.edges)} edges, but {self._rule} got {len(found)}"
+            raise InputError(f"{cause} variables for them{advice * (len(found) == self.graph.nodes)}")
         return found
 
     def for_nodes(self, given: Any, what: str) -> list[Formula]:
@@ -116,31 +112,25 @@ class GraphArguments:
 
     def _is_cell(self, item: Any) -> bool:
         """A row and a column. On four nodes, two of them could as well be a constant for each node."""
-        is_pair = isinstance(item, list | tuple) and len(item) == 2
-        return (
-            bool(self.graph.shape)
-            and is_pair
-            and all(type(part) is not bool and isinstance(part, Integral) for part in item)
-        )
+        if not self.graph.shape or not _is_pair(item):
+            return False
+        return all(isinstance(part, Integral) and not isinstance(part, bool) for part in item)
 
     def is_node_list(self, items: Any) -> bool:
-        return (
-            isinstance(items, Iterable) and not isinstance(items, Mapping) and all(map(self.is_node, items))
-        )
+        is_list = isinstance(items, Iterable) and not isinstance(items, Mapping)
+        return is_list and all(map(self.is_node, items))
 
     def pair_in(self, ends: Any) -> Sequence[Any] | None:
         """The two nodes that `ends` names, if it does."""
+        if isinstance(ends, Mapping):
+            return None
         for items in (ends, flatten(ends)):
-            if isinstance(items, list | tuple) and len(items) == 2 and all(map(self.is_node, items)):
+            if _is_pair(items) and all(map(self.is_node, items)):
                 if self._number(items[0]) == self._number(items[1]):
                     raise InputError(f"a path's ends are two different nodes, not {list(items)}")
                 return items
-        if (
-            self._rule != "path"
-            and isinstance(ends, list | tuple)
-            and len(ends) == 2
-            and all(map(self._is_cell, ends))
-        ):
+        # To `path`, two pairs on four nodes are a constant for each node.
+        if self._rule != "path" and _is_pair(ends) and all(map(self._is_cell, ends)):
             raise InputError("on so small a grid, give the ends as node numbers, or as true and false")
         return None
 
@@ -162,6 +152,10 @@ class GraphArguments:
         if not isinstance(node, Integral) or not 0 <= int(node) < self.graph.nodes:
             raise InputError(f"the graph's nodes are from 0 to {self.graph.nodes - 1}, not {kind_of(node)}")
         return int(node)
+
+
+def _is_pair(items: Any) -> bool:
+    return isinstance(items, list | tuple) and len(items) == 2
 
 
 def _flag(item: Any) -> Formula:

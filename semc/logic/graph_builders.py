@@ -4,7 +4,7 @@ A graph is a `grid`, a list of node pairs, or a NetworkX graph. Formulas for its
 order in which it lists them.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from semc.errors import InputError
@@ -71,7 +71,8 @@ def directed_path(graph: AnyGraph, edges: Formulas, ends: Any, target: Any = Non
     chosen = given.for_edges(edges)
     if target is not None:
         ends = [ends, target]
-    both = [_kept(end) for end in ends] if isinstance(ends, Iterable) else []
+    is_ordered = isinstance(ends, Iterable) and not isinstance(ends, Mapping | Set)
+    both = [_kept(end) for end in ends] if is_ordered else []
     if len(both) != 2 or any(isinstance(end, Formula) for end in both):
         raise InputError(
             "directed_path must know which end is which: give [source, target], where each is a node or "
