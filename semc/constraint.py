@@ -6,7 +6,6 @@ import math
 import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypedDict, TypeVar, Unpack, overload
 
@@ -22,7 +21,7 @@ from semc.files import write_atomically
 from semc.forks import cached_property, no_fork, once
 from semc.logic.theory import Theory
 from semc.query.arrays import UNKNOWN, is_state
-from semc.query.batch import Batch, in_blocks
+from semc.query.batch import Batch
 from semc.query.distribution import Distribution
 from semc.query.forms import Context, Form, Forms
 from semc.query.libraries import NUMPY
@@ -259,7 +258,11 @@ class Constraint:
         batch, form = self._logits(**inputs)
         k, rows = _count(k, "k", batch), len(batch.inputs)
         states, log_prob, _ = self.ranked(k, batch)
-        found = int((log_prob > -math.inf).sum(axis=1).max()) if rows else k
+        found = (
+            k
+            if not rows or log_prob[:, -1].max() > -math.inf
+            else int((log_prob > -math.inf).sum(axis=1).max())
+        )
         states = states[:, :found].reshape(rows * found, states.shape[2])
         return TopK(
             self.forms.states(NUMPY, form, states, (found,)), log_prob[:, :found].reshape(*form.batch, found)
@@ -336,7 +339,7 @@ class Constraint:
         """Of a flat batch: (rows, k, columns) models, their log-probabilities, and which ranks are proved."""
         if self.split:
             return self.split.top_k(k, batch, work)
-        states, log_prob = in_blocks(partial(top_k, self.distribution, k), batch, k * batch.inputs.shape[1])
+        states, log_prob = top_k(self.distribution, k, batch)
         return states, log_prob, np.ones(log_prob.shape, np.bool_)
 
     def _read(self, probs: Any = None, logits: Any = None, **context: Any) -> tuple[Batch, Form, bool]:

@@ -165,7 +165,9 @@ def test_long_sequences_stay_in_plain_floats(scale, monkeypatch):
     from semc.engine.cpu import runner
 
     tiers, generate = set(), runner.native_kernel
-    monkeypatch.setattr(runner, "native_kernel", lambda spec: tiers.add(spec.tier.name) or generate(spec))
+    monkeypatch.setattr(
+        runner, "native_kernel", lambda write, spec: tiers.add(spec.tier.name) or generate(write, spec)
+    )
     tags = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
     alpha = semc.crf(tags, semc.bio, lambda tag: semc.at_most(2, (t == "B-PER" for t in tag)))
     rng = np.random.default_rng(0)

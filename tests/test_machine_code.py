@@ -11,6 +11,7 @@ import semc
 from semc import jit
 from semc.engine import queries
 from semc.engine.cpu import native
+from semc.engine.cpu.kernel import kernel_module
 from semc.engine.cpu.machine import Spec
 from semc.jit import machine_code
 from semc.learn.heads import make_head
@@ -59,7 +60,7 @@ def test_pythons_that_lay_objects_out_differently_do_not_share_a_kernel(cache, m
     spec = Spec(queries.LOSS, queries.Tier.SINGLE, single=True, lanes=1)
     for layout in (24, 16), (32, 16), (24, 16):
         monkeypatch.setattr(native, "OBJECT_LAYOUT", layout)
-        native.native_kernel.__wrapped__.__wrapped__(spec)
+        native.native_kernel.__wrapped__.__wrapped__(kernel_module, spec)
         assert loaded[-1] == repr(layout).encode()
     assert len(list(cache.iterdir())) == 2 and machine_code.cached_code("another key") is None
 

@@ -40,8 +40,8 @@ class Readout(Enum):
     LOSS_BY_PROBS = auto()
     TOTAL_BY_PROBS = auto()
     FLOWS = auto()  # for every column, to a relative rounding error
-    MARGINS = auto()  # for each column of a state: how much worse the best model is that changes it
     STATE = auto()
+    RANKS = auto()  # a state for each repeat of the row, best first, and as its value how far it falls short
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,13 +69,21 @@ class Query:
     @cached_property
     def is_gradient(self) -> bool:
         """Whether it has one result for each input."""
-        return self.readout not in (Readout.NOTHING, Readout.FLOWS, Readout.MARGINS, Readout.STATE)
+        return self.readout not in (Readout.NOTHING, Readout.FLOWS) and not self.gives_states
+
+    @cached_property
+    def gives_states(self) -> bool:
+        return self.readout in (Readout.STATE, Readout.RANKS)
+
+    @cached_property
+    def needs_flows(self) -> bool:
+        return self.readout is not Readout.NOTHING and not self.gives_states
 
     @property
     def on_device(self) -> bool:
         """Whether it takes other arrays than NumPy's."""
         is_draw = self.readout is Readout.STATE and self.algebra is Algebra.SUMS
-        return self.input is Input.LOGITS and self.readout is not Readout.MARGINS and not is_draw
+        return self.input is Input.LOGITS and self.readout is not Readout.RANKS and not is_draw
 
     @property
     def has_gpu_kernel(self) -> bool:
@@ -98,7 +106,7 @@ class Query:
     @property
     def needs_every_leaf(self) -> bool:
         """Whether it reads flows that a gradient can do without: of derived variables, and of free ones."""
-        return self.readout in (Readout.FLOWS, Readout.MARGINS)
+        return self.readout is Readout.FLOWS
 
 
 LOSS = Query("loss")
@@ -112,7 +120,7 @@ ENTROPY = Query("entropy", algebra=Algebra.TEMPERED, measure=Measure.ENTROPY)
 ENTROPY_GRADIENT = Query("entropy gradient", Readout.NEGATED_FLOWS, Algebra.TEMPERED, Measure.ENTROPY)
 SAMPLE = Query("sample", Readout.STATE)
 BEST = Query("best", Readout.STATE, Algebra.BEST)
-MARGINS = Query("margins", Readout.MARGINS, Algebra.BEST)
+RANKED = Query("ranked", Readout.RANKS, Algebra.BEST)
 HOLDS = Query("holds", algebra=Algebra.BEST, input=Input.NOTHING)
 LOSS_OF_PROBS = Query("loss of probs", input=Input.PROBS)
 GRADIENT_BY_PROBS = Query("gradient by probs", Readout.LOSS_BY_PROBS, input=Input.PROBS)

@@ -54,8 +54,7 @@ class Distribution:
     def conditioned(self, query: Query, batch: Batch, repeat: int = 1, seed: int = 0) -> tuple[Array, Array]:
         """As `run`, but it refuses a row with nothing to condition on."""
         value, results = self.run(query, batch, None, repeat, seed)
-        value = value if repeat == 1 else value[::repeat]
-        return _refused(value == math.inf, NO_MASS, value, results)
+        return _refused((value if repeat == 1 else value[::repeat]) == math.inf, NO_MASS, value, results)
 
     def label_cost(self, query: Query, batch: Batch) -> tuple[Array, Array]:
         """As `run`, but it refuses labels that have no probability."""
@@ -102,10 +101,9 @@ class Distribution:
         value, results = engine.run(query, inputs, given, second, repeat, seed)
         if query.readout is Readout.NOTHING or (query.is_gradient and not self.has_logits):
             return value, results
-        if query.readout in (Readout.STATE, Readout.MARGINS):
+        if query.gives_states:
             of_results = state
-        fills = math.inf if query is queries.MARGINS else 0, query.readout is Readout.STATE
-        return value, packing.unpack(results, of_results, fills, repeat, fill_all)
+        return value, packing.unpack(results, of_results, (0, query.gives_states), repeat, fill_all)
 
 
 def _refused(bad: Array, cause: str, value: Array, results: Array) -> tuple[Array, Array]:

@@ -95,7 +95,7 @@ class SplitDistribution(Distribution):
             states, shortfall, proved = self._solver.top_k(1, batch)
             self._note_unproved(proved)
             return shortfall[:, 0], states[:, 0]
-        if query.has_derivatives or query.readout in (Readout.STATE, Readout.MARGINS):
+        if query.has_derivatives or query.gives_states:
             raise self._artifact.needs_whole(_refused_name(query))
         if query.input is Input.PROBS:
             return self._by_probs(query, batch)

@@ -3,13 +3,13 @@
 import math
 from typing import NamedTuple
 
-from semc.engine.cpu.descent import descend
+from semc.engine.cpu.descent import Route, descend
 from semc.engine.cpu.emit import F64, Value
 from semc.engine.cpu.labels import Labels
 from semc.engine.cpu.machine import Machine
 from semc.engine.cpu.numbers import Best, Number
 from semc.engine.cpu.passes import Outcome, Passes, totals_of
-from semc.engine.cpu.readouts import Flows, store_margins
+from semc.engine.cpu.readouts import Flows
 from semc.engine.cpu.weights import Weights
 from semc.engine.queries import LARGE_UNIT, Measure, Readout, Tier
 
@@ -26,10 +26,9 @@ class Answer(NamedTuple):
 
 
 def answer(passes: Passes, weights: Weights, rows: Value, seed: Value) -> Answer:
-    """Each row's value. Its results are left in the machine."""
+    """Each row's value. Its results are left in the machine, unless it has one for each rank."""
     machine, query = passes.machine, passes.machine.query
-    wants_flows = query.readout not in (Readout.NOTHING, Readout.STATE)
-    wanted = weights.valid.value if wants_flows else ~machine.always
+    wanted = weights.valid.value if query.needs_flows else ~machine.always
     outcome = passes.run(wanted, weights.largest_score.value)
     if query.measure is Measure.LABEL_COST:
         return _label_cost(passes, weights, outcome)
@@ -42,7 +41,7 @@ def answer(passes: Passes, weights: Weights, rows: Value, seed: Value) -> Answer
             machine, outcome.total, outcome.trusted, may_be_negative=machine.size["scores"] > 0
         )
     trusted = machine.function.variable(found.trusted)
-    if query.readout is not Readout.NOTHING:
+    if query.readout not in (Readout.NOTHING, Readout.RANKS):
         with machine.function.when(found.trusted.any()):
             trusted.set(found.trusted & _read_out(passes, weights, outcome, rows, seed))
     return found._replace(trusted=trusted.value)
@@ -52,9 +51,7 @@ def _read_out(passes: Passes, weights: Weights, outcome: Outcome, rows: Value, s
     """Store the results, and return in which lanes they are as accurate as the query promises."""
     machine, readout = passes.machine, passes.machine.query.readout
     if readout is Readout.STATE:
-        descend(passes, rows, seed)
-    elif readout is Readout.MARGINS:
-        store_margins(machine, outcome.root)
+        descend(passes, rows, seed, Route())
     elif readout is Readout.GRADIENT:
         flows = Flows(machine, outcome)
         flows.gradients(lambda column, prior, gradient: flows.store(column, gradient))

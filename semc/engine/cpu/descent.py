@@ -10,19 +10,31 @@ from semc.engine.cpu.numbers import Best, Field, Number
 from semc.engine.cpu.passes import Passes
 
 
-def descend(passes: Passes, rows: Value, seed: Value) -> None:
+class Route:
+    """What can steer a descent, and watch it. This one does neither. A set of lanes has a bit for each."""
+
+    def start(self) -> None:
+        """So far, only the root has been visited."""
+
+    def undecided(self, word: Value, lanes: Value) -> Value:
+        """Of the lanes that reach a sum, those that are still to take a term."""
+        return lanes
+
+    def passing_term(self, word: Value, term: Value, lanes: Value, weight: Number, best: Number) -> None:
+        """These lanes take another term of the sum."""
+
+    def flipped(self, leaf: Value, lanes: Value) -> Value:
+        """Of the lanes in which a variable is free, those that give it the other value."""
+        return lanes.like(0)
+
+
+def descend(passes: Passes, rows: Value, seed: Value, route: Route) -> None:
     """Walk from the root, taking one term of each sum. A slot's visits hold a bit for each lane."""
     machine = passes.machine
     function, numbers, size = machine.function, machine.numbers, machine.size
-    visits, lanes = machine.visits, machine.spec.lanes
+    visits = machine.visits
     streams = _mixed(_mixed(rows) ^ seed)
     none = function.constant(I64, 0)
-
-    def bits(flags: Value) -> Value:
-        return flags.reinterpret(ir.IntType(lanes)).to(I64)
-
-    def visited(slot: Value) -> Value:
-        return visits[slot].to(ir.IntType(lanes)).reinterpret(ir.VectorType(ir.IntType(1), lanes))
 
     def is_enough(part: Number, whole: Number, draw: Value) -> Value:
         if isinstance(numbers, Best):
@@ -33,6 +45,7 @@ def descend(passes: Passes, rows: Value, seed: Value) -> None:
     with function.loop(0, size["leaves"] + size["forward"]) as slot:
         visits[slot] = none
     visits[size["root"]] = ~none
+    route.start()
 
     def visits_at(offset: Value) -> Array:
         return visits.at(offset // machine.slot_length)
@@ -40,23 +53,28 @@ def descend(passes: Passes, rows: Value, seed: Value) -> None:
     def share_out(word: Value, terms: Value | int) -> None:
         """Pass an instruction's visits on to its terms."""
         output = machine.entry("stream", word)
-        waiting = function.variable(visits_at(output)[0])
 
-        def pass_on(taken: Value, a: Value, b: Value) -> None:
-            for cell in (visits_at(a), visits_at(b)):
+        def pass_on(taken: Value, term: Value) -> None:
+            for factor in (term, term + 1):
+                cell = visits_at(machine.entry("stream", factor))
                 cell[0] = cell[0] | taken
 
         if isinstance(terms, int):  # one, so there is no choice
-            pass_on(waiting.value, machine.entry("stream", word + 1), machine.entry("stream", word + 2))
+            pass_on(visits_at(output)[0], word + 1)
             return
-        with function.when(~waiting.value.equals(0)):
+        arrived = route.undecided(word, visits_at(output)[0])
+        with function.when(~arrived.equals(0)):
             total, draw = machine.read(output), _uniform(streams, output // machine.slot_length)
+            waiting = function.variable(arrived)
 
-            def take(running: Number, a: Value, b: Value) -> None:
+            def take(running: Number, term: Value) -> None:
                 # The last running total is the total, bit for bit, so every lane takes a term.
-                taken = waiting.value & bits(is_enough(running, total, draw))
+                taken = waiting.value & is_enough(running, total, draw).bits()
                 waiting.set(waiting.value ^ taken)
-                pass_on(taken, a, b)
+                route.passing_term(
+                    word, term, arrived ^ taken, numbers.multiply(*machine.factors(term)), total
+                )
+                pass_on(taken, term)
 
             machine.sum_up(word, terms, passes.floor, take)
 
@@ -74,11 +92,16 @@ def descend(passes: Passes, rows: Value, seed: Value) -> None:
         function.switch(
             own_terms, {SCALE_RUN: leave_scale, 1: partial(backwards, 1)}, partial(backwards, own_terms)
         )
+
+    def store(column: Value, is_true: Value) -> None:
+        machine.results[column] = is_true.lanes_of(machine.zeros).to(machine.element)
+
     with machine.pairs(0, size["pairs"]) as (column, leaf):
-        false_if_free = is_enough(machine[leaf + 1], numbers.one, _uniform(streams, leaf))
-        machine.results[column] = (visited(leaf) | ~(false_if_free | visited(leaf + 1))).to(machine.element)
+        false_if_free = is_enough(machine[leaf + 1], numbers.one, _uniform(streams, leaf)).bits()
+        free = ~(visits[leaf] | visits[leaf + 1])
+        store(column, visits[leaf] | free & ~(false_if_free ^ route.flipped(leaf, free)))
     with machine.members(machine.span(0, size["groups"])) as (column, leaf):
-        machine.results[column] = visited(leaf).to(machine.element)
+        store(column, visits[leaf])
 
 
 def _mixed(x: Value) -> Value:

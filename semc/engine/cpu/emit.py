@@ -99,7 +99,23 @@ class Value:
 
     def any(self) -> Value:
         """Whether a condition holds in some lane."""
-        return ~self.reinterpret(ir.IntType(self.type.count)).equals(0)
+        return ~self.bits().equals(0)
+
+    def bits(self) -> Value:
+        """A condition as an int64, with a bit for each lane."""
+        return self.reinterpret(ir.IntType(self.type.count)).to(I64)
+
+    def lanes_of(self, vector: Value) -> Value:
+        """The inverse of `bits`, for a vector with as many lanes."""
+        lanes = vector.type.count
+        return self.to(ir.IntType(lanes)).reinterpret(ir.VectorType(ir.IntType(1), lanes))
+
+    def lowest_bit(self) -> Value:
+        """Its place, in an int64 that is not 0."""
+        return self.wrap(call(self.builder, "llvm.cttz.i64", I64, [self.ir, ir.IntType(1)(1)]))
+
+    def lane(self, index: Value) -> Value:
+        return self.wrap(self.builder.extract_element(self.ir, index.ir))
 
     def where(self, condition: Value, otherwise: Value | float) -> Value:
         return self.wrap(self.builder.select(condition.ir, self.ir, self.like(otherwise).ir))
@@ -189,14 +205,19 @@ class Function:
         """Like `for index in range(start, stop, step)`, for a positive step."""
         zero = self.constant(I64, 0)
         counter = self.variable(zero.like(start))
+        with self.loop_while(lambda: counter.value < stop):
+            index = counter.value
+            yield index
+            counter.set(index + step)
+
+    @contextmanager
+    def loop_while(self, condition: Callable[[], Value]) -> Iterator[None]:
         test, body, after = (self.builder.append_basic_block() for _ in range(3))
         self.builder.branch(test)
         self.builder.position_at_end(test)
-        index = counter.value
-        self.builder.cbranch((index < stop).ir, body, after)
+        self.builder.cbranch(condition().ir, body, after)
         self.builder.position_at_end(body)
-        yield index
-        counter.set(index + step)
+        yield
         self.builder.branch(test)
         self.builder.position_at_end(after)
 

@@ -8,35 +8,32 @@ from functools import partial
 from llvmlite import ir
 
 from semc.engine.cpu.answers import Answer, answer
-from semc.engine.cpu.emit import F64, I8, I32, I64, POINTER, Array, Function, Value, call
+from semc.engine.cpu.emit import F64, I8, I32, I64, Array, Function, Value, call
 from semc.engine.cpu.machine import Machine, Spec
 from semc.engine.cpu.mixture import Mixture
-from semc.engine.cpu.passes import Passes, passes_for
+from semc.engine.cpu.native import kernel_function, memory_of
+from semc.engine.cpu.passes import Passes, largest_exact_log, passes_for
+from semc.engine.cpu.ranking import Ranking
 from semc.engine.cpu.readouts import clear_given
 from semc.engine.cpu.staging import fill, transpose
 from semc.engine.cpu.weights import Weights
 from semc.engine.queries import SAMPLE, Algebra, Input, Measure, Readout, Tier
 from semc.engine.states import UNKNOWN
 
-NAME = "kernel"
 ARRAYS = "code", "scratch", "inputs", "given", "second", "values", "results", "rows"
-INTEGERS = "start", "stop", "given_width", "repeat", "seed"
+INTEGERS = "given_width", "repeat", "seed"
 _FLUSH_TO_ZERO = 0x8040
-# Where a tuple's items and an array's data pointer lie. They differ between versions and builds of Python.
-OBJECT_LAYOUT = _TUPLE_ITEMS, _ARRAY_DATA = tuple.__basicsize__, object.__basicsize__
 
 
 def kernel_module(spec: Spec, x86: bool) -> ir.Module:
-    """A function of a tuple of ARRAYS, and then INTEGERS.
+    """A `kernel_function` of ARRAYS and INTEGERS.
 
-    It answers rows `start` to `stop`, or those entries of `rows` unless it is [-1]. Answer r reads input
-    row `r // repeat`. A row that it cannot answer in this tier gets the value NaN; it returns their count.
+    It answers rows `start` to `stop`, or those entries of `rows` unless it is [-1]. Sample r reads input
+    row `r // repeat`, and a ranked row has `repeat` answers. A row that it cannot answer in this tier gets
+    the value NaN; it returns their count.
     """
-    function = Function(NAME, [POINTER] + [I64] * len(INTEGERS))
-    items = Array(function.arguments[0], I8).at(_TUPLE_ITEMS, POINTER)  # as PyTuple_GET_ITEM reads them
-    argument = {name: items[index] for index, name in enumerate(ARRAYS)}
-    argument |= zip(INTEGERS, function.arguments[1:], strict=True)
-    machine = Machine(function, spec, _memory(argument["code"], I8), _memory(argument["scratch"], I8))
+    function, argument = kernel_function(ARRAYS, INTEGERS)
+    machine = Machine(function, spec, memory_of(argument["code"], I8), memory_of(argument["scratch"], I8))
     query, lanes, size, stop = spec.query, spec.lanes, machine.size, argument["stop"]
     chosen, sources = function.local(I64, lanes), function.local(I64, lanes)
     failures = function.variable(function.constant(I64, 0))
@@ -49,7 +46,7 @@ def kernel_module(spec: Spec, x86: bool) -> ir.Module:
     with _flushing(function, flushes), function.loop(argument["start"], stop, lanes) as tile:
         with function.loop(0, lanes) as lane:
             chosen[lane] = (tile + lane).at_most(stop - 1)  # spare lanes repeat the last row
-            listed = _memory(argument["rows"], I64)
+            listed = memory_of(argument["rows"], I64)
             with function.when(listed[0] >= 0):
                 chosen[lane] = listed[chosen[lane]]
             sources[lane] = chosen[lane] // argument["repeat"] if query is SAMPLE else chosen[lane]
@@ -62,21 +59,19 @@ def kernel_module(spec: Spec, x86: bool) -> ir.Module:
             weights.load(first_given)
             found = answer(passes, weights, chosen.at(0, ir.VectorType(I64, lanes))[0], argument["seed"])
             answered = weights.valid.value & found.trusted
-            if query.readout is not Readout.NOTHING:
+            if query.readout is Readout.RANKS:
+                found = found._replace(
+                    high=_copy_ranks(passes, argument, chosen, found.high.where(answered, math.nan))
+                )
+            elif query.readout is not Readout.NOTHING:
                 with function.when(answered.any()):
-                    _copy_results(machine, _memory(argument["results"], machine.element), chosen, first_given)
+                    _copy_results(
+                        machine, memory_of(argument["results"], machine.element), chosen, first_given
+                    )
         parts = [found.high.where(answered, math.nan), *[found.low] * query.two_floats]
         failures.set(failures.value + _copy_values(machine, argument["values"], parts, chosen, stop - tile))
     function.builder.ret(failures.value.ir)
     return function.module
-
-
-def _memory(array_object: Value, kind: ir.Type) -> Array:
-    """A NumPy array's memory. In NumPy's C API, the data pointer is the field after the object's head.
-
-    Reading it here saves a call about a microsecond for each array.
-    """
-    return Array(Array(array_object, I8).at(_ARRAY_DATA, POINTER)[0], kind)
 
 
 def _fill_unstaged(machine: Machine) -> None:
@@ -94,8 +89,10 @@ def _stage(weights: Weights, argument: dict[str, Value], sources: Array, first_g
     query, size = machine.query, machine.size
 
     def copy_in(name: str, columns: Array, first: Value | int, stop: Value) -> None:
-        matrix = _memory(argument[name], machine.element)
-        transpose(machine, matrix, stop - first, stop - first, sources, columns.at(first), inward=True)
+        matrix = memory_of(argument[name], machine.element)
+        transpose(
+            machine.function, matrix, stop - first, stop - first, sources, columns.at(first), inward=True
+        )
 
     if query.input is not Input.NOTHING and not query.components:
         copy_in("inputs", machine.inputs, 0, size["inputs"])
@@ -117,19 +114,45 @@ def _mixture(
     machine, mixture = passes.machine, Mixture(passes, first_given)
 
     def copy(name: str, first: Value | int, count: Value | int, columns: Array) -> None:
-        matrix, stride = _memory(argument[name], machine.element).at(first), mixture.width
-        transpose(machine, matrix, stride, stride.like(count), rows, columns, inward=name == "inputs")
+        matrix, stride = memory_of(argument[name], machine.element).at(first), mixture.width
+        transpose(
+            machine.function, matrix, stride, stride.like(count), rows, columns, inward=name == "inputs"
+        )
 
     return mixture.answer(weights, partial(copy, "inputs"), partial(copy, "results"))
 
 
 def _copy_results(machine: Machine, matrix: Array, rows: Array, first_given: Value) -> None:
-    size, readout = machine.size, machine.query.readout
-    first: Value | int = size["first_state"] if readout in (Readout.STATE, Readout.MARGINS) else 0
+    size = machine.size
+    first: Value | int = size["first_state"] if machine.query.gives_states else 0
     stop = size["inputs" if machine.query.is_gradient else "columns"]
     if machine.query.is_gradient or machine.query.has_derivatives:
         clear_given(machine, first_given)
-    transpose(machine, matrix, stop - first, stop - first, rows, machine.results.at(first), inward=False)
+    transpose(
+        machine.function, matrix, stop - first, stop - first, rows, machine.results.at(first), inward=False
+    )
+
+
+def _copy_ranks(passes: Passes, argument: dict[str, Value], rows: Array, best: Value) -> Value:
+    """Each row becomes that of its first answer. Returns the value of that, given the best model's."""
+    machine, ranks, function = passes.machine, argument["repeat"], passes.machine.function
+    lanes = function.constant(I64, machine.spec.lanes)
+    by_lane = ir.VectorType(I64, machine.spec.lanes)
+    rows.at(0, by_lane)[0] = first_rows = rows.at(0, by_lane)[0] * ranks
+    targets, value = function.local(I64, machine.spec.lanes), function.variable(best)
+
+    def store(rank: Value, shortfall: Value) -> None:
+        targets.at(0, by_lane)[0] = first_rows + rank
+        _copy_results(
+            machine, memory_of(argument["results"], machine.element), targets, machine.size["columns"]
+        )
+        _copy_values(machine, argument["values"], [shortfall], targets, lanes)
+
+    has_models = best < math.inf
+    with function.when(has_models.any()):
+        worst = Ranking(passes, ranks).run(has_models, store)
+        value.set(best.like(0.0).where(has_models, best).where(worst < largest_exact_log(machine), math.nan))
+    return value.value
 
 
 def _copy_values(machine: Machine, values: Value, parts: list[Value], rows: Array, rows_left: Value) -> Value:
@@ -142,7 +165,7 @@ def _copy_values(machine: Machine, values: Value, parts: list[Value], rows: Arra
     failures = function.variable(function.constant(I64, 0))
     with function.loop(0, rows_left.at_most(lanes)) as lane:
         for offset, cells in enumerate(by_lane):
-            _memory(values, element)[rows[lane] * len(parts) + offset] = cells[lane]
+            memory_of(values, element)[rows[lane] * len(parts) + offset] = cells[lane]
         failures.set(failures.value + (~by_lane[0][lane].equals(by_lane[0][lane])).to(I64))
     return failures.value
 

@@ -86,7 +86,7 @@ class Machine:
         self.given = self.inputs.at(self.size["columns"])
         self.second = self.given.at(self.size["columns"])
         self.visits = self.second.at(self.size["columns"], I64)  # per slot: one bit per lane
-        self.spare = self.visits.at((self.size["slots"] + 7) & -8, column)  # for a mixture
+        self.spare = self.visits.at((self.size["slots"] + 7) & -8, column)  # for a mixture or a ranking
 
     def __getitem__(self, slot: Value | int) -> Number:
         return self.read(slot * self.slot_length)
@@ -143,24 +143,27 @@ class Machine:
         """Its instructions' number of terms, and where its words start and stop."""
         return self.entry("run_terms", run), self.entry("run_starts", run), self.entry("run_starts", run + 1)
 
+    def factors(self, term: Value) -> tuple[Number, Number]:
+        """Of the term at a word of the stream."""
+        return self.read(self.entry("stream", term)), self.read(self.entry("stream", term + 1))
+
     def sum_up(
         self,
         word: Value,
         terms: Value | int,
         floor: Number | None,
-        each: Callable[[Number, Value, Value], None] | None = None,
+        each: Callable[[Number, Value], None] | None = None,
     ) -> Number:
         """The result, plus `floor`, of the instruction at a word of the stream.
 
-        `each` sees every running total, and the offsets of the two slots just read.
+        `each` sees every running total, and the word of the term just added.
         """
 
         def with_term(total: Number | None, at: Value) -> Number:
-            offsets = self.entry("stream", at), self.entry("stream", at + 1)
-            a, b = map(self.read, offsets)
+            a, b = self.factors(at)
             total = self.numbers.multiply(a, b) if total is None else self.numbers.add_product(total, a, b)
             if each:
-                each(total, *offsets)
+                each(total, at)
             return total
 
         total = with_term(floor, word + 1)

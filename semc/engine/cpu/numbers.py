@@ -160,6 +160,9 @@ class Best(Semiring):
     """A system of logarithms, with the maximum in place of the sum."""
 
     @abstractmethod
+    def divide(self, a: Number, b: Number) -> Number: ...
+
+    @abstractmethod
     def lead(self, a: Number, b: Number) -> Value:
         """log(a / b), which is NaN between zeros."""
 
@@ -187,6 +190,9 @@ class MaxPlus(Best):
 
     def multiply(self, a: Number, b: Number) -> Number:
         return (a[0] + b[0],)
+
+    def divide(self, a: Number, b: Number) -> Number:
+        return (a[0] - b[0],)
 
     def add(self, a: Number, b: Number) -> Number:
         return (b[0].at_least(a[0]),)

@@ -148,7 +148,7 @@ class Unbounded(Passes):
         if isinstance(numbers, MaxPlus):
             largest = machine.function.variable(numbers.any_exp(largest_score)[0])
             root = self._forward(largest)
-            moderate = (2.0**24 if machine.spec.single else 2.0**12) / numbers.UNIT
+            moderate = largest_exact_log(machine) / numbers.UNIT
             trusted = ((root[0] > -moderate) & (largest.value < moderate)) | numbers.is_zero(root)
         else:
             root, trusted = self._forward(), machine.always
@@ -156,6 +156,13 @@ class Unbounded(Passes):
             trusted = ((abs(root[-1]) < 2.0**40) & (largest_score < 2.0**16)) | numbers.is_zero(root)
         self._backward(wanted & trusted)
         return Outcome(root, root, trusted, zeros, zeros)
+
+
+def largest_exact_log(machine: Machine) -> float:
+    """Below this, the sums of a system of maxima keep the digits that the inputs' type promises."""
+    if machine.spec.tier is Tier.VAST:
+        return math.inf
+    return 2.0**24 if machine.spec.single else 2.0**12
 
 
 def passes_for(machine: Machine) -> Passes:

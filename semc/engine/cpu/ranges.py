@@ -167,6 +167,9 @@ class VastMaxPlus(Best):
     def multiply(self, a: Number, b: Number) -> Number:
         return _added(a, b)
 
+    def divide(self, a: Number, b: Number) -> Number:
+        return _subtracted(a, b)
+
     def add(self, a: Number, b: Number) -> Number:
         return choose(self.lead(b, a) > 0.0, b, a)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from semc.engine.cpu.emit import Value
 from semc.engine.cpu.machine import Machine
-from semc.engine.cpu.numbers import Best, Field, Number, Real
+from semc.engine.cpu.numbers import Field, Number, Real
 from semc.engine.cpu.passes import Outcome, as_total, totals_of
 from semc.engine.queries import Readout
 
@@ -100,22 +100,6 @@ class Flows:
 
     def _float(self, number: Number) -> Value:
         return self._numbers.floats(number)[-1]
-
-
-def store_margins(machine: Machine, root: Number) -> None:
-    """For a pair, how far the best model with its other value falls short; for a member, the best with it."""
-    numbers = machine.numbers
-    assert isinstance(numbers, Best)
-
-    def shortfall(leaf: Value) -> Value:
-        best = numbers.multiply(machine[leaf], machine.derivative(leaf))
-        finite = numbers.lead(root, best).at_least(0.0).at_most(machine.largest_element)
-        return finite.where(~numbers.is_zero(best), math.inf)
-
-    with machine.pairs(0, machine.size["pairs"]) as (column, leaf):
-        machine.results[column] = shortfall(leaf).at_least(shortfall(leaf + 1)).to(machine.element)
-    with machine.members(machine.span(0, machine.size["groups"])) as (column, leaf):
-        machine.results[column] = shortfall(leaf).to(machine.element)
 
 
 def clear_given(machine: Machine, first: Value) -> None:

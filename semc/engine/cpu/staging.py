@@ -2,18 +2,19 @@
 
 from llvmlite import ir
 
-from semc.engine.cpu.emit import Array, Value, size_of
+from semc.engine.cpu.emit import Array, Function, Value, size_of
 from semc.engine.cpu.machine import Machine
 
 
 def transpose(
-    machine: Machine, matrix: Array, stride: Value, width: Value, rows: Array, columns: Array, inward: bool
+    function: Function, matrix: Array, stride: Value, width: Value, rows: Array, columns: Array, inward: bool
 ) -> None:
     """In square blocks, the last of which may overlap the one before. `rows` has an index for each lane."""
-    function, lanes, staged = machine.function, machine.spec.lanes, columns.at(0, machine.element)
+    element, lanes = matrix.kind, columns.kind.count
+    staged = columns.at(0, element)
 
     def copy(size: int) -> None:
-        block = ir.VectorType(machine.element, size)
+        block = ir.VectorType(element, size)
         with function.loop(0, lanes, size) as lane:
             row_starts = [matrix.at(rows[lane + offset] * stride) for offset in range(size)]
             with function.loop(0, width, size) as start:
@@ -26,7 +27,7 @@ def transpose(
                 for target, vector in zip(targets, vectors, strict=True):
                     target[0] = vector
 
-    side = min(lanes, 32 // size_of(machine.element))
+    side = min(lanes, 32 // size_of(element))
     with function.either(width >= side) as (wide, narrow):
         with wide:
             copy(side)
