@@ -80,8 +80,9 @@ def test_mistakes_are_named(rules, graph, message):
         source_of(text_of(*rules, graph=graph))
 
 
-def test_a_file_of_edges_can_be_directed(tmp_path):
-    (tmp_path / "roads.csv").write_text("from,to\n0,1\n1,0\n1,2\n")
+@pytest.mark.parametrize("rows", ["from,to\n0,1\n1,0\n1,2\n", "Roads\nTarget,Source\n1,0\n0,1\n2,1\n"])
+def test_a_file_of_edges_can_be_directed(rows, tmp_path):
+    (tmp_path / "roads.csv").write_text(rows)
     text = text_of("directed_path(g, x, [0, 2])", graph="{edges: roads.csv, directed: true}")
     assert chosen(read(tmp_path, "a.yaml", text).theory) == {"02"}
 

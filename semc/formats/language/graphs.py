@@ -14,6 +14,7 @@ from semc.logic.formula import Graph
 from semc.logic.graphs import EdgeList
 
 PlacedPairs = list[tuple[Place, Any]]
+_HEAD_FIRST = {("to", "from"), ("target", "source"), ("dst", "src"), ("destination", "origin")}
 _EXAMPLE = "write {edges: [[0, 1], [1, 2]], directed: true}"
 
 
@@ -53,8 +54,11 @@ class GraphReader(NamedTuple):
         elif names.suffix(Path(self.document.text(entry, "a graph"))) in names.SOURCE_SUFFIXES:
             path, text = self.include(entry.text, place)
             rows = [(Place(str(path), line), cells) for line, cells in text_rows(text, str(path))]
+            header: list[str] = []
             while rows and not any(map(is_number, rows[0][1])):  # a title or a header
-                del rows[0]
+                header = rows.pop(0)[1]
+            if tuple(heading.strip().lower() for heading in header) in _HEAD_FIRST:
+                rows = [(row_place, cells[::-1]) for row_place, cells in rows]
         elif isinstance(value := self.evaluate(entry), Graph):
             return value
         else:
