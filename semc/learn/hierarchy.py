@@ -22,7 +22,7 @@ from semc.query.arrays import (
     sigmoid,
     unless_nan,
 )
-from semc.query.batch import Batch, in_blocks
+from semc.query.batch import Batch
 from semc.query.forms import Forms
 
 
@@ -101,7 +101,7 @@ class _Sources(_OnHierarchy, Decoder):
     def decode(self, batch: Batch) -> Array:
         """They serve as indices. So on a device, each class of a bad row takes the score that is NaN."""
         xp, scores = namespace(batch.inputs), self._logits(batch)
-        sources = xp.astype(self._upwards.sources(scores), scores.dtype)
+        sources = xp.astype(self._upwards.sources(scores), scores.dtype, copy=False)
         if isinstance(scores, np.ndarray):
             return sources
         is_nan = xp.isnan(scores)
@@ -119,13 +119,18 @@ class _MaxLoss(_OnHierarchy, Loss):
     """Cross-entropy in which a true class takes the maximum over its true descendants only."""
 
     def with_gradient(self, batch: Batch) -> tuple[Array, Array]:
-        value, gradient = in_blocks(self._with_gradient, batch)
-        return value, gradient
-
-    def _with_gradient(self, batch: Batch) -> tuple[Array, Array]:
-        xp, labels, true = namespace(batch.inputs), batch.labels, batch.labels == 1
-        z = check_states(labels, "labels", self._logits(batch))
-        z = self._ruled_out(labels, "the label has a class without one of its ancestors", z)[1]
-        scores, pull_back = self._upwards.lifted(z, within=true)
+        xp, labels = namespace(batch.inputs), batch.labels
+        if isinstance(batch.inputs, np.ndarray):
+            z = batch.inputs if batch.given is None else self._logits(batch)
+            value, gradient, is_valid = self._upwards.on_host.loss(z, labels)
+            if not is_valid:
+                self._checked(batch)  # which raises
+            return value, gradient
+        z = self._checked(batch)
+        scores, pull_back = self._upwards.lifted(z, within=labels == 1)
         gradient = pull_back(xp.where(labels < 0, 0, sigmoid(scores) - labels))
         return unless_nan(z, cross_entropy(scores, labels)), unless_nan(z, gradient)
+
+    def _checked(self, batch: Batch) -> Array:
+        z = check_states(batch.labels, "labels", self._logits(batch))
+        return self._ruled_out(batch.labels, "the label has a class without one of its ancestors", z)[1]

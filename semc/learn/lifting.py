@@ -1,6 +1,9 @@
-"""Giving each class the highest score among it and those below it: by loops, or in tensor operations."""
+"""Giving each class the highest score among it and those below it: by a kernel, or in tensor operations."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +14,9 @@ from semc.engine.portable.layout import filled, joined
 from semc.engine.portable.limbs import first_best
 from semc.engine.portable.network import Network
 from semc.forks import cached_property
-from semc.jit import Loop
+
+if TYPE_CHECKING:
+    from semc.engine.cpu.lifting import Lifter
 
 
 class Lifting:
@@ -21,14 +26,18 @@ class Lifting:
     """
 
     def __init__(self, edges: np.ndarray, classes: int) -> None:
-        self._edges, self._classes = np.ascontiguousarray(edges), classes
+        self._edges, self._classes = edges, classes
+
+    @cached_property
+    def on_host(self) -> Lifter:
+        from semc.engine.cpu.lifting import Lifter
+
+        return Lifter(self._edges, self._classes)
 
     def sources(self, scores: Array) -> Array:
         """For each class, the column whose score it takes."""
         if isinstance(scores, np.ndarray):
-            sources, highest = np.empty(scores.shape, np.int32), np.empty(self._classes, scores.dtype)
-            _highest_below(scores.size)(np.ascontiguousarray(scores), self._edges, highest, sources)
-            return sources
+            return self.on_host.sources(scores)
         backend = backend_of(scores)
         columns = backend.xp.zeros_like(scores) + backend.xp.astype(
             backend.arange(self._classes), scores.dtype
@@ -39,18 +48,6 @@ class Lifting:
         """A class that is `within` looks only at others that are. Also gives the way back for derivatives."""
         backend = backend_of(scores)
         xp, inner = backend.xp, backend.xp.where(within, scores, -np.inf)
-        if isinstance(scores, np.ndarray):
-            sources = np.where(within, self.sources(inner), self.sources(scores))
-            cells = (sources + self._classes * np.arange(len(scores))[:, None]).ravel()
-
-            def added_up(by_lifted: np.ndarray) -> np.ndarray:
-                return (
-                    np.bincount(cells, by_lifted.ravel(), scores.size)
-                    .reshape(scores.shape)
-                    .astype(scores.dtype)
-                )
-
-            return scores.take(cells).reshape(scores.shape), added_up
         (of_inner, inner_slopes), (of_all, slopes) = self._forward(inner), self._forward(scores)
 
         def passed_back(by_lifted: Array) -> Array:
@@ -62,9 +59,7 @@ class Lifting:
 
     def any_below(self, flags: Array) -> Array:
         if isinstance(flags, np.ndarray):
-            flags = flags.copy(order="C")
-            _any_below(len(flags) * len(self._edges))(flags, self._edges)
-            return flags
+            return self.on_host.highest(flags.astype(np.float32)) > 0
         xp = backend_of(flags).xp
         return self._forward(xp.astype(flags, xp.float32))[0][0].T > 0
 
@@ -101,24 +96,3 @@ class _Highest:
         top = xp.max(scores, axis=0)
         is_taken = first_best(self._backend, scores, top)
         return xp.stack([top, *(xp.sum(is_taken * own, axis=0) for own in columns)]), is_taken[None]
-
-
-@Loop
-def _highest_below(scores: np.ndarray, edges: np.ndarray, highest: np.ndarray, sources: np.ndarray) -> None:
-    for row in range(len(scores)):
-        for column in range(len(highest)):
-            highest[column], sources[row, column] = scores[row, column], column
-        for edge in range(len(edges)):
-            child, parent = edges[edge, 0], edges[edge, 1]
-            # In arithmetic, since no processor could predict this branch.
-            sources[row, parent] += (sources[row, child] - sources[row, parent]) * (
-                highest[child] > highest[parent]
-            )
-            highest[parent] = max(highest[parent], highest[child])
-
-
-@Loop
-def _any_below(flags: np.ndarray, edges: np.ndarray) -> None:
-    for row in range(len(flags)):
-        for edge in range(len(edges)):
-            flags[row, edges[edge, 1]] |= flags[row, edges[edge, 0]]

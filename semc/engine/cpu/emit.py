@@ -161,6 +161,11 @@ class Array:
         address = self.address.builder.gep(self.address.ir, [offset], source_etype=self.kind)
         return Array(self.address.wrap(address), kind or self.kind, None if kind else self._alignment)
 
+    def aligned(self, alignment: int) -> Array:
+        """The memory from the next multiple of so many bytes on."""
+        address = self.address.wrap(self.address.builder.ptrtoint(self.address.ir, I64))
+        return Array(self.at(0, I8).at((0 - address) & (alignment - 1)).address, self.kind)
+
     def __getitem__(self, index: Value | int) -> Value:
         pointer = self.at(index).address
         return pointer.wrap(pointer.builder.load(pointer.ir, typ=self.kind, align=self._alignment))

@@ -8,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 
 from semc.engine.cpu.code import SIZES, TABLES
-from semc.engine.cpu.emit import F32, F64, I8, I32, I64, Array, Function, Value, size_of
+from semc.engine.cpu.emit import F32, F64, I32, I64, Array, Function, Value, size_of
 from semc.engine.cpu.numbers import Dual, MaxPlus, Number, Real, Semiring
 from semc.engine.cpu.ranges import Vast, VastMaxPlus, Wide
 from semc.engine.leaves import FIRST_LEAF
@@ -72,8 +72,7 @@ class Machine:
         self.size = {name: words[index].to(I64) for index, name in enumerate(SIZES)}
         self._tables = {name: words.at(words[index]) for index, name in enumerate(TABLES, len(SIZES))}
 
-        address = scratch.address.wrap(function.builder.ptrtoint(scratch.address.ir, I64))
-        aligned = scratch.at(0, I8).at((0 - address) & (_ALIGNMENT - 1)).address
+        aligned = scratch.aligned(_ALIGNMENT).address
         self._alignment = min(_ALIGNMENT, size_of(self.zeros.type))
         self._slots, self._floats = (
             Array(aligned, self.zeros.type, self._alignment),

@@ -11,6 +11,10 @@ from semc.engine.queries import Algebra, Input, Measure
 from semc.engine.states import IGNORED, UNKNOWN
 
 
+def is_state(x: Value) -> Value:
+    return x.equals(0.0) | x.equals(1.0) | x.equals(UNKNOWN) | x.equals(IGNORED)
+
+
 class Weights:
     """After `load`, its variables describe the tile, lane by lane."""
 
@@ -28,10 +32,7 @@ class Weights:
         """Of the columns from `first` on. A value that is true makes the others of its variable false."""
         machine = self.machine
         with self._function.loop(first, machine.size["columns"]) as column:
-            state = states[column]
-            self._require(
-                state.equals(0.0) | state.equals(1.0) | state.equals(UNKNOWN) | state.equals(IGNORED)
-            )
+            self._require(is_state(states[column]))
         with (
             machine.groups(0, machine.size["groups"]) as group,
             self._function.when(machine.entry("members", group.stop - 1) >= first),
