@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from semc.errors import CheckError, InputError
+from semc.formats.notes import log_notes
 from semc.logic.weight_names import weight_names
 from semc.query.arrays import UNKNOWN
 from semc.train.config import Config
@@ -160,6 +161,9 @@ class Experiment:
             raise InputError("spl has no AU(PRC) to stop on: set methods.spl.stop_on to something else")
 
     def _check_gradient(self, method: Method) -> None:
+        if not self.splits.constraint.exact:
+            log_notes([f"the gradient of {method.name} is not checked, since the constraint is split"])
+            return
         splits = trainable(self.splits, method)
         error = gradient_error(initial_model(self.config, splits, method, seed=0), splits.train)
         self.gradient_errors[method.name] = error
