@@ -15,6 +15,8 @@ from semc.torch import SemanticLoss
 
 Step = Callable[[], tuple[Any, Any]]
 
+_KLAY_MODES = "KLay torch", "KLay compiled", "KLay JAX"
+
 
 def torch_step(loss: Callable[[torch.Tensor], torch.Tensor], z: np.ndarray) -> Step:
     """Forward and backward of a loss that is summed over the rows."""
@@ -46,7 +48,7 @@ def run(setting: Setting) -> list[Table]:
     interfaces = ["NumPy", "torch", "JAX"]
     batches = Table(
         "klay",
-        ["Constraint", "Batch", "KLay torch", "KLay JAX", *interfaces, *(f"{i} ratio" for i in interfaces)],
+        ["Constraint", "Batch", *_KLAY_MODES, *interfaces, *(f"{i} ratio" for i in interfaces)],
     )
     single = Table("one-row", ["Constraint", "KLay torch", "KLay JAX", "PySDD", "NumPy", "Ratio"])
     for source in constraints.for_evaluation(setting):
@@ -71,15 +73,16 @@ def _measure(
 ) -> None:
     circuit = peers.klay_circuit(sdd)
     klay_torch, klay_jax, pysdd = peers.klay_torch(circuit), peers.klay_jax(circuit), peers.pysdd_loss(sdd)
+    torch.compiler.reset()  # past a few recompiles, torch would quietly run it eagerly
+    compiled = peers.klay_torch(circuit, compiled=True)
     in_torch = SemanticLoss(alpha, "sum")
     in_jax = jax.jit(jax.value_and_grad(lambda z: semc.jax.semantic_loss(alpha, z).sum()))
 
     def measure_batch(z: np.ndarray) -> None:
         expected = alpha.loss_and_grad(logits=z.astype(float))
-        klay = [
-            timed(torch_step(lambda x: klay_torch(x).sum(), z), expected),
-            timed(jax_step(klay_jax, z), expected),
-        ]
+        modes = [klay_torch] if len(z) == 1 else [klay_torch, compiled]
+        klay = [timed(torch_step(lambda x, mode=mode: mode(x).sum(), z), expected) for mode in modes]
+        klay.append(timed(jax_step(klay_jax, z), expected))
         own = [timed(lambda: alpha.loss_and_grad(logits=z), expected)]
         if len(z) == 1:
             theirs = [*klay, timed(lambda: pysdd(z[0]), expected)]

@@ -14,6 +14,7 @@ from typing import Any
 import jax
 import numpy as np
 import torch
+from llvmlite import binding as llvm
 
 import semc
 import semc.jax as sj
@@ -163,19 +164,9 @@ print(json.dumps(milliseconds(lambda: alpha.loss_and_grad(logits=z))))
 
 def _kernel(setting: Setting) -> Table:
     """Threads, instruction sets, and the time for each multiply-add of the program."""
-    table = Table(
-        "kernel",
-        [
-            "Constraint",
-            "Batch",
-            "Terms",
-            "1 thread",
-            "2 threads",
-            "Gain",
-            "1 thread, AVX2",
-            "ns per term and row",
-        ],
-    )
+    has_wider = llvm.get_host_cpu_features().get("avx512f", False)
+    columns = ["Batch", "Terms", "1 thread", "2 threads", "Gain", *["1 thread, AVX2"] * has_wider]
+    table = Table("kernel", ["Constraint", *columns, "ns per term and row"])
     usual = threads.count
     sources = [(path, 16_384) for path in constraints.for_evaluation(setting)]
     for source, rows in sources + [
@@ -186,14 +177,9 @@ def _kernel(setting: Setting) -> Table:
         for count in (1, 2):
             semc.set_num_threads(count)
             times.append(milliseconds(partial(alpha.loss_and_grad, logits=z)))
-        alpha.save("a.semc")
-        environment = os.environ | {"NUMBA_CPU_NAME": "haswell", "SEMC_NUM_THREADS": "1"}
-        avx2 = subprocess.run(
-            [sys.executable, "-c", _ONE_THREAD, "a.semc", str(rows)], env=environment, capture_output=True
-        )
-        on_avx2 = None if avx2.returncode else json.loads(avx2.stdout)  # not on a CPU that lacks it
+        on_avx2 = [_on_avx2(alpha, rows)] if has_wider else []
         table.add(
-            source.stem, rows, terms, *times, times[0] / times[1], on_avx2, 1e6 * times[0] / terms / rows
+            source.stem, rows, terms, *times, times[0] / times[1], *on_avx2, 1e6 * times[0] / terms / rows
         )
     semc.set_num_threads(usual)
     limit = (_multiplying(2048) - _multiplying(32)) / (2048 - 32)
@@ -201,6 +187,14 @@ def _kernel(setting: Setting) -> Table:
         f"In the first-level cache, loading two float32 values and storing one takes {shown(limit)} ns."
     ]
     return table
+
+
+def _on_avx2(alpha: semc.Constraint, rows: int) -> float:
+    alpha.save("a.semc")
+    environment = os.environ | {"NUMBA_CPU_NAME": "haswell", "SEMC_NUM_THREADS": "1"}
+    return json.loads(
+        subprocess.check_output([sys.executable, "-c", _ONE_THREAD, "a.semc", str(rows)], env=environment)
+    )
 
 
 def _multiplying(length: int) -> float:

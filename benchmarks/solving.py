@@ -9,7 +9,9 @@ import numpy as np
 import yaml
 
 import semc
+from benchmarks import constraints
 from benchmarks.measure import Setting, Table
+from benchmarks.splitting import SUDOKUS
 from examples.sudokus import BLANK, puzzle
 from semc.engine.cpu import threads
 from semc.formats.sources.read import read_source
@@ -21,15 +23,6 @@ from semc.solver import DEFAULT_WORK, StateSolver
 Case = tuple[str, str, Theory, np.ndarray]  # what the constraint is, what the logits are, and both of those
 
 _EASY_ROWS, _HARD_ROWS = 100, 4
-_LINES, _BOXES = "for i in range(9) for j in range(9)", "for r in [0, 3, 6] for c in [0, 3, 6]"
-_SUDOKU_OF_BOOLEANS = [
-    *(f"all(exactly_one(x[{line}]) {_LINES})" for line in ("i, j, :", "i, :, j", ":, i, j")),
-    f"all(exactly_one(x[r:r+3, c:c+3, d]) {_BOXES} for d in range(9))",
-]
-_SUDOKU_OF_INTEGERS = [
-    *(f"all(all_different(x[{line}]) for i in range(9))" for line in ("i, :", ":, i")),
-    f"all(all_different(x[r:r+3, c:c+3]) {_BOXES})",
-]
 
 
 def run(setting: Setting) -> list[Table]:
@@ -64,10 +57,8 @@ def _cases(setting: Setting) -> Iterator[Case]:
         return rng.normal(size=(rows, len(theory.signature.outputs)))
 
     readings = _readings(setting.seed)
-    for name, theory in (
-        ("9×9 sudoku, Booleans", _theory("x[9, 9, 9]", _SUDOKU_OF_BOOLEANS)),
-        ("9×9 sudoku, integers", _theory({"x[9, 9]": "1..9"}, _SUDOKU_OF_INTEGERS)),
-    ):
+    for name, source in SUDOKUS.items():
+        theory = _theory(*source)
         yield name, "40 clues, 2% misread", theory, readings
         yield name, "random", theory, noise(_HARD_ROWS, theory)
     theory = _theory("x[50, 50]", ["permutation(x)"])
@@ -77,9 +68,9 @@ def _cases(setting: Setting) -> Iterator[Case]:
     yield "12×12 node path", "random", theory, noise(_HARD_ROWS, theory)
     theory = _theory("x[264]", ["spanning_tree(grid(12, 12), x)"])
     yield "12×12 spanning tree", "random", theory, noise(_EASY_ROWS, theory)
-    for path in sorted(setting.data.glob("cnf-hard/*.cnf*")) if setting.data else ():
+    for name, path in constraints.hard(setting).items():
         theory = read_source(path, Options(ignore_header=True)).theory
-        yield path.name.partition(".")[0], "random", theory, noise(_HARD_ROWS, theory)
+        yield name, "random", theory, noise(_HARD_ROWS, theory)
 
 
 def _theory(variable: str | dict[str, str], rules: list[str]) -> Theory:
