@@ -14,7 +14,7 @@ from semc.circuit.circuit import FALSE, TRUE, Ints
 from semc.engine.engine import Array
 from semc.engine.portable.backend import Backend, backend_of
 from semc.engine.portable.memory import Blocks, Buffer, end_to_end
-from semc.engine.portable.schedule import Indices, Level, Rolled, Schedule
+from semc.engine.portable.schedule import MOST_UNROLLED_LEVELS, Indices, Level, Rolled, Schedule
 from semc.engine.program import assign_levels, drop_copies, in_order, narrowed
 from semc.forks import no_fork
 
@@ -60,8 +60,7 @@ class Network:
     def _forward_sweep(self, with_loops: bool) -> _Sweep:
         if with_loops not in self._forward:
             with no_fork():
-                level = np.zeros(self._nodes, np.int32)
-                assign_levels(len(self._terms))(self._terms, level, 0)
+                level = _levels(self._terms, self._nodes, with_loops)
                 schedule = Schedule(self.inputs, self._terms, level, with_loops)
                 self._forward[with_loops] = _Sweep(schedule, schedule.places[self._outputs])
         return self._forward[with_loops]
@@ -102,6 +101,17 @@ class Network:
         assign_levels(len(last))(last, level, assign_levels(len(inner))(inner, level, 0))
         schedule = Schedule(inputs, np.concatenate([inner, last]), level, with_loops)
         return _Sweep(schedule, schedule.places[same[derivative[: self.inputs]]])
+
+
+def _levels(terms: Ints, nodes: int, with_loops: bool) -> Ints:
+    """Each node's earliest. In a loop it is the latest, since a value has to be carried until it is read."""
+    level = np.zeros(nodes, np.int32)
+    last = assign_levels(len(terms))(terms, level, 0)
+    if not with_loops or last <= MOST_UNROLLED_LEVELS:
+        return level
+    to_the_end, reads = np.zeros(nodes, np.int32), terms[::-1, [1, 0, 0, 2, 0, 0]].reshape(-1, 3)
+    assign_levels(len(reads))(np.ascontiguousarray(reads), to_the_end, 0)
+    return last - to_the_end
 
 
 class _ChainRule:
