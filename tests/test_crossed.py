@@ -361,6 +361,10 @@ def check_probabilistic(library, form, case, rows):
     width, loss, marginals, predict = library.spl(form)
     if form == "mixture":
         components = np.stack([case.draw_logits() for _ in range(COMPONENTS)], axis=1)
+        if isinstance(library, PortableSingles):  # two float32s hold no larger masks: see docs/limits.md
+            components[5:7] = np.maximum(components[5:7], -1e7)
+            case.weights = np.maximum(case.weights, -1e7)
+            rows = [Row(case, row) for row in range(case.rows)]
         components[5:7, 1] = components[5:7, 0] + case.rng.normal(size=case.outputs)  # the same masks
         mixing = case.rng.normal(size=(case.rows, COMPONENTS)).astype(case.dtype)
         outputs = np.hstack([components.reshape(case.rows, -1), mixing])
