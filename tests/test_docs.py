@@ -40,7 +40,7 @@ PAGES = [
 
 
 def need_frameworks(code):
-    for name in ("torch", "jax", "onnx", "onnxruntime"):
+    for name in ("torch", "jax", "sklearn", "onnx", "onnxruntime"):
         if name in code:
             pytest.importorskip(name)
 
@@ -59,6 +59,7 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
             need_frameworks(code)
             exec(code, names)
         else:
+            need_frameworks(code)
             for line in code.splitlines():
                 program, *arguments = shlex.split(line, comments=True)
                 assert program == "semc"
