@@ -17,7 +17,7 @@ from semc.engine.cpu.weights import is_state
 _TILE_BYTES = 64  # of one class
 _PLANES = 3
 _WORK_PER_CLASS = 20  # as terms of a program
-_FACTORS_PER_LOG = 1000  # each is at most 2, so their product fits a float64
+_TERMS_PER_BLOCK = 32  # so few add up accurately in float32, and share one logarithm
 
 
 class _Result(Enum):
@@ -104,6 +104,7 @@ class _Tile:
         self._element, self._degree = (F32, 7) if single else (F64, 13)
         self.lanes = _TILE_BYTES // (4 if single else 8)
         self._zeros = function.constant(ir.VectorType(self._element, self.lanes), 0.0)
+        self._edges = memory_of(argument["edges"], I32)
         self.rows = function.local(I64, self.lanes)
         self.highest = memory_of(argument["scratch"], self._zeros.type).aligned(_TILE_BYTES)
         self.inner = self.highest.at(self._classes)  # the highest among true classes, or the source
@@ -148,23 +149,22 @@ class _Tile:
 
     def cross_entropy(self) -> None:
         """Store each row's value, and put each class's slope in the plane that its score came from."""
-        function, wide_zeros = self._function, self._zeros.to(F64)
-        total = function.variable(wide_zeros)
-        with function.loop(0, self._classes, _FACTORS_PER_LOG) as first:
-            excess = function.variable(wide_zeros)  # over 1, of a product: so tiny terms are not lost
-            with function.loop(first, (first + _FACTORS_PER_LOG).at_most(self._classes)) as column:
+        function, total = self._function, self._function.variable(self._zeros.to(F64))
+        with function.loop(0, self._classes, _TERMS_PER_BLOCK) as first:
+            # A term is max(error, 0) + log(1 + odds). The product is kept less 1, so tiny odds are not lost.
+            linear, product = function.variable(self._zeros), function.variable(self._zeros)
+            with function.loop(first, (first + _TERMS_PER_BLOCK).at_most(self._classes)) as column:
                 label = self._labels[column]
                 is_true = label > 0.0
-                error = (
-                    (-self.inner[column]).where(is_true, self.highest[column]).where(label >= 0.0, -math.inf)
-                )
+                error = (-self.inner[column]).where(is_true, self.highest[column])
+                error = error.where(label >= 0.0, -math.inf)
                 odds = floats.exp(-abs(error), self._degree)
-                total.set(total.value + error.at_least(0.0).to(F64))
-                excess.set(excess.value.times_plus(odds.to(F64), excess.value + odds.to(F64)))
+                linear.set(linear.value + error.at_least(0.0))
+                product.set(product.value.times_plus(odds, product.value + odds))
                 slope = odds.where(error < 0.0, 1.0) / (odds + 1.0)
                 self.inner[column] = (-slope).where(is_true, 0.0)
                 self.highest[column] = self._zeros.where(is_true, slope)
-            total.set(total.value + floats.log(excess.value + 1.0))
+            total.set(total.value + linear.value.to(F64) + floats.log(product.value.to(F64) + 1.0))
         with function.loop(0, self.lanes) as lane:
             value = total.value.lane(lane).to(self._element)
             memory_of(self._argument["values"], self._element)[self.rows[lane]] = value
@@ -183,8 +183,7 @@ class _Tile:
             self.highest[column] = self.highest[column] + self.inner[column]
 
     def _ends(self, edge: Value) -> tuple[Value, Value]:
-        edges = memory_of(self._argument["edges"], I32)
-        return edges[2 * edge], edges[2 * edge + 1]
+        return self._edges[2 * edge], self._edges[2 * edge + 1]
 
 
 def _raise(plane: Array, child: Value, parent: Value) -> Value:
