@@ -258,11 +258,7 @@ class Constraint:
         batch, form = self._logits(**inputs)
         k, rows = _count(k, "k", batch), len(batch.inputs)
         states, log_prob, _ = self.ranked(k, batch)
-        found = (
-            k
-            if not rows or log_prob[:, -1].max() > -math.inf
-            else int((log_prob > -math.inf).sum(axis=1).max())
-        )
+        found = int((log_prob > -math.inf).any(axis=0).sum()) if rows else k
         states = states[:, :found].reshape(rows * found, states.shape[2])
         return TopK(
             self.forms.states(NUMPY, form, states, (found,)), log_prob[:, :found].reshape(*form.batch, found)

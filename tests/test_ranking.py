@@ -63,3 +63,9 @@ def test_a_bad_row_is_named(alpha):
     z[33, :3] = -np.inf, np.inf, 0
     with pytest.raises(semc.InputError, match="row 33: no state"):
         alpha.top_k(3, logits=z)
+
+
+def test_k_may_far_exceed_the_number_of_models(alpha, models):
+    states, log_prob = alpha.top_k(100_000, logits=np.ones((3, 9)))
+    assert states.shape == (3, *models.shape)
+    assert_allclose(np.exp(log_prob).sum(axis=1), 1)

@@ -114,7 +114,7 @@ class Ranking(Route):
         goes_on = function.variable(self._machine.always.any())
         with function.loop(0, self._ranks) as rank:
             self._found[rank] = model = self._offers[1]
-            exists = numbers.lead(model.weight, numbers.zero) > 0.0
+            exists = numbers.lead(model.weight, numbers.zero) > 0.0  # and is not NaN
             with function.when(goes_on.value):
                 self._renew_offers(rank, model.base, exists)
             goes_on.set(exists.any())

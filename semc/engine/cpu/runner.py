@@ -19,6 +19,7 @@ _TERMS_WORTH_A_KERNEL = 20_000  # below this, idle lanes cost less than generati
 _FEWEST_TILE_LANES = 4
 _LARGE_SCRATCH = 2**27
 _SMALL_SCRATCH = 2**20
+_MOST_RANKS_IN_TILES = 2**16  # each takes memory in every lane
 _ALL_ROWS = np.array([-1], np.int64)
 
 _packed: WeakKeyDictionary[Program, dict[int, np.ndarray]] = WeakKeyDictionary()
@@ -53,7 +54,7 @@ class Runner:
             key = (
                 dtype,
                 given_width > 0,
-                1 if count <= 2 else _HALF_TILE if count <= _HALF_TILE else 0,
+                1 if count <= 2 or ranks > _MOST_RANKS_IN_TILES else _HALF_TILE if count <= _HALF_TILE else 0,
                 attempt,
             )
             plan = self._plans.get(key) or self._plan(*key)
