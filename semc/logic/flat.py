@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from semc.collector import collector_paused
 from semc.logic.flat_formulas import at, formulas_of, stored_nodes
 from semc.logic.flat_signature import json_array, require, signature_arrays, signature_of
 from semc.logic.formula import Formula
@@ -14,6 +15,7 @@ from semc.logic.signature import Signature
 from semc.logic.theory import Clauses, Last, Rule, ScoreRule, Tally, Theory, Transitions
 
 
+@collector_paused()
 def to_arrays(theory: Theory) -> dict[str, np.ndarray]:
     tallies = [score.counts for score in theory.scores.values() if isinstance(score.counts, Tally)]
     counted = chain.from_iterable(own for tally in tallies for own in tally.formulas)
@@ -41,6 +43,7 @@ def _stored_score(score: ScoreRule, places: Iterator[int]) -> tuple[str, Any, in
     return "transitions" if isinstance(counts, Transitions) else "last", counts.declaration, line, text
 
 
+@collector_paused()
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> Theory:
     """Raises ValueError, TypeError or LookupError on arrays that `to_arrays` cannot have written."""
     signature = signature_of(arrays)

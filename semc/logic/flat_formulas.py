@@ -53,9 +53,11 @@ def stored_nodes(roots: Sequence[Formula], columns: Mapping[str, int]) -> tuple[
 
 
 def _operator_and_data(formula: Formula, columns: Mapping[str, int]) -> tuple[str, Any]:
+    if gate := _GATE_NAMES.get(type(formula)):
+        return gate, None
     match formula:
-        case Variable(name):
-            return "var", columns[name]
+        case Variable():
+            return "var", columns[formula.name]
         case Linear(bounds):
             return "linear", bounds
         case GraphRule(graph):
@@ -67,7 +69,7 @@ def _operator_and_data(formula: Formula, columns: Mapping[str, int]) -> tuple[st
             return "table", (widths, rows)
         case Regular(automaton):
             return "regular", automaton
-    return _GATE_NAMES[type(formula)], None
+    raise TypeError(f"{type(formula).__name__} has no stored form")
 
 
 def _stored_integer(number: int) -> int | str:
@@ -83,7 +85,8 @@ def formulas_of(nodes: Iterable[Any], names: Sequence[str]) -> list[Formula]:
     """One for each node. Raises ValueError, TypeError or LookupError on malformed nodes."""
     formulas: list[Formula] = []
     for operator, places, data in nodes:
-        args = [at(formulas, place) for place in places]
+        args = [formulas[place] for place in places if place >= 0]
+        require(len(args) == len(places), _RULES)
         if operator == "var":
             require(not args, _RULES)
             formulas.append(Variable(at(names, data)))

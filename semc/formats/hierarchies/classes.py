@@ -1,9 +1,10 @@
 """A class hierarchy, as every reader builds it."""
 
-from graphlib import TopologicalSorter
+from collections import deque
 
 from semc import limits
 from semc.errors import Place
+from semc.forks import cached_property
 from semc.formats.notes import counted
 from semc.logic.graphs import cycle_cause, find_cycle
 
@@ -42,17 +43,14 @@ class Hierarchy:
             raise Place(self.file).error("the file has no classes")
         limits.VARIABLES.check(len(self.classes), Place(self.file))
         limits.CLAUSES.check(len(self.edges), Place(self.file))
-        if cycle := find_cycle(self.edges):
-            names = list(self.classes)
+        if not all(self._depths):
+            cycle, names = find_cycle(self.edges), list(self.classes)
             place = Place(self.file, self.edges[cycle[0], cycle[1]])
             raise place.error(cycle_cause([names[member] for member in cycle]))
 
     def summary(self) -> str:
-        """One line, by which a reader can tell a misread file. A top class has depth 1."""
-        parents, depths = self.parents(), [0] * len(self.classes)
-        for member in TopologicalSorter(dict(enumerate(parents))).static_order():
-            depths[member] = 1 + max((depths[parent] for parent in parents[member]), default=0)
-        tops = [name for name, member in self.classes.items() if not parents[member]]
+        """One line, by which a reader can tell a misread file."""
+        tops = [name for name, depth in zip(self.classes, self._depths, strict=True) if depth == 1]
         shown = [name[:_LONGEST_NAME_SHOWN] for name in tops[:_TOP_CLASSES_SHOWN]]
         if len(tops) > len(shown):
             shown.append("...")
@@ -60,6 +58,24 @@ class Hierarchy:
             counted(len(self.classes), "class", "classes"),
             counted(len(self.edges), "link"),
             f"{counted(len(tops), 'top class', 'top classes')} ({', '.join(shown)})",
-            f"depth {max(depths):,}",
+            f"depth {max(self._depths):,}",
         ]
         return ", ".join(parts) + (f"; read as {self.read_as}" if self.read_as else "")
+
+    @cached_property
+    def _depths(self) -> list[int]:
+        """Once all is read: 1 for a top class, and 0 for one on or below a cycle."""
+        children: list[list[int]] = [[] for _ in self.classes]
+        parents_left = [0] * len(children)
+        for child, parent in self.edges:
+            children[parent].append(child)
+            parents_left[child] += 1
+        depths = [int(not left) for left in parents_left]
+        waiting = deque(member for member, depth in enumerate(depths) if depth)
+        while waiting:  # shallow classes come first, so a child's last parent is its deepest
+            for child in children[parent := waiting.popleft()]:
+                parents_left[child] -= 1
+                if not parents_left[child]:
+                    depths[child] = depths[parent] + 1
+                    waiting.append(child)
+        return depths

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from semc.errors import Place
 from semc.formats.hierarchies.classes import Hierarchy
@@ -21,23 +21,23 @@ _PART_OF = {"part_of", "part of", "obo_rel:part_of", "bfo:0000050"}
 _AXIOMS = ("disjoint_from", "union_of", "equivalent_to")
 
 
-class _Tag(NamedTuple):
+@dataclass(slots=True)
+class _Tag:
+    name: str
     value: str  # with its modifiers and comment
+    words: list[str]  # without them
     line: int
-
-    @property
-    def words(self) -> list[str]:
-        return re.split(r"[!{]", self.value, maxsplit=1)[0].split()
 
     @property
     def word(self) -> str:
-        return next(iter(self.words), "")
+        return self.words[0] if self.words else ""
 
 
-class _Stanza(NamedTuple):
+@dataclass(slots=True)
+class _Stanza:
     kind: str
     line: int
-    tags: defaultdict[str, list[_Tag]]
+    tags: list[_Tag]
 
 
 def parse_obo(text: str, file: str, part_of: bool) -> Hierarchy:
@@ -46,7 +46,7 @@ def parse_obo(text: str, file: str, part_of: bool) -> Hierarchy:
     terms = _live_terms(stanzas, file)
     for name, _ in terms:
         hierarchy.add_class(name)
-    ids = {tag.word: name for name, term in terms for tag in term.tags["alt_id"]}
+    ids = {tag.word: name for name, term in terms for tag in term.tags if tag.name == "alt_id"}
     ids |= {name: name for name in hierarchy.classes}
     is_a = _relation_ids(stanzas, _IS_A)
     followed = is_a | _relation_ids(stanzas, _PART_OF) if part_of else is_a
@@ -64,9 +64,8 @@ def parse_obo(text: str, file: str, part_of: bool) -> Hierarchy:
                 hierarchy.add_edge(child, ids[parent], tag.line)
     _note_left_out(hierarchy, undefined, "to terms that are obsolete or not here")
     _note_left_out(hierarchy, conditional, "that apply only under a condition")
-    axioms = [(name, tag.line) for _, term in terms for name in _AXIOMS for tag in term.tags[name]]
-    if axioms:
-        name, line = axioms[0]
+    if axioms := [tag for _, term in terms for tag in term.tags if tag.name in _AXIOMS]:
+        name, line = axioms[0].name, axioms[0].line
         hierarchy.note(f"left out {counted(len(axioms), 'axiom')} other than links, such as {name}", line)
     if part_of and not has_parts:
         hierarchy.note("--part-of matched nothing, since no term is part of another")
@@ -76,16 +75,17 @@ def parse_obo(text: str, file: str, part_of: bool) -> Hierarchy:
 def _stanzas(text: str) -> list[_Stanza]:
     """Each stanza, with those of its lines that matter."""
     text = "\n" + text
-    stanzas = [_Stanza("header", 1, defaultdict(list))]
+    stanzas = [_Stanza("header", 1, [])]
     line = done = 0
     for match in _LINE.finditer(text):
         line += text.count("\n", done, match.end())
         done = match.end()
         kind, name, value = match.groups()
         if kind:
-            stanzas.append(_Stanza(kind.lower(), line, defaultdict(list)))
+            stanzas.append(_Stanza(kind.lower(), line, []))
         else:
-            stanzas[-1].tags[name.lower()].append(_Tag(value, line))
+            words = value.partition("!")[0].partition("{")[0].split()
+            stanzas[-1].tags.append(_Tag(name.lower(), value, words, line))
     return stanzas
 
 
@@ -93,12 +93,13 @@ def _live_terms(stanzas: list[_Stanza], file: str) -> list[tuple[str, _Stanza]]:
     """Stanzas with one id describe one term, so any of them can make it obsolete."""
     terms, obsolete = [], set()
     for term in (stanza for stanza in stanzas if stanza.kind == "term"):
-        ids = [tag.word for tag in term.tags["id"] if tag.word]
+        ids = [tag.words[0] for tag in term.tags if tag.name == "id" and tag.words]
         if len(ids) != 1:
             raise Place(file, term.line).error(f"a [Term] needs one id, and this one has {len(ids)}")
         terms.append((ids[0], term))
-        if any(tag.word.lower() == "true" for tag in term.tags["is_obsolete"]):
-            obsolete.add(ids[0])
+        for tag in term.tags:
+            if tag.name == "is_obsolete" and tag.word.lower() == "true":
+                obsolete.add(ids[0])
     return [(name, term) for name, term in terms if name not in obsolete]
 
 
@@ -107,9 +108,9 @@ def _relation_ids(stanzas: list[_Stanza], spellings: set[str]) -> set[str]:
     found = set(spellings)
     narrower: defaultdict[str, list[str]] = defaultdict(list)
     for typedef in (stanza for stanza in stanzas if stanza.kind == "typedef"):
-        ids = [tag.word.lower() for name in ("id", "alt_id") for tag in typedef.tags[name]]
-        for name in ("name", "xref", "is_a"):
-            for tag in typedef.tags[name]:
+        ids = [tag.word.lower() for tag in typedef.tags if tag.name in ("id", "alt_id")]
+        for tag in typedef.tags:
+            if tag.name in ("name", "xref", "is_a"):
                 narrower[" ".join(tag.words).lower()] += ids
     waiting = list(found)
     while waiting:
@@ -122,20 +123,20 @@ def _relation_ids(stanzas: list[_Stanza], spellings: set[str]) -> set[str]:
 def _links(term: _Stanza, file: str) -> list[tuple[str, str, _Tag]]:
     """The relation and target of each link, in file order. A term implies each part of its definition."""
     links = []
-    for name in ("is_a", "relationship", "intersection_of"):
-        for tag in term.tags[name]:
+    for tag in term.tags:
+        if tag.name in ("is_a", "relationship", "intersection_of"):
             words = tag.words
-            if name == "is_a" or (name == "intersection_of" and len(words) == 1):
+            if tag.name == "is_a" or (tag.name == "intersection_of" and len(words) == 1):
                 words = ["is_a", *words]
             if len(words) < 2:
-                raise Place(file, tag.line).error(f"this {name} names no term")
+                raise Place(file, tag.line).error(f"this {tag.name} names no term")
             links.append((words[0].lower(), words[1], tag))
-    return sorted(links, key=lambda link: link[2].line)
+    return links
 
 
 def _is_conditional(tag: _Tag) -> bool:
     before, _, modifiers = tag.value.partition("{")
-    if "!" in before:
+    if not modifiers or "!" in before:
         return False
     return bool(_CONDITION.search(_QUOTED.sub("", modifiers)) or _NOT_ASSERTED.search(modifiers))
 

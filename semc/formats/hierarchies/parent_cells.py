@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from decimal import Decimal
 
+from semc.forks import cached_property
+
 _BLANKS = frozenset({"", "-", "N/A", "n/a", "#N/A", "\\N", "<NA>"})
 # These mean "none" too, but each can be a name: North America, a kind of bread.
 BLANK_WORDS = frozenset({"NULL", "null", "NA", "NaN", "nan", "None"})
@@ -22,8 +24,15 @@ class ParentCells:
 
     def __init__(self, children: list[str], parents: list[str]) -> None:
         self.children = set(children) - {""}
-        self._by_value = _ids_by_value(children, parents)
-        self._has_plain_ids = not any(map(_FLOAT_ID.fullmatch, self.children))
+        self._columns = children, parents
+
+    @cached_property
+    def _by_value(self) -> dict[str, str]:
+        return _ids_by_value(*self._columns)
+
+    @cached_property
+    def _has_plain_ids(self) -> bool:
+        return not any(map(_FLOAT_ID.fullmatch, self.children))
 
     def names(self, cell: str) -> list[str]:
         """The parents that a cell names: none, one, or several if each of them has a row."""
@@ -31,9 +40,9 @@ class ParentCells:
             return [cell]
         if is_blank(cell):
             return []
-        if (value := _integer(cell)) in self._by_value and not _is_padded(cell):
+        if (value := _integer(cell)) and value in self._by_value and not _is_padded(cell):
             return [self._by_value[value]]
-        if self._has_plain_ids and (match := _FLOAT_ID.fullmatch(cell)):
+        if (match := _FLOAT_ID.fullmatch(cell)) and self._has_plain_ids:
             return [match[1]]
         listed = [name.strip() for name in _LIST_SEPARATOR.split(cell)]
         return listed if self.children.issuperset(listed) else [cell]

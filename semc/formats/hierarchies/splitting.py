@@ -41,7 +41,7 @@ def path_separator(cells: Sequence[str], *, only_sure: bool = False) -> str | No
 def _split(lines: list[str], separator: str, file: str) -> list[Row]:
     if separator == " ":
         lines = [line.replace("\t", " ").strip(" \n") + "\n" for line in lines]
-    return [(line, cells) for line, cells in rows(lines, separator, file) if any(cells)]
+    return list(rows(lines, separator, file))
 
 
 def _cell_separator(lines: list[str], options: Options) -> str:

@@ -14,9 +14,9 @@ def circuit_theory(draft: Draft, names: tuple[str, ...]) -> Theory:
     for name in names:
         variable = Variable(name)
         formulas += [variable, ~variable]
+    children, formula_of = draft.children.tolist(), formulas.__getitem__
     for kind, (start, stop) in zip(draft.kinds, pairwise(draft.starts), strict=True):
-        children = [formulas[child] for child in draft.children[start:stop]]
-        formulas.append(And(children) if kind == AND else Or(children))
+        formulas.append((And if kind == AND else Or)(map(formula_of, children[start:stop])))
     return Theory(Signature(names), rules=(Rule("the imported circuit", formulas[draft.root]),))
 
 

@@ -26,10 +26,10 @@ def read_sdd(text: str, path: Path, options: Options) -> Source:
     stored = read_stored(vtree_path)
     vtree = parse_vtree(stored.text, str(vtree_path))
     variables = variable_names(vtree.variables, options.variables, str(path), exact=True)
-    draft = parse_sdd(text, vtree.variables, str(path))
+    draft, nodes = _parsed_sdd(text, vtree.variables, str(path))
     draft.order = vtree.order()
-    notes = _count_notes(stored.text, "vtree", str(vtree_path), options)
-    notes += _count_notes(text, "sdd", str(path), options)
+    notes = _count_notes(stored.text, 2 * vtree.variables - 1, "vtree", str(vtree_path), options)
+    notes += _count_notes(text, nodes, "sdd", str(path), options)
     includes = {vtree_path.name: stored.sha256}
     return Source(
         circuit_theory(draft, variables), includes=includes, notes=notes, imported=draft, vtree=vtree
@@ -46,6 +46,11 @@ def _sibling_vtree(path: Path) -> Path:
 
 def parse_sdd(text: str, variables: int, file: str) -> Draft:
     """Each element becomes AND(prime, sub), and a decision with several an OR of them."""
+    return _parsed_sdd(text, variables, file)[0]
+
+
+def _parsed_sdd(text: str, variables: int, file: str) -> tuple[Draft, int]:
+    """And how many nodes the file has."""
     draft = Draft(variables)
     kinds: list[int] = []
     starts: list[int] = []
@@ -56,12 +61,12 @@ def parse_sdd(text: str, variables: int, file: str) -> Draft:
     last = 1 + 2 * variables
     for number, words in lines:
         try:
-            kind, name, *rest = words
-            if kind == "D" and len(rest) > 2 and len(rest) == 2 + 2 * int(rest[1]):
+            kind, size = words[0], len(words)
+            if kind == "D" and size > 4 and size == 4 + 2 * int(words[3]):
                 # Written out, and not through Draft.gate, since it runs once per element.
                 first = last + 1
-                for at in range(2, len(rest), 2):
-                    prime, sub = nodes[rest[at]], nodes[rest[at + 1]]
+                for at in range(4, size, 2):
+                    prime, sub = nodes[words[at]], nodes[words[at + 1]]
                     if sub != FALSE:
                         kinds.append(AND)
                         children += prime, sub
@@ -73,23 +78,24 @@ def parse_sdd(text: str, variables: int, file: str) -> Draft:
                     starts.append(len(children))
                     last += 1
                 node = last
-            elif kind == "L" and len(rest) == 2:
-                node = leaf(rest[1], variables)
-            elif kind in ("F", "T") and not rest:
+            elif kind == "L" and size == 4:
+                node = leaf(words[3], variables)
+            elif kind in ("F", "T") and size == 2:
                 node = TRUE if kind == "T" else FALSE
             else:
                 raise ValueError
-            if name in nodes:
+            if (name := words[1]) in nodes:
                 raise IndexError(f"node {name} is defined twice")
         except (KeyError, IndexError, ValueError) as error:
             raise Place(file, number).error(fault(error, _SDD_LINES)) from None
-        draft.root = nodes[name] = node
+        nodes[name] = node
     if not nodes:
         raise Place(file).error("the file has no nodes")
     limits.CIRCUIT_EDGES.check(len(children), Place(file))
     for stored, found in ((draft.kinds, kinds), (draft.starts, starts), (draft.children, children)):
         stored.fromlist(found)
-    return draft
+    draft.root = node
+    return draft, len(nodes)
 
 
 def parse_vtree(text: str, file: str) -> Vtree:
@@ -123,8 +129,7 @@ def _declared_nodes(record: tuple[int, list[str]], keyword: str, file: str) -> i
     return int(words[1])
 
 
-def _count_notes(text: str, keyword: str, file: str, options: Options) -> tuple[str, ...]:
-    lines = records(text)
-    header = next(lines)
-    declared, found = _declared_nodes(header, keyword, file), sum(1 for _ in lines)
+def _count_notes(text: str, found: int, keyword: str, file: str, options: Options) -> tuple[str, ...]:
+    header = next(records(text))
+    declared = _declared_nodes(header, keyword, file)
     return count_notes(declared, found, "node", Place(file, header[0]), options.ignore_header)
