@@ -1,18 +1,11 @@
 """Machine code for this CPU: making it from LLVM's, keeping it on disk between runs, and loading it."""
 
-import hashlib
 import os
-from contextlib import suppress
-from pathlib import Path
 
 from llvmlite import binding as llvm
 
-from semc.caches import cache_home, code_fingerprint
-from semc.errors import SemcError
-from semc.files import write_atomically
+from semc.caches import cached_bytes, code_fingerprint, keep_bytes
 from semc.forks import once
-
-_DIGEST_BYTES = 32
 
 _engines: list[llvm.ExecutionEngine] = []  # each owns the memory of its code
 
@@ -57,24 +50,13 @@ def address_in(code: bytes, function: str) -> int:
 
 
 def cached_code(key: object) -> bytes | None:
-    """`key` is all that decides the code, but for the machine. A damaged entry counts as missing."""
-    with suppress(OSError):
-        stored = path.read_bytes() if (path := _path(key)) else b""
-        if stored[:_DIGEST_BYTES] == hashlib.sha256(stored[_DIGEST_BYTES:]).digest():
-            return stored[_DIGEST_BYTES:]
-    return None
+    """`key` is all that decides the code, but for the machine."""
+    return cached_bytes("kernels", _whole_key(key))
 
 
 def keep_code(key: object, code: bytes) -> None:
-    """With nowhere to keep it, the next run makes it again."""
-    if path := _path(key):
-        with suppress(SemcError):
-            write_atomically(path, hashlib.sha256(code).digest() + code)
+    keep_bytes("kernels", _whole_key(key), code)
 
 
-def _path(key: object) -> Path | None:
-    whole_key = repr(
-        (key, _processor(), llvm.get_process_triple(), llvm.llvm_version_info, code_fingerprint("jit"))
-    )
-    folder = cache_home()
-    return folder and folder / "kernels" / f"{hashlib.sha256(whole_key.encode()).hexdigest()}.o"
+def _whole_key(key: object) -> object:
+    return key, _processor(), llvm.get_process_triple(), llvm.llvm_version_info, code_fingerprint("jit")
