@@ -36,25 +36,35 @@ class Cases:
 class Choice(Expression):
     """A variable that takes one of several named or integer values. Compare it to get a formula."""
 
-    __slots__ = ("cases", "name", "values")
+    __slots__ = ("_indices", "cases", "name", "numbers", "values")
     __hash__ = object.__hash__
     __array_ufunc__ = None  # so that NumPy leaves `label == choice` to us
 
     def __init__(self, name: str, values: Values, cases: Cases) -> None:
         self.name, self.values, self.cases, self.size = name, values, cases, 1
+        # Looked up once, since hashing the values takes time in proportion to their number.
+        self._indices = {} if isinstance(values, range) else _indices(values)
+        self.numbers: Sequence[int] | None  # its values as integers, if they are
+        self.numbers = values if isinstance(values, range) else _as_numbers(values)
 
     @property
     def kind(self) -> str:  # type: ignore[override]
         return f"the variable {self.name}, whose values are {domain_text(self.values)}"
 
-    @property
-    def numbers(self) -> Sequence[int] | None:
-        """Its values as integers, if they are."""
-        return self.values if isinstance(self.values, range) else _as_numbers(self.values)
+    def find(self, value: Any) -> int | None:
+        """The index of a value, if it has that one."""
+        if value is TRUE or value is FALSE or isinstance(value, (bool, np.bool_)):
+            value = int(value is TRUE if isinstance(value, Formula) else value)
+        if isinstance(self.values, range):
+            if isinstance(value, str) and not _NUMERAL.fullmatch(value):
+                return None
+            number = int(value) if isinstance(value, str) else as_integer(value)
+            return number - self.values.start if number in self.values else None
+        return self._indices.get(value if isinstance(value, str) else show(as_integer(value)))
 
     def index_of(self, value: Any) -> int:
         """Refuses a value outside its domain."""
-        index = index_among(self.values, value)
+        index = self.find(value)
         if index is None:
             is_misspelt = isinstance(value, str) and self.numbers is None
             hint = suggestion(value[:200], map(str, self.values)) if is_misspelt else ""
@@ -63,17 +73,6 @@ class Choice(Expression):
                 f"{shown} is not a value of {self.name}: expected {domain_text(self.values)}{hint}"
             )
         return index
-
-
-def index_among(values: Values, value: Any) -> int | None:
-    if value is TRUE or value is FALSE or isinstance(value, bool | np.bool_):
-        value = int(value is TRUE if isinstance(value, Formula) else value)
-    if isinstance(values, range):
-        if isinstance(value, str) and not _NUMERAL.fullmatch(value):
-            return None
-        number = int(value) if isinstance(value, str) else as_integer(value)
-        return number - values.start if number in values else None
-    return _indices(values).get(value if isinstance(value, str) else show(as_integer(value)))
 
 
 @lru_cache(maxsize=64)

@@ -6,7 +6,7 @@ from typing import Any
 
 from semc import limits
 from semc.errors import InputError
-from semc.logic.choices import Choice, index_among
+from semc.logic.choices import Choice
 from semc.logic.forms import Form, between, form_of
 from semc.logic.formula import FALSE, TRUE, And, Formula, Or, as_written, negation
 from semc.logic.terms import Sum, Term, as_integer, kind_of
@@ -67,7 +67,7 @@ def _one_of(choice: Choice, values: Sequence[Any], negated: bool, strict: bool) 
     chosen = {
         choice.index_of(value)
         if strict or isinstance(value, str) or choice.numbers is None
-        else index_among(choice.values, value)
+        else choice.find(value)
         for value in values
     }
     if not negated:

@@ -26,7 +26,7 @@ from semc.formats.language.syntax import EQUALS_ADVICE, Node, Parsed
 from semc.formats.language.yaml_tree import placed
 from semc.logic import builders
 from semc.logic.arguments import as_formula, flatten
-from semc.logic.choices import Choice, index_among
+from semc.logic.choices import Choice
 from semc.logic.comparisons import compare, membership
 from semc.logic.declarations import Array
 from semc.logic.formula import FALSE, TRUE, And, Formula, Graph, Implies, Or, Xor, negation
@@ -208,7 +208,7 @@ class Evaluator:
         word = self._parsed.word_of(node)
         if word is None or (word in bound and node.kind == "name"):
             return self._value(node, bound)
-        if isinstance(choice.values, tuple) and index_among(choice.values, word) is not None:
+        if isinstance(choice.values, tuple) and choice.find(word) is not None:
             return word
         is_unknown = choice.numbers is None and word not in self.names and word.split("-")[0] not in bound
         value = word if is_unknown else self._value(node, bound)
