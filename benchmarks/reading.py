@@ -4,6 +4,7 @@ import statistics
 import sys
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from pathlib import Path
 from random import Random
 
@@ -33,6 +34,8 @@ def run(setting: Setting) -> list[Table]:
 
 
 def _files(random: Random) -> dict[str, str]:
+    serials = count()
+
     def name() -> str:
         return f"class_{random.randrange(_RULES)}"
 
@@ -46,6 +49,9 @@ def _files(random: Random) -> dict[str, str]:
         if not depth or random.random() < 0.2:
             return literal()
         return f"({nested(depth - 1)} {random.choice(['and', 'or', 'xor', '->'])} {nested(depth - 1)})"
+
+    def soft() -> str:
+        return f"soft_{next(serials)}: {{rule: '{name()} -> {literal()}', cost: {random.random():.3f}}}"
 
     def as_mined(child: int) -> str:
         parent = random.randrange(_RULES)
@@ -61,7 +67,7 @@ def _files(random: Random) -> dict[str, str]:
         "clauses of 2 to 5": lambda: several(literal, " or "),
         "`exactly_one` of 2 to 5": lambda: f"exactly_one({several(name, ', ')})",
         "comparisons of sums": lambda: f"{name()} + {random.randint(2, 9)}*{name()} + {name()} <= 2",
-        "soft implications": lambda: f"{{rule: '{name()} -> {literal()}', cost: {random.random():.3f}}}",
+        "soft implications": soft,
     }
     quoted = "".join(f"  - 'GO:{number}'\n" for number in range(_RULES))
     return {
