@@ -20,9 +20,10 @@ from semc.errors import InputError
 from semc.files import write_atomically
 from semc.forks import cached_property, no_fork, once
 from semc.logic.theory import Theory
+from semc.options import solver_work
 from semc.query.arrays import UNKNOWN, is_state
 from semc.query.batch import Batch
-from semc.query.distribution import Distribution
+from semc.query.distribution import CircuitDistribution
 from semc.query.forms import Context, Form, Forms
 from semc.query.libraries import NUMPY
 from semc.query.states import Given, StateReader
@@ -89,7 +90,7 @@ class Constraint:
                 from semc.split import distribution as split
 
             self.split = split.SplitDistribution(artifact, self.forms.columns)
-        self.distribution = self.split or Distribution(artifact.circuit, self.forms.columns)
+        self.distribution = self.split or CircuitDistribution(artifact.circuit, self.forms.columns)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (self.artifact.data, self.artifact.name)
@@ -241,6 +242,7 @@ class Constraint:
         which is about a second's worth.
         """
         batch, form = self._logits(**inputs)
+        work = solver_work(work)  # an exact constraint needs none, and so keeps within any
         if self.split:
             ranked, _, proved = self.split.ranked(1, batch, work)
             states, proved = ranked[:, 0], proved[:, 0]
@@ -333,6 +335,7 @@ class Constraint:
         self, k: int, batch: Batch, work: float | None = None
     ) -> tuple[np.ndarray, np.ndarray, NDArray[np.bool_]]:
         """Of a flat batch: (rows, k, columns) models, their log-probabilities, and which ranks are proved."""
+        work = solver_work(work)
         if self.split:
             return self.split.top_k(k, batch, work)
         states, log_prob = top_k(self.distribution, k, batch)

@@ -6,7 +6,7 @@ from semc.constraint import Constraint
 from semc.engine import queries
 from semc.errors import InputError
 from semc.query.batch import Batch
-from semc.query.distribution import Distribution
+from semc.query.distribution import CircuitDistribution
 from semc.query.forms import Context
 from semc.query.libraries import NUMPY
 from semc.query.states import Given
@@ -33,5 +33,5 @@ def loss_of_file_weights(alpha: Constraint, given: Given) -> np.ndarray:
         log_weights = np.log(weights)
     if fixed is not None:
         log_weights[fixed[0] >= 0] = 0
-    distribution = Distribution(alpha.circuit, alpha.forms.columns, by_literals)
+    distribution = CircuitDistribution(alpha.circuit, alpha.forms.columns, by_literals)
     return distribution.run(queries.LOSS, Batch(log_weights.reshape(1, -1), fixed))[0]

@@ -1,4 +1,4 @@
-"""The options that decide an artifact's bytes."""
+"""The options that decide an artifact's bytes, and the solver's limit on work."""
 
 import math
 from dataclasses import asdict, dataclass, fields
@@ -14,6 +14,7 @@ HierarchyLayout = Literal["edges", "paths", "levels"]
 HIERARCHY_LAYOUTS: tuple[str, ...] = get_args(HierarchyLayout)
 
 WHOLE_WORK, PART_EDGES = 10.0, 20_000  # the budgets of a split, unless others are given
+DEFAULT_WORK = 1.0  # for each row, in CP-SAT's deterministic units, of which one takes about a second
 _SPLIT_BUDGETS = ("whole_work", "part_edges")
 SPLIT_OPTIONS = ("split", *_SPLIT_BUDGETS)
 
@@ -54,9 +55,13 @@ class Options:
                 continue
             if not self.split:
                 raise InputError(f"{flag(name, self)} is a budget of --split, and means nothing without it")
-            if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-                raise InputError(f"{name} is a number from 0, and this is {value!r}")
+            if kind(_amount(name, value)) != float(value):
+                raise InputError(f"{name} is a whole number, and this is {value!r}")
             object.__setattr__(self, name, kind(value))
+        if self.split and self.backend not in ("auto", "shannon"):
+            raise InputError(
+                f"--backend {self.backend} cannot go with --split, whose parts the Shannon back end compiles"
+            )
         for name in ("child_column", "parent_column"):
             if isinstance(value := getattr(self, name), bool) or not isinstance(value, str | int | None):
                 raise InputError(f"{name} is a column's name, or its number from 1, and this is {value!r}")
@@ -79,6 +84,16 @@ class Options:
         """What a header holds. Options left to the file are left out, so a new one makes nothing stale."""
         fields = asdict(self) | {"split": self.split or None}
         return {name: value for name, value in fields.items() if value is not None or name == "variables"}
+
+
+def solver_work(work: float | None) -> float:
+    return DEFAULT_WORK if work is None else _amount("work", work)
+
+
+def _amount(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise InputError(f"{name} must be a finite number from 0, not {value!r}")
+    return float(value)
 
 
 def flag(name: str, options: Options) -> str:

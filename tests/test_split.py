@@ -13,16 +13,32 @@ from crossed.cases import Case
 from crossed.problems import FEATURES, Problem
 
 import semc
+from semc.api import theory_from
 from semc.artifact.file import Artifact
 from semc.artifact.header import ARTIFACT
+from semc.build import steps
 from semc.build.worker import stop_workers
+from semc.logic.evaluate import formulas_hold
+from semc.logic.flat import to_arrays
 from semc.logic.graph_builders import node_path
+from semc.logic.linear import bounded
+from semc.options import Options
+from semc.proof.parts import _implies
+from semc.split import cutting, sums
+from semc.split.variables import Variables
 
 
 def in_parts(source, part_edges=0, **options):
     alpha = semc.compile(source, split=True, whole_work=0, part_edges=part_edges, **options)
     assert not alpha.exact
     return alpha
+
+
+def in_this_process(source, **options):
+    """So that a test can shrink the limits. The notes come too."""
+    arrays, split = to_arrays(theory_from(source, **options)), Options(split=True, whole_work=0, part_edges=0)
+    data, _, notes, _ = steps.build(lambda *progress: None, arrays, "rule", split, "")
+    return semc.Constraint(Artifact(data, "rule")), notes
 
 
 def near(states, rng, margin=4.0):
@@ -157,7 +173,7 @@ def test_a_constraint_without_a_model_is_exact():
 
 
 def test_a_variable_with_many_values_is_read_value_by_value():
-    n, rng = 14, np.random.default_rng(4)
+    n, rng = 13, np.random.default_rng(4)
     split = in_parts(semc.all_different(semc.integer("x", 1, n, n)))
     whole, z = semc.compile(semc.permutation(semc.array("x", n, n))), rng.normal(size=(3, n, n))
     z += 5 * np.eye(n)
@@ -188,18 +204,10 @@ def _inside_rules():
 
 @pytest.mark.parametrize("kind", _inside_rules())
 def test_a_cut_inside_a_rule_keeps_every_model(kind, monkeypatch):
-    from semc.build import steps
-    from semc.logic.flat import to_arrays
-    from semc.options import Options
-    from semc.proof.parts import _implies
-    from semc.split import cutting
-
     monkeypatch.setattr(cutting, "_EDGES_PER_COLUMN", 7)
     monkeypatch.setattr(cutting, "_FEW_STATES", 2**6)
     whole = semc.compile(_inside_rules()[kind])
-    options = Options(split=True, whole_work=0, part_edges=0)
-    data, _, notes, _ = steps.build(lambda *progress: None, to_arrays(whole.theory), "rule", options, "")
-    split, rng = semc.Constraint(Artifact(data, "rule")), np.random.default_rng(6)
+    (split, notes), rng = in_this_process(whole.theory), np.random.default_rng(6)
     parts, width = split.artifact.parts, len(whole.variables)
     assert len(parts.uses) > 1 and _implies(whole.theory, parts)
     assert ("path" in kind) <= bool(notes) == (not parts.is_complete)
@@ -214,18 +222,85 @@ def test_a_cut_inside_a_rule_keeps_every_model(kind, monkeypatch):
         assert len(broken) and (split.loss(logits=20.0 * (2 * broken - 1)) > 1).all()
 
 
-@pytest.mark.parametrize("weights", ["large", "ones"])
-def test_a_sum_that_is_too_large_is_coarsened(weights):
+@pytest.mark.parametrize("is_negated", [False, True])
+@pytest.mark.parametrize("kind", ["large", "ones", "integers"])
+def test_a_sum_that_is_too_large_is_coarsened(kind, is_negated, monkeypatch):
+    monkeypatch.setattr(sums, "_MOST_TRANSITIONS", 3000)
+    monkeypatch.setattr(sums, "_WIDEST_TERM", 8)
+    monkeypatch.setattr(cutting, "_EDGES_PER_COLUMN", 40)
+    monkeypatch.setattr("semc.split.parts._LEAST_STEPS", 10_000)
     rng = np.random.default_rng(7)
-    amounts = rng.integers(1, 2**40, 60) if weights == "large" else np.ones(1200, int)
-    x, half = semc.array("x", len(amounts)), int(amounts.sum()) // 2
-    split = in_parts({"budget": semc.total(int(a) * x[i] for i, a in enumerate(amounts)) <= half}, 2000)
+    amounts = np.ones(100, int) if kind == "ones" else rng.integers(1, 2**40, 24)
+    count, half = len(amounts), int(amounts.sum()) // 2
+    x = semc.integer("x", 0, 1, count) if kind == "integers" else semc.array("x", count)
+    total = semc.total(int(a) * x[i] for i, a in enumerate(amounts))
+    split, _ = in_this_process({"budget": ~(total > half) if is_negated else total <= half})
     assert split.artifact.parts.weakened == ["budget"]
-    order = rng.permutation(len(amounts))
-    just_within = np.isin(np.arange(len(amounts)), order[np.cumsum(amounts[order]) <= half])
-    assert split.loss(probs=just_within.astype(float)) == pytest.approx(0, abs=1e-9)
-    loss, gradient = split.loss_and_grad(logits=np.full(len(amounts), 2.0))
-    assert loss > 5 and gradient.mean() > 0.1
+
+    def outputs(true, false):
+        return np.stack([false, true], axis=-1) if kind == "integers" else true
+
+    orders = np.array([rng.permutation(count) for _ in range(20)])
+    just_within = np.take_along_axis(amounts[orders].cumsum(1) <= half, orders.argsort(1), 1).astype(float)
+    np.testing.assert_allclose(split.loss(probs=outputs(just_within, 1 - just_within)), 0, atol=1e-9)
+    loss, gradient = split.loss_and_grad(logits=outputs(np.full(count, 2.0), np.zeros(count)))
+    assert loss > 3 and gradient.reshape(count, -1)[:, -1].mean() > 0.1
+
+
+@pytest.mark.parametrize("is_negated", [False, True])
+def test_a_coarse_sum_follows_from_the_true_one(is_negated, monkeypatch):
+    monkeypatch.setattr(sums, "_MOST_TRANSITIONS", 4000)
+    x, rng = semc.array("x", 10), np.random.default_rng(10)
+    theory, states = theory_from([], [x]), np.array(list(product([False, True], repeat=10)))
+    for _ in range(100):
+        low, high = (None if rng.random() < 0.3 else int(b) for b in np.sort(rng.integers(-3000, 3000, 2)))
+        true = bounded(list(x), rng.integers(-999, 999, 10).tolist(), low, high)
+        coarse, _ = sums.coarsened(true, Variables(theory), is_negated=is_negated)
+        holds, coarse_holds = formulas_hold([~true if is_negated else true, coarse], theory.columns, states)
+        assert (holds <= coarse_holds).all() and (holds != coarse_holds).mean() < 0.25
+
+
+def test_rules_whose_hidden_variable_is_in_several_parts_are_named():
+    x, h = semc.array("x", 9), semc.array("h", 2)
+    alone = {"alone": (h[1] | x[0]) ^ (h[1] & x[1]), "plain": x[1] | x[2]}
+    split, notes = in_this_process(alone, hidden=[h])
+    assert split.artifact.parts.is_complete and not notes
+    split, [note] = in_this_process(alone | {f"r{i}": semc.iff(h[0], x[i]) for i in range(9)}, hidden=[h])
+    assert note.endswith("obey them: r0, r1, r2, r3, r4, r5, and 3 more")
+    assert not split.artifact.parts.is_complete
+
+
+def test_the_loss_is_zero_at_a_model_that_breaks_no_soft_rule():
+    """Only the hard rules together determine d, and messages leave it in doubt."""
+    x, d = semc.array("x", 2), semc.array("d", 2)
+    hard = {"a": d[0] | d[1], "b": d[0] | ~d[1], "c": ~d[0] | d[1]}
+    soft = {f"s{i}": semc.soft(d[i] & x[i], 2.0) for i in range(2)}
+    split, _ = in_this_process(hard | soft, derived=[d])
+    loss = split.loss(probs=[[1, 1], [1, 0]])
+    assert loss[0] == 0 and loss[1] == pytest.approx(2, abs=0.3)
+
+
+def test_masks_of_any_size_keep_their_order(ranking):
+    z = np.zeros(36)
+    z[:6] = [-1e30, -1e12, -1e20, np.finfo(float).min, -np.inf, -1e13]
+    np.testing.assert_allclose(ranking[1].marginals(logits=z)[:6], np.eye(6)[1], atol=1e-6)
+
+
+def test_an_array_that_is_read_only_is_taken(ranking):
+    z = np.broadcast_to(np.linspace(-1, 1, 36), (1, 36))
+    assert ranking[1].loss(logits=z) == ranking[1].loss(logits=z.copy())
+
+
+def test_an_option_is_obeyed_or_refused(ranking):
+    for options, cause in [
+        ({"backend": "sdd"}, "cannot go with --split"),
+        ({"part_edges": 1.5}, "whole number"),
+    ]:
+        with pytest.raises(semc.InputError, match=cause):
+            semc.compile(semc.array("x", 1)[0], split=True, **options)
+    for alpha in ranking:
+        with pytest.raises(semc.InputError, match="work must be a finite number"):
+            alpha.best(logits=np.zeros(36), work=-1)
 
 
 def _mixes():

@@ -1,5 +1,6 @@
 """Compiling in parts, and certifying each. These functions run in the worker process."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -36,8 +37,11 @@ def check_on_model(parts: Parts, model: Mapping[str, int], name: str) -> None:
     state = _with_indicators(
         helpers, np.array([[model.get(column, 0) for column in helpers.signature.names]])
     )
-    for number, part in enumerate(parts.circuits):
-        own = np.array([state[0, use.columns] for use in parts.uses if use.circuit == number])
+    columns_by_circuit = defaultdict(list)
+    for use in parts.uses:
+        columns_by_circuit[use.circuit].append(use.columns)
+    for number, columns in columns_by_circuit.items():
+        part, own = parts.circuits[number], state[0, columns]
         own = np.pad(own, [(0, 0), (0, part.circuit.variables - own.shape[1])])
         if not accepts(part.circuit, _with_indicators(part.theory, own)).all():
             raise CertificateError(f"{name}: a part rules out a model of the source: a fault in semc")

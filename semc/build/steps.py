@@ -19,11 +19,14 @@ from semc.formats.notes import counted
 from semc.formats.sources.read import read_source
 from semc.formats.sources.source import Source
 from semc.logic.flat import from_arrays
+from semc.logic.text import shorten
 from semc.logic.theory import Theory
 from semc.options import PART_EDGES, WHOLE_WORK, Options
 from semc.proof.spot import spot_check
 
 Given = Path | dict[str, np.ndarray]  # a source file, or a theory built in Python
+
+_MOST_RULES_NAMED = 6
 
 
 def build(
@@ -61,11 +64,16 @@ def build(
     else:
         stored = _in_parts(Effort(report), theory, model or {}, options, header, name)
     if stored.parts and stored.parts.weakened:
-        notes.append(
-            f"{name}: the loss sees only part of what these rules say, though predictions obey them: "
-            + ", ".join(stored.parts.weakened)
-        )
+        notes.append(_weakened_note(stored.parts.weakened, name))
     return stored.data, stored.header, notes, stored.header.reason in (sdd_fault, NO_PYSDD)
+
+
+def _weakened_note(rules: list[str], name: str) -> str:
+    named = [shorten(rule) for rule in rules[:_MOST_RULES_NAMED]]
+    if len(rules) > len(named):
+        named.append(f"and {len(rules) - len(named):,} more")
+    lost = "the loss sees only part of what these rules say, though predictions obey them"
+    return f"{name}: {lost}: {', '.join(named)}"
 
 
 def _whole(report: Report, source: Source, options: Options, sdd_fault: str) -> Compiled | None:

@@ -39,9 +39,8 @@ class Problem:
     clauses: Cnf = field(default_factory=list)
     groups: list[list[int]] = field(default_factory=list)  # at most one literal of each is true
     formulas: list[Formula] = field(default_factory=list)  # the rest; over `Leaf` nodes
-    twins: dict[int, int] = field(
-        default_factory=dict
-    )  # a literal that is nowhere else, and the one it equals
+    # Each literal that is nowhere else, and the one that it equals.
+    twins: dict[int, int] = field(default_factory=dict)
     unsatisfiable: bool = False
 
     @property

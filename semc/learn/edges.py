@@ -13,14 +13,17 @@ from semc.learn.losses import LabelCost, OnDistribution
 from semc.learn.operation import Decoder, Head
 from semc.query.arrays import check_numbers, namespace, refuse, softplus
 from semc.query.batch import Batch, in_blocks
-from semc.query.distribution import BROKEN_LABEL, Distribution
+from semc.query.distribution import BROKEN_LABEL, CircuitDistribution
 from semc.query.weighing import by_choices, by_sides, count_sums
 
 
 def edge_layer(constraint: Constraint) -> Head:
     """One logit per sum gate, in the order of the artifact's gates. Decoding is exact."""
     circuit, columns = constraint.circuit, constraint.forms.columns
-    choices, sides = Distribution(circuit, columns, by_choices), Distribution(circuit, columns, by_sides)
+    choices, sides = (
+        CircuitDistribution(circuit, columns, by_choices),
+        CircuitDistribution(circuit, columns, by_sides),
+    )
     return Head(
         constraint.forms,
         _EdgeLoss(choices),

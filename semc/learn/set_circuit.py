@@ -14,7 +14,7 @@ from semc.learn.known_sets import KnownSets
 from semc.logic.signature import Score
 from semc.query.batch import Batch
 from semc.query.columns import Columns
-from semc.query.distribution import Distribution
+from semc.query.distribution import CircuitDistribution, Distribution
 
 
 def set_distribution(constraint: Constraint, sets: KnownSets) -> Distribution:
@@ -32,7 +32,7 @@ def set_distribution(constraint: Constraint, sets: KnownSets) -> Distribution:
     root = int(gates.joined(OR, np.array([weighed]))[0]) if count else FALSE
     own_weights = {"<known sets>": Score(scores, (count,), (0.0,) * count)}
     columns = Columns(replace(signature, scores={**signature.scores, **own_weights}))
-    return Distribution(gates.circuit(root, order), columns)
+    return CircuitDistribution(gates.circuit(root, order), columns)
 
 
 def _scores_earned(constraint: Constraint, states: np.ndarray) -> Ints:

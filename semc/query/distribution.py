@@ -1,12 +1,15 @@
 """The conditioned distribution: weighted states, restricted to a constraint's models."""
 
 import math
+from abc import ABC, abstractmethod
+from typing import Protocol
 
 import numpy as np
 
 from semc.circuit.circuit import Circuit
 from semc.engine import queries
 from semc.engine.engine import Array, Engine
+from semc.engine.leaves import Leaves
 from semc.engine.queries import Input, Measure, Query, Readout
 from semc.errors import RowError
 from semc.forks import no_fork
@@ -21,21 +24,40 @@ NO_MASS = "no state that obeys the constraint has any probability, so nothing ca
 BROKEN_LABEL = "the label breaks the constraint, or contradicts what is given"
 
 
-class Distribution:
+class Runner(Protocol):
+    """An `Engine`, or what stands in for one."""
+
+    @property
+    def leaves(self) -> Leaves: ...
+
+    def run(
+        self,
+        query: Query,
+        inputs: Array,
+        given: Array = ...,
+        second: Array = ...,
+        repeat: int = ...,
+        seed: int = ...,
+    ) -> tuple[Array, Array]: ...
+
+
+class Distribution(ABC):
     on_device = True  # if not, it takes NumPy arrays alone, and has no second derivatives
+    has_logits = True  # for the outputs, after the scores' weights
+    _ends_are_values = False  # of every sequence's softmaxes, to the kernel
 
-    def __init__(self, circuit: Circuit, columns: Columns, weighing: Weighing = by_outputs) -> None:
-        self.circuit, self.columns, self._weighing = circuit, columns, weighing
-        self.has_logits = weighing is by_outputs
-        sequences = columns.signature.sequences.values()
-        self._ends_are_values = self.has_logits and all(found.values is not None for found in sequences)
-        self._engines: dict[Spans, Engine] = {}
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
+        self._engines: dict[Spans, Runner] = {}
 
-    def engine(self, spans: Spans = ()) -> Engine:
+    @abstractmethod
+    def _new_engine(self, spans: Spans) -> Runner: ...
+
+    def engine(self, spans: Spans = ()) -> Runner:
         """For sequences of at most these lengths."""
         if spans not in self._engines:
             with no_fork():
-                self._engines.setdefault(spans, Engine(self._weighing(self.circuit, self.columns, spans)))
+                self._engines.setdefault(spans, self._new_engine(spans))
         return self._engines[spans]
 
     def run(
@@ -104,6 +126,17 @@ class Distribution:
         if query.gives_states:
             of_results = state
         return value, packing.unpack(results, of_results, (0, query.gives_states), repeat, fill_all)
+
+
+class CircuitDistribution(Distribution):
+    def __init__(self, circuit: Circuit, columns: Columns, weighing: Weighing = by_outputs) -> None:
+        super().__init__(columns)
+        self._circuit, self._weighing, self.has_logits = circuit, weighing, weighing is by_outputs
+        sequences = columns.signature.sequences.values()
+        self._ends_are_values = self.has_logits and all(found.values is not None for found in sequences)
+
+    def _new_engine(self, spans: Spans) -> Engine:
+        return Engine(self._weighing(self._circuit, self.columns, spans))
 
 
 def _refused(bad: Array, cause: str, value: Array, results: Array) -> tuple[Array, Array]:

@@ -77,15 +77,20 @@ def leaves_for(columns: Columns, spans: Spans, scores: int, first_state: int, in
     )
 
 
-def _weighted(
-    circuit: Circuit, columns: Columns, spans: Spans, leaves: Leaves, factors: np.ndarray | None = None
-) -> Weighted:
-    """Positions past the spans have ended. An indicator weighs 1 either way, but for its marks."""
+def leaves_of_literals(columns: Columns, spans: Spans, leaves: Leaves, variables: int) -> Ints:
+    """For each column's true and false. Positions past the spans have ended, and an indicator weighs 1."""
     signature = columns.signature
-    literals = np.full((circuit.variables, 2), TRUE, np.int32)
+    literals = np.full((variables, 2), TRUE, np.int32)
     literals[: signature.visible, 0] = FALSE
     literals[signature.visible : signature.visible + signature.ends, 1] = FALSE
     literals[columns.kept(spans)] = leaves.by_column[leaves.first_state :]
+    return literals
+
+
+def _weighted(
+    circuit: Circuit, columns: Columns, spans: Spans, leaves: Leaves, factors: np.ndarray | None = None
+) -> Weighted:
+    literals = leaves_of_literals(columns, spans, leaves, circuit.variables)
     marked = np.column_stack([circuit.marks[:, 0], leaves.first_score + circuit.marks[:, 1]])
     return weighted(
         circuit, leaves, literals, marked if factors is None else np.concatenate([marked, factors])

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from numbers import Real
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from semc.engine import queries
-from semc.errors import CertificateError, InputError
+from semc.errors import CertificateError
 from semc.forks import cached_property
-from semc.logic.evaluate import Bools, holds
+from semc.logic.evaluate import Bools, holds, score_counts
 from semc.logic.theory import Theory
+from semc.options import DEFAULT_WORK, solver_work
 from semc.query.arrays import UNKNOWN
 from semc.query.batch import Batch, in_blocks
 from semc.query.columns import Columns
@@ -22,8 +22,6 @@ from semc.solver.rows import Rows
 
 if TYPE_CHECKING:
     from semc.solver.searches import Searches
-
-DEFAULT_WORK = 1.0  # for each row, in CP-SAT's deterministic units, of which one takes about a second
 
 
 class StateSolver:
@@ -39,14 +37,22 @@ class StateSolver:
         Each is the best that so much work found. A proof is for the logits and weights as rounded to
         multiples of 2⁻²⁰. Where a row has no more models, or none at all, the nats are infinite.
         """
-        if isinstance(work, bool) or not isinstance(work, Real) or not 0 <= work < math.inf:
-            raise InputError(f"work must be a finite number from 0, not {work!r}")
-        states, shortfall, proved = in_blocks(partial(self._top_k, k, float(work)), batch, k * self._width)
+        search = partial(self._top_k, k, solver_work(work))
+        states, shortfall, proved = in_blocks(search, batch, k * self._width)
         return states, shortfall, proved
 
     def holds(self, batch: Batch) -> Bools:
         """Whether some model agrees with what each row gives."""
         return in_blocks(self._holds, batch, self._width)[0]
+
+    def scores_of_favourites(self, batch: Batch) -> np.ndarray:
+        """What the scores add to the state of each output's likeliest value; -inf if that is no model."""
+        rows, outputs = Rows(self._columns, batch, queries.BEST), len(self._theory.signature.outputs)
+        preferences = Preferences(self._theory.signature, rows)
+        known = np.hstack([preferences.favourites[:, :outputs], preferences.known[:, outputs:]])
+        states, is_model = self._completed(known)
+        counts = score_counts(self._theory, states)
+        return np.where(is_model, (np.where(counts > 0, rows.weights, 0) * counts).sum(axis=1), -math.inf)
 
     def model(self) -> dict[str, int] | None:
         """The value of each column in some model, or None if there is none."""
@@ -84,14 +90,20 @@ class StateSolver:
         return restored.reshape(len(rows), k, restored.shape[1]), shortfall, proved
 
     def _holds(self, batch: Batch) -> tuple[Bools]:
-        known = Rows(self._columns, batch, queries.HOLDS).known
-        found = holds(self._theory, known == 1)
-        is_open = ~found & (known == UNKNOWN).any(axis=1)
+        return (self._completed(Rows(self._columns, batch, queries.HOLDS).known)[1],)
+
+    def _completed(self, known: np.ndarray) -> tuple[Bools, Bools]:
+        """A state for each row, which is a model if the row has any; and whether it has."""
+        states = known == 1
+        is_model = holds(self._theory, states)
+        is_open = ~is_model & (known == UNKNOWN).any(axis=1)
         if is_open.any():
             distinct, inverse = np.unique(known[is_open], axis=0, return_inverse=True)
             models = self._searches.completions(distinct)
-            found[is_open] = np.array([model is not None for model in models])[inverse]
-        return (found,)
+            for row, at in zip(np.flatnonzero(is_open), inverse, strict=True):
+                if (model := models[at]) is not None:
+                    states[row], is_model[row] = model, True
+        return states, is_model
 
     def _check(self, states: Bools, known: np.ndarray | int = UNKNOWN) -> None:
         """Against the formula itself, which shares nothing with its encoding."""

@@ -21,7 +21,6 @@ from semc.logic.formula import (
     negation,
 )
 from semc.logic.graph_rules import GraphRule, NodePath, SimplePath
-from semc.logic.linear import bounded
 from semc.logic.structured import Arithmetic, Structured
 from semc.split.flows import as_flow
 from semc.split.parts import PartCompiler
@@ -94,8 +93,9 @@ class Cutter:
     def _weaker(self, formula: Formula, definitions: list[Formula]) -> list[Formula]:
         if isinstance(formula, GraphRule):
             return formula.implied()
-        if isinstance(formula, Linear) or (isinstance(formula, Arithmetic) and not formula.modulus):
-            coarse, helpers = coarsened(formula, self._variables)
+        inner = formula.args[0] if isinstance(formula, Not) else formula
+        if isinstance(inner, Linear) or (isinstance(inner, Arithmetic) and not inner.modulus):
+            coarse, helpers = coarsened(inner, self._variables, is_negated=inner is not formula)
             definitions += helpers
             return [coarse]
         return []
@@ -164,10 +164,4 @@ def _negation_moved_in(formula: Formula) -> Formula:
         return formula
     if isinstance(formula, And | Or):
         return (Or if isinstance(formula, And) else And)(map(negation, formula.args))
-    if isinstance(formula, Linear):
-        weights, low, high = formula.bounds
-        if low <= sum(min(0, weight) for weight in weights):
-            return bounded(formula.args, weights, high + 1, None)
-        if high >= sum(max(0, weight) for weight in weights):
-            return bounded(formula.args, weights, None, low - 1)
     return ~formula

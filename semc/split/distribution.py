@@ -2,34 +2,24 @@
 
 import logging
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from semc.artifact.file import Artifact
 from semc.engine import queries
 from semc.engine.engine import Array
-from semc.engine.portable.answers import answer
-from semc.engine.portable.layout import Layout
-from semc.engine.portable.primitive import Primitive
 from semc.engine.queries import Input, Measure, Query, Readout
 from semc.errors import RowError
-from semc.forks import cached_property, no_fork
+from semc.forks import cached_property
 from semc.logic.evaluate import Bools
 from semc.query.arrays import UNKNOWN, refuse
-from semc.query.batch import Batch, Spans, in_blocks
+from semc.query.batch import Batch, Spans
 from semc.query.columns import Columns
 from semc.query.distribution import NO_MASS, Distribution
 from semc.query.faults import explain
-from semc.query.weighing import leaves_for
-from semc.solver import DEFAULT_WORK, StateSolver
-from semc.solver.preferences import Preferences
-from semc.solver.rows import Rows
+from semc.solver import StateSolver
+from semc.split.engine import FAVOURITES_COST, LOWER_BOUND, MessageEngine
 from semc.split.network import Network
-from semc.split.primitive import Propagation
-
-_LOWER_BOUND = replace(queries.LOSS, name="lower bound")
-_FAVOURITES_COST = replace(queries.LOSS, name="cost of the favourites")
 
 _SUSPECT_LOSS = 1e9  # messages alone cannot tell it from infinity
 _NEARLY_CERTAIN = 1e-3  # the cost of the likeliest outputs
@@ -38,53 +28,17 @@ _LARGEST_LOGIT_BY_PROBS = 30.0  # a gradient by a probability of 0 or 1 is taken
 _log = logging.getLogger("semc")
 
 
-class _MessageEngine:
-    """It stands where an `Engine` would."""
-
-    def __init__(self, network: Network, columns: Columns, spans: Spans) -> None:
-        scores = columns.signature.score_weights
-        self.leaves = leaves_for(columns, spans, scores, scores, scores + columns.output_width(spans))
-        self._layout = Layout(self.leaves)
-        self._propagation = Propagation(network, columns, spans, self.leaves)
-        self._primitives: dict[Query, Primitive] = {
-            _LOWER_BOUND: self._propagation.bound,
-            _FAVOURITES_COST: self._propagation.favourites,
-        }
-        self._width = network.states
-
-    def run(
-        self, query: Query, inputs: Array, given: Array, second: Array, repeat: int, seed: int
-    ) -> tuple[Array, Array]:
-        primitive = self._primitives.get(query, self._propagation)
-
-        def run_block(block: Batch) -> tuple[Array, Array]:
-            with np.errstate(invalid="ignore", over="ignore"):
-                return answer(primitive, self._layout, query, *block[:3])
-
-        batch = Batch(inputs, given, second).map(lambda matrix: matrix.astype(np.float64, copy=False))
-        value, results = in_blocks(run_block, batch, self._width)
-        refuse(np.isnan(value[:, 0] if query.two_floats else value), "the result is not a number")
-        if not query.two_floats:
-            largest = np.finfo(inputs.dtype).max
-            value = np.where(value == math.inf, value, value.clip(-largest, largest)).astype(inputs.dtype)
-        return value, results.astype(inputs.dtype, copy=False)
-
-
 class SplitDistribution(Distribution):
     on_device = False
 
     def __init__(self, artifact: Artifact, columns: Columns) -> None:
         assert artifact.parts
-        self._artifact, self._parts, self.columns = artifact, artifact.parts, columns
-        self.has_logits, self._ends_are_values = True, False
-        self._engines = {}
+        super().__init__(columns)
+        self._artifact, self._parts = artifact, artifact.parts
         self._noted: set[str] = set()
 
-    def engine(self, spans: Spans = ()) -> _MessageEngine:  # type: ignore[override]
-        if spans not in self._engines:
-            with no_fork():
-                self._engines.setdefault(spans, _MessageEngine(self._network, self.columns, spans))  # type: ignore[arg-type]
-        return self._engines[spans]  # type: ignore[return-value]
+    def _new_engine(self, spans: Spans) -> MessageEngine:
+        return MessageEngine(self._network, self.columns, spans)
 
     def run(
         self, query: Query, batch: Batch, direction: Array = None, repeat: int = 1, seed: int = 0
@@ -102,15 +56,17 @@ class SplitDistribution(Distribution):
         value, results = super().run(query, batch)
         self._note_approximate()
         is_impossible = self._proved_impossible(query, batch, value[:, 0] if query.two_floats else value)
-        value[is_impossible], results[is_impossible] = (math.inf, 0) if query.two_floats else math.inf, 0
+        value[is_impossible] = (math.inf, 0) if query.two_floats else math.inf
+        if query.readout is not Readout.NOTHING:  # or else they are a view of the caller's array
+            results[is_impossible] = 0
         if query.measure is Measure.LOSS and not query.two_floats:
             self._settle_models(batch, value)
         return value, results
 
     def lower_bound(self, batch: Batch) -> np.ndarray:
-        return super().run(_LOWER_BOUND, batch)[0]
+        return super().run(LOWER_BOUND, batch)[0]
 
-    def top_k(self, k: int, batch: Batch, work: float | None = None) -> tuple[np.ndarray, np.ndarray, Bools]:
+    def top_k(self, k: int, batch: Batch, work: float) -> tuple[np.ndarray, np.ndarray, Bools]:
         """(rows, k, columns) models, their approximate log-probabilities, and whether each rank is proved."""
         states, shortfall, proved = self.ranked(k, batch, work)
         cost = super().run(queries.LABEL_COST, batch._replace(labels=states[:, 0]))[0]
@@ -119,9 +75,9 @@ class SplitDistribution(Distribution):
         with np.errstate(over="ignore"):
             return states, (0 - cost[:, None] - shortfall).astype(cost.dtype), proved
 
-    def ranked(self, k: int, batch: Batch, work: float | None) -> tuple[np.ndarray, np.ndarray, Bools]:
+    def ranked(self, k: int, batch: Batch, work: float) -> tuple[np.ndarray, np.ndarray, Bools]:
         """As `StateSolver.top_k`, but it refuses a row that has no model."""
-        found = self._solver.top_k(k, batch, DEFAULT_WORK if work is None else work)
+        found = self._solver.top_k(k, batch, work)
         refuse(found[1][:, 0] == math.inf, NO_MASS)
         return found
 
@@ -133,7 +89,7 @@ class SplitDistribution(Distribution):
         if is_faulty.any():
             batch.inputs[is_faulty] = math.nan
             try:
-                super().run(_FAVOURITES_COST, batch)
+                super().run(FAVOURITES_COST, batch)
             except RowError as error:
                 raise explain(error, queries.LOSS_OF_PROBS, probs, self.columns, has_logits=True) from None
         return batch
@@ -192,31 +148,26 @@ class SplitDistribution(Distribution):
             is_doubtful |= (known[:, : known.shape[1] - sum(batch.spans)] >= 0).any(axis=1)
         is_doubtful &= value < math.inf
         if known is not None and is_doubtful.any():
-            is_doubtful[is_doubtful] = ~self._holds(known[is_doubtful], batch.spans)
+            doubted = known[is_doubtful]
+            is_doubtful[is_doubtful] = ~self._solver.holds(Batch(doubted[:, :0], doubted, spans=batch.spans))
             return is_doubtful
         return np.zeros(len(value), np.bool_)
 
     def _settle_models(self, batch: Batch, loss: np.ndarray) -> None:
         """The loss at a model is 0, even before the messages have worked out what the model determines."""
-        if not self._has_unweighted_columns or self.columns.signature.scores:
+        if not self._has_unweighted_columns:
             return
-        cost = super().run(_FAVOURITES_COST, batch)[0]
+        cost = super().run(FAVOURITES_COST, batch)[0]
         is_suspect = (cost < _NEARLY_CERTAIN) & (loss > cost + _NEARLY_CERTAIN) & (loss < math.inf)
         if is_suspect.any():
-            suspects = batch.map(lambda matrix: matrix[is_suspect])
-            rows = Rows(self.columns, suspects, queries.BEST)
-            known = rows.restored(Preferences(self.columns.signature, rows).favourites)
-            known[:, self.columns.output_width(batch.spans) :] = UNKNOWN
-            is_suspect[is_suspect] = self._holds(_both(known, suspects.given), batch.spans)
-            loss[is_suspect] = cost[is_suspect]
+            # One model's own cost is at least the true loss.
+            scores = self._solver.scores_of_favourites(batch.map(lambda matrix: matrix[is_suspect]))
+            loss[is_suspect] = np.minimum(loss[is_suspect], cost[is_suspect] - scores)
 
     @property
     def _has_unweighted_columns(self) -> bool:
         signature = self._parts.helpers.signature
         return bool(signature.derived or signature.indicators)
-
-    def _holds(self, known: np.ndarray, spans: Spans) -> Bools:
-        return self._solver.holds(Batch(known[:, :0], known, spans=spans))
 
 
 def _both(labels: np.ndarray, given: np.ndarray | None) -> np.ndarray:

@@ -11,7 +11,8 @@ import numpy as np
 
 from semc.split.network import Layer, Network
 
-_LEAST_WEIGHT, _RULED_OUT = -1e10, -1e11  # finite, so that a message can be taken out of a belief again
+_LEAST_KEPT_WEIGHT, _RULED_OUT = -1e10, -1e11  # so that a message can be taken out of a belief again
+_STEP_PER_E_FOLD = 1e8  # float64's lowest number then comes to -7.9e10
 _LEAST_BELIEF = -50.0  # that a part can impose. Loops count evidence many times, and must be able to recant.
 _SETTLED = 1e-6  # the change of any belief in a sweep
 _UNDAMPED_SWEEPS = 2
@@ -120,4 +121,9 @@ def _inputs(layer: Layer, by_state: np.ndarray, weights: np.ndarray) -> np.ndarr
 
 
 def _finite(log_weights: np.ndarray) -> np.ndarray:
-    return np.where(log_weights == -math.inf, _RULED_OUT, np.maximum(log_weights, _LEAST_WEIGHT))
+    """Those below the least that is kept are pressed together, and stay in order."""
+    is_low = log_weights < _LEAST_KEPT_WEIGHT
+    pressed = _LEAST_KEPT_WEIGHT - _STEP_PER_E_FOLD * np.log(log_weights[is_low] / _LEAST_KEPT_WEIGHT)
+    found = log_weights.copy()
+    found[is_low] = np.maximum(pressed, _RULED_OUT)
+    return found

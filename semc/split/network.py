@@ -1,7 +1,8 @@
 """The parts as a factor graph. Each variable has some *states*: true and false, or one for each value."""
 
 from collections import defaultdict
-from itertools import count
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -42,14 +43,12 @@ class Factor:
 
     def losses(self, inputs: np.ndarray) -> np.ndarray:
         """For (rows, parts, inputs)."""
-        return self._engine.run(queries.LOSS, inputs.reshape(-1, inputs.shape[2]))[0].reshape(
-            inputs.shape[:2]
-        )
+        losses, _ = self._engine.run(queries.LOSS, inputs.reshape(-1, inputs.shape[2]))
+        return losses.reshape(inputs.shape[:2])
 
     def flows(self, inputs: np.ndarray) -> np.ndarray:
-        return self._engine.run(queries.MARGINALS, inputs.reshape(-1, inputs.shape[2]))[1].reshape(
-            inputs.shape
-        )
+        _, flows = self._engine.run(queries.MARGINALS, inputs.reshape(-1, inputs.shape[2]))
+        return flows.reshape(inputs.shape)
 
 
 class Layer(NamedTuple):
@@ -120,12 +119,12 @@ def _diameter(scopes: list[list[int]], variables: int) -> int:
 
 def _batches(uses: list[Use], scopes: list[list[int]]) -> list[list[Use]]:
     """Each part takes the first turn in which none of its variables is taken."""
-    turns_taken: dict[int, set[int]] = defaultdict(set)
+    turns_taken: dict[int, int] = defaultdict(int)  # for each variable, a bit for each turn
     batches = defaultdict(list)
     for use, scope in zip(uses, scopes, strict=True):
-        taken = set().union(*(turns_taken[number] for number in scope))
-        turn = next(turn for turn in count() if turn not in taken)
+        taken = reduce(or_, (turns_taken[number] for number in scope), 0)
+        first_free = ~taken & (taken + 1)
         for number in scope:
-            turns_taken[number].add(turn)
-        batches[turn, use.circuit].append(use)
+            turns_taken[number] |= first_free
+        batches[first_free.bit_length(), use.circuit].append(use)
     return [batches[key] for key in sorted(batches)]

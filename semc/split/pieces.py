@@ -13,6 +13,7 @@ from semc.logic.theory import Theory
 from semc.split.variables import Scope, Variables
 
 _MOST_VALUES_ALWAYS_WHOLE = 12
+_CLAUSES = "the clauses"  # in place of a rule's name
 
 
 class Piece(NamedTuple):
@@ -26,7 +27,7 @@ def pieces_of(theory: Theory, variables: Variables) -> list[Piece]:
     """Domain rules are not among them. Each part has its own variables', and lengths are always given."""
     of_domains = set(map(id, theory.domain_rules))
     rules = [rule for rule in theory.hard_rules if id(rule) not in of_domains]
-    found: list[tuple[Formula, str, int | None]] = [(formula, "", None) for formula in _of_clauses(theory)]
+    found: list[tuple[Formula, str, int | None]] = [(each, _CLAUSES, None) for each in _of_clauses(theory)]
     found += [(formula, rule.name, None) for rule in rules for formula in conjuncts(rule.formula)]
     score_of = {at: name for name, s in theory.signature.scores.items() for at in range(s.start, s.stop)}
     found += [(formula, score_of[weight], weight) for weight, formula in scored_formulas(theory)]

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -31,16 +32,25 @@ def plan_of(theory: Theory, part_edges: int, describe: Callable[[str], None]) ->
     pieces = list(cutter.fitting([_with_shown_variable(p, variables) for p in pieces_of(theory, variables)]))
     pieces = [_with_shown_variable(piece, variables) for piece in pieces]
 
-    parts, placed = [], 0
+    placed: list[tuple[Cluster, Part]] = []
+    pieces_placed = 0
     most_columns = part_edges // _FEWEST_EDGES_PER_COLUMN
     for cluster in clustered([piece.scope for piece in pieces], most_columns):
         for own, part in _parts_of(cluster, pieces, compiler, variables, part_edges):
-            parts.append((min(own.pieces), part))
-            placed += len(own.pieces)
-            describe(f"{len(parts):,} parts, with {placed / len(pieces):.0%} of the rules")
-    in_order = [part for _, part in sorted(parts, key=lambda pair: pair[0])]
-    is_complete = not cutter.weakened and not theory.signature.hidden
-    return Plan(in_order, variables.with_helpers(), list(cutter.weakened), is_complete)
+            placed.append((own, part))
+            pieces_placed += len(own.pieces)
+            describe(f"{len(placed):,} parts, with {pieces_placed / len(pieces):.0%} of the rules")
+    placed.sort(key=lambda pair: min(pair[0].pieces))
+    untied = _sharing_hidden([cluster for cluster, _ in placed], pieces, variables)
+    weakened = list(dict.fromkeys([*cutter.weakened, *untied]))
+    return Plan([part for _, part in placed], variables.with_helpers(), weakened, is_complete=not weakened)
+
+
+def _sharing_hidden(clusters: list[Cluster], pieces: list[Piece], variables: Variables) -> list[str]:
+    """The rules with a hidden variable that is in several parts, each of which chooses its own value."""
+    holders = Counter(number for cluster in clusters for number in cluster.scope)
+    shared = {number for number, count in holders.items() if count > 1 and variables.wholes[number].is_hidden}
+    return [piece.rule for piece in pieces if not shared.isdisjoint(piece.scope)]
 
 
 def _with_shown_variable(piece: Piece, variables: Variables) -> Piece:

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from semc.circuit.circuit import FALSE, TRUE
+from semc.circuit.circuit import FALSE
 from semc.engine.leaves import FIRST_LEAF, Leaves
 from semc.engine.portable.primitive import LossParts, Outcome, Weights
 from semc.engine.queries import Readout
 from semc.query.batch import Spans
 from semc.query.columns import Columns
+from semc.query.weighing import leaves_of_literals
 from semc.split.messages import estimate, lower_bound
 from semc.split.network import NO_STATE, Network
 
@@ -17,12 +18,7 @@ from semc.split.network import NO_STATE, Network
 class Propagation:
     def __init__(self, network: Network, columns: Columns, spans: Spans, leaves: Leaves) -> None:
         self._network, self._leaves = network, leaves
-        signature = columns.signature
-        # Positions past the spans have ended, and a helper weighs 1 either way.
-        literals = np.full(network.state_of.shape, TRUE)
-        literals[: signature.visible, 0] = FALSE
-        literals[signature.visible : signature.visible + signature.ends, 1] = FALSE
-        literals[columns.kept(spans)] = leaves.by_column[leaves.first_state :]
+        literals = leaves_of_literals(columns, spans, leaves, len(network.state_of))
         has_state = network.state_of != NO_STATE
         self._leaf_of = np.empty(network.states, np.int64)
         self._leaf_of[network.state_of[has_state]] = literals[has_state]

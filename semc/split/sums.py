@@ -7,7 +7,7 @@ there are too many terms for that, neighbours are added up in a helper variable,
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from semc.logic.formula import Formula, Linear
+from semc.logic.formula import TRUE, Formula, Linear
 from semc.logic.structured import Addend, Arithmetic
 from semc.split.variables import Variables
 
@@ -30,29 +30,51 @@ class _Term(NamedTuple):
         return self.reach.stop - self.reach.start - 1
 
 
-def coarsened(formula: Linear | Arithmetic, variables: Variables) -> tuple[Formula, list[Formula]]:
-    """The coarser sum, and the definitions of its helpers."""
-    if isinstance(formula, Linear):
-        weights, low, high = formula.bounds
-        terms = [_Term([arg], [weight]) for arg, weight in zip(formula.args, weights, strict=True)]
-    else:
-        low, high = formula.low, formula.high
-        terms = [
-            _Term(tests, [value * formula.base**addend.place for value in addend.values])
-            for tests, addend in zip(formula.blocks(formula.args), formula.addends, strict=True)
-        ]
+def coarsened(
+    formula: Linear | Arithmetic, variables: Variables, *, is_negated: bool
+) -> tuple[Formula, list[Formula]]:
+    """What the sum or its negation implies, and the definitions of the helpers in that."""
+    terms, low, high = _terms_and_bounds(formula)
     definitions: list[Formula] = []
     while _transitions(terms) > _MOST_TRANSITIONS:
-        unit = -(-max(term.span for term in terms) // _WIDEST_TERM)
+        unit = _divided_up(max(term.span for term in terms), _WIDEST_TERM)
         if unit > 1:
-            lost = sum(max(amount % unit for amount in term.amounts) for term in terms)
-            terms = [_Term(term.tests, [amount // unit for amount in term.amounts]) for term in terms]
-            low, high = -((lost - low) // unit), high // unit
+            terms, low, high = _rounded(terms, low, high, unit, is_negated)
         elif len(terms) > 2:
             terms = [_added_up(block, variables, definitions) for block in _blocks(terms)]
         else:
             break
-    return _bounded(terms, low, high), definitions
+    if not is_negated:
+        return _bounded(terms, low, high), definitions
+    return ~_bounded(terms, low, high) if low <= high else TRUE, definitions
+
+
+def _terms_and_bounds(formula: Linear | Arithmetic) -> tuple[list[_Term], int, int]:
+    if isinstance(formula, Linear):
+        weights, low, high = formula.bounds
+        return [_Term([arg], [weight]) for arg, weight in zip(formula.args, weights, strict=True)], low, high
+    terms = [
+        _Term(tests, [value * formula.base**addend.place for value in addend.values])
+        for tests, addend in zip(formula.blocks(formula.args), formula.addends, strict=True)
+    ]
+    return terms, formula.low, formula.high
+
+
+def _rounded(
+    terms: list[_Term], low: int, high: int, unit: int, is_negated: bool
+) -> tuple[list[_Term], int, int]:
+    """The bounds admit each total that may have been within them; if negated, just those that were."""
+    lost = sum(max(amount % unit for amount in term.amounts) for term in terms)
+    if not is_negated or low <= sum(min(0, *term.amounts) for term in terms):
+        low -= lost
+    if is_negated and high < sum(max(0, *term.amounts) for term in terms):
+        high -= lost
+    rounded = (_Term(term.tests, [amount // unit for amount in term.amounts]) for term in terms)
+    return [term for term in rounded if term.span], _divided_up(low, unit), high // unit
+
+
+def _divided_up(amount: int, unit: int) -> int:
+    return -(-amount // unit)
 
 
 def _transitions(terms: list[_Term]) -> int:
@@ -73,7 +95,8 @@ def _blocks(terms: list[_Term]) -> Iterator[list[_Term]]:
 
 def _added_up(block: list[_Term], variables: Variables, definitions: list[Formula]) -> _Term:
     least = sum(term.reach.start for term in block)
-    totals = range(least, least + 2 + max(0, sum(term.span for term in block) - 1))
+    span = max(1, sum(term.span for term in block))  # a helper with one value would be a Boolean
+    totals = range(least, least + span + 1)
     values = variables.helper([_bounded(block, total, total) for total in totals])
     definitions.append(_bounded([*block, _Term(values, [-total for total in totals])], 0, 0))
     return _Term(values, totals)
