@@ -1,5 +1,7 @@
 """Simplifying before the search, and judging whether PySDD is worth trying."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from commands import random_cnf
@@ -55,8 +57,9 @@ def test_a_gate_that_ignores_an_input_loses_it():
             [list(range(first, first + 30)) for first in range(1, 900, 29)],
             "PySDD finished within its work budget",
         ),
+        ([[-b, a] for a, b in combinations(range(1, 61), 2)], "PySDD finished within its work budget"),
     ],
-    ids=["dense", "long clauses"],
+    ids=["dense", "long clauses", "each implies all before it"],
 )
 def test_pysdd_is_skipped_only_where_it_has_no_hope(clauses, reason):
     variables = max(abs(literal) for clause in clauses for literal in clause)
