@@ -38,12 +38,14 @@ def hard_rules(report: Report, given: Given, options: Options) -> str:
     is_hard |= {owner for owner, rule in enumerate(theory.rules) if _has_large_sum(rule.formula)}
 
     rules = [theory.rules[owner] for owner in sorted(is_hard) if owner < len(theory.rules)]
-    named = [shorten(rule.name) + f" (line {rule.line})" * bool(rule.line) for rule in rules[:_MOST_NAMED]]
+    named = [
+        shorten(rule.name) + (f" (line {rule.line})" if rule.line else "") for rule in rules[:_MOST_NAMED]
+    ]
     if len(rules) > _MOST_NAMED:
         named.append(f"and {len(rules) - _MOST_NAMED:,} more")
     if clauses := [owner - len(theory.rules) for owner in is_hard if owner >= len(theory.rules)]:
         lines = theory.clauses.lines[clauses]
-        where = f" (lines {lines.min():,} to {lines.max():,})" * bool(lines.min())
+        where = f" (lines {lines.min():,} to {lines.max():,})" if lines.min() else ""
         examples = ", ".join(variables.wholes[number].names[0] for number in sorted(core)[:3])
         named.append(f"{len(clauses):,} clauses{where}, which tie {len(core):,} variables such as {examples}")
     return ", ".join(named)

@@ -38,9 +38,10 @@ def build(
     theory, notes = source.theory, list(source.notes)
     if not theory.signature.outputs:
         raise InputError(f"{name}: the constraint has no variables")
-    header = Header("", "", plain_options(options), source.sha256, source.includes, 0, 0, 0, 0)
+    header = _unfinished_header(source, options)
 
-    compiled, model = _whole(report, source, options, sdd_fault), None
+    compiled = _whole(report, source, options, sdd_fault)
+    model = None
     if compiled is None:
         from semc.solver import StateSolver
 
@@ -66,6 +67,21 @@ def build(
     if stored.parts and stored.parts.weakened:
         notes.append(_weakened_note(stored.parts.weakened, name))
     return stored.data, stored.header, notes, stored.header.reason in (sdd_fault, NO_PYSDD)
+
+
+def _unfinished_header(source: Source, options: Options) -> Header:
+    """What is known before there is a circuit."""
+    return Header(
+        backend="",
+        reason="",
+        options=plain_options(options),
+        source_sha256=source.sha256,
+        includes=source.includes,
+        variables=0,
+        nodes=0,
+        edges=0,
+        root=0,
+    )
 
 
 def _weakened_note(rules: list[str], name: str) -> str:

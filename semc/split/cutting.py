@@ -64,35 +64,33 @@ class Cutter:
             formulas = self._implied(piece.formula, definitions, piece.rule)
         else:
             formulas = [self._named(piece.formula, definitions)]
-        weighed = [*((each, None) for each in definitions), *((each, piece.weight) for each in formulas)]
-        return [Piece(each, self._variables.scope([each]), piece.rule, weight) for each, weight in weighed]
+        scope = self._variables.scope
+        smaller = [Piece(each, scope([each]), piece.rule) for each in definitions]
+        return smaller + [Piece(each, scope([each]), piece.rule, piece.weight) for each in formulas]
 
     def _implied(self, formula: Formula, definitions: list[Formula], rule: str) -> list[Formula]:
         """Smaller formulas. The definitions of their helpers hold whether or not the formula does."""
         guards, formula = self._unguarded(formula)
-        found: list[Formula]
         if isinstance(formula, And):
-            found = conjuncts(formula)
-        elif (flat := self._flattened(formula, definitions)) is not formula:
-            found = [flat]
-        elif isinstance(formula, Iff):
+            return _guarded(guards, conjuncts(formula))
+        if (flat := self._flattened(formula, definitions)) is not formula:
+            return _guarded(guards, [flat])
+        if isinstance(formula, Iff):
             left, right = formula.args
-            found = [Or([negation(left), right]), Or([left, negation(right)])]
-        else:
-            self.weakened[rule] = None
-            # Under a guard that holds, nothing would determine a flow's helpers.
-            if isinstance(formula, SimplePath | NodePath) and not guards:
-                return as_flow(formula, self._variables)
-            found = self._weaker(formula, definitions)
-            found = [Or([*guards, each]) for each in found] if guards else found
-            if not isinstance(formula, GraphRule):
-                self._final |= {id(each): each for each in found}
-            return found
-        return [Or([*guards, each]) for each in found] if guards else found
+            return _guarded(guards, [Or([negation(left), right]), Or([left, negation(right)])])
 
-    def _weaker(self, formula: Formula, definitions: list[Formula]) -> list[Formula]:
+        self.weakened[rule] = None
+        # Under a guard that holds, nothing would determine a flow's helpers.
+        if isinstance(formula, SimplePath | NodePath) and not guards:
+            return as_flow(formula, self._variables)
         if isinstance(formula, GraphRule):
-            return formula.implied()
+            return _guarded(guards, formula.implied())
+        coarse = _guarded(guards, self._coarser(formula, definitions))
+        self._final |= {id(each): each for each in coarse}
+        return coarse
+
+    def _coarser(self, formula: Formula, definitions: list[Formula]) -> list[Formula]:
+        """Nothing, unless it is a bounded sum or the negation of one."""
         inner = formula.args[0] if isinstance(formula, Not) else formula
         if isinstance(inner, Linear) or (isinstance(inner, Arithmetic) and not inner.modulus):
             coarse, helpers = coarsened(inner, self._variables, is_negated=inner is not formula)
@@ -101,7 +99,7 @@ class Cutter:
         return []
 
     def _unguarded(self, formula: Formula) -> tuple[list[Formula], Formula]:
-        """As a few small alternatives, or else one large formula."""
+        """Guards and one large formula, of which any one must hold. The guards together are small."""
         guards: list[Formula] = []
         while isinstance(formula := _negation_moved_in(formula), Or):
             *others, largest = sorted(formula.args, key=lambda arg: len(self._variables.scope([arg])))
@@ -144,6 +142,10 @@ class Cutter:
         [helper] = self._variables.helper([formula])
         definitions.append(Iff([helper, formula]))
         return helper
+
+
+def _guarded(guards: list[Formula], formulas: list[Formula]) -> list[Formula]:
+    return [Or([*guards, each]) for each in formulas] if guards else formulas
 
 
 def _keeps_arguments(formula: Formula, root: Formula) -> bool:

@@ -54,7 +54,7 @@ def _sharing_hidden(clusters: list[Cluster], pieces: list[Piece], variables: Var
 
 
 def _with_shown_variable(piece: Piece, variables: Variables) -> Piece:
-    """A circuit needs an output, and the first variable is one."""
+    """A circuit needs an output, so a piece with only hidden variables, or none, borrows the first."""
     is_shown = any(not variables.wholes[number].is_hidden for number in piece.scope)
     return piece if is_shown else piece._replace(scope=piece.scope | {variables.first_output})
 
