@@ -10,6 +10,8 @@ from semc.mining.caps import Cap, Found, Literal, column_of, false, is_true, neg
 from semc.mining.chance import LEAST_COST, MOST_EXCEPTIONS, Meetings, needed_among, needed_of_subset
 from semc.mining.clusters import grown_cluster
 from semc.mining.knowledge import Knowledge
+from semc.mining.rowsets import RowSet
+from semc.mining.sample import Sample
 
 # In standard errors: a pair must repel by more than this to help a cluster. Tight clusters come first,
 # since a low threshold joins those that overlap.
@@ -82,20 +84,36 @@ def _accept_any_bound(knowledge: Knowledge, columns: list[int], sets: list[list[
 
 def _completed_cover(knowledge: Knowledge, columns: list[int]) -> Cap | None:
     """One missing member breaks "some of these", but it is then common in the rows that have none."""
-    sample, members, candidates = knowledge.sample, list(columns), knowledge.searched.tolist()
-    while empty := sample.full_and_broken(Cap.never_all(map(false, members)))[1]:
-        seen = np.array([(empty & sample.rows[true(column)]).bit_count() for column in candidates])
-        expected = sample.true_counts[candidates] * empty.bit_count() / sample.size
-        best = candidates[((seen - expected) / np.sqrt(expected + 1)).argmax()]
+    sample, members, candidates = knowledge.sample, list(columns), knowledge.searched
+    empty = sample.full_and_broken(Cap.never_all(map(false, members)))[1]
+    while empty:
+        best = _most_enriched(sample, candidates, members, empty)
         meetings = Meetings.of([(sample.known(best), sample.rows[false(best)], empty)])
         if meetings.joint_evidence() < math.log(len(candidates)) + 2:
             return None
         members.append(best)
+        empty &= sample.rows[false(best)]
     for column in list(members):
         rest = Cap.never_all(false(other) for other in members if other != column)
         if len(members) > 2 and not sample.full_and_broken(rest)[1]:
             members.remove(column)
     return Cap.never_all(map(false, members))
+
+
+def _most_enriched(sample: Sample, candidates: np.ndarray, members: list[int], empty: RowSet) -> int:
+    """The first candidate that stands out most in the rows without a member. Few need counting."""
+    counts, rows = sample.true_counts[candidates], empty.bit_count()
+    expected = counts * rows / sample.size
+    spread = np.sqrt(expected + 1)
+    most_seen = np.minimum(counts - sample.pairs.both[members].max(axis=0)[candidates], rows)
+    bounds, scores, highest = (most_seen - expected) / spread, np.full(len(candidates), -np.inf), -np.inf
+    for at in np.argsort(-bounds).tolist():
+        if bounds[at] < highest:
+            break
+        seen = (empty & sample.rows[true(candidates[at])]).bit_count()
+        scores[at] = (seen - expected[at]) / spread[at]
+        highest = max(highest, scores[at])
+    return int(candidates[scores.argmax()])
 
 
 def accept_widest(knowledge: Knowledge, found: Found, sets: list[list[int]]) -> None:
@@ -120,9 +138,8 @@ def _accept_both(knowledge: Knowledge, *sides: Found | None) -> None:
 
 
 def _needed(knowledge: Knowledge, size: int) -> float:
-    return needed_of_subset(size, knowledge.choices) + math.log(
-        4 * size
-    )  # either side, hard or soft, any bound
+    variants = 4 * size  # either side, hard or soft, any bound
+    return needed_of_subset(size, knowledge.choices) + math.log(variants)
 
 
 def _bound(knowledge: Knowledge, literals: list[Literal], needed: float) -> Found | None:

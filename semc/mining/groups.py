@@ -12,6 +12,7 @@ from semc.mining.rowsets import RowSet, without
 
 _MEETING_RATE = 0.1  # at which the members of a group are taken to meet, against independent columns
 _SMALL_GROUP = 16
+_NOISE = 0.01  # a share of exceptions that slips in labelling explain
 
 
 def find_groups(knowledge: Knowledge) -> None:
@@ -19,8 +20,15 @@ def find_groups(knowledge: Knowledge) -> None:
     families = knowledge.families()
     needed = needed_among(4 * len(families))
     for children in families.values():
-        if len(children) > 1 and not knowledge.sample.full_and_broken(_exclusion(children))[1]:
+        if len(children) < 2:
+            continue
+        exceptions = knowledge.sample.full_and_broken(_exclusion(children))[1].bit_count()
+        is_noise = exceptions <= _NOISE * knowledge.any_true(children).bit_count()
+        if not exceptions:
             _accept(knowledge, _judged_exclusion(knowledge, children, needed))
+        elif is_noise and _proven_members(knowledge, children) == children:
+            # The search would mix noisy siblings with their cousins, and such groups compile badly.
+            _accept_group(knowledge, children)
     for parent, children in families.items():
         if len(children) > 1:
             _search_below(knowledge, parent, children)

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from semc.mining.caps import Cap, Found, false, true
-from semc.mining.chance import Meetings, needed_among
+from semc.mining.caps import Cap, Found, column_of, false, true
+from semc.mining.chance import Floats, Meetings, needed_among
 from semc.mining.counts import accept_widest
 from semc.mining.knowledge import Knowledge
+from semc.mining.rowsets import RowSet
+from semc.mining.sample import Sample
 
 _MOST_RULES = 100
 
@@ -26,16 +28,29 @@ def _with_missing_literal(knowledge: Knowledge, cap: Cap) -> Found | None:
     if counts.highest() > cap.most + 1:
         return None
     full, broken = counts.at_and_above(cap.most)
+    needed = needed_among(2 * knowledge.choices * _MOST_RULES)
     signs = (true, false) if cap.is_clause else (true,) if cap.trues else (false,)
     linked = knowledge.implies[cap.columns].any(axis=0)  # what a member implies is no news
+    columns = np.setdiff1d(knowledge.searched, np.flatnonzero(linked)).tolist()
+    literals = np.array([sign(column) for column in columns for sign in signs], np.int64)
+    scope = full | broken
     candidates = [
-        (sign(column), (full | broken) & sample.known(column))
-        for column in np.setdiff1d(knowledge.searched, np.flatnonzero(linked)).tolist()
-        for sign in signs
-        if not sample.rows[sign(column)] & broken
+        literal
+        for literal in literals[_most_evidence(sample, literals, scope, broken) >= needed].tolist()
+        if not sample.rows[literal] & broken
     ]
-    evidence = Meetings.of([(rows, sample.rows[literal], broken) for literal, rows in candidates]).evidence()
-    if evidence.max(initial=0) < needed_among(2 * knowledge.choices * _MOST_RULES):
+    evidence = Meetings.of(
+        [(scope & sample.known(column_of(literal)), sample.rows[literal], broken) for literal in candidates]
+    ).evidence()
+    if evidence.max(initial=0) < needed:
         return None
-    literal, _ = candidates[evidence.argmax()]
-    return Found(Cap.of([*cap.literals, literal], cap.most + 1), float(evidence.max()))
+    return Found(Cap.of([*cap.literals, candidates[evidence.argmax()]], cap.most + 1), float(evidence.max()))
+
+
+def _most_evidence(sample: Sample, literals: np.ndarray, scope: RowSet, broken: RowSet) -> Floats:
+    """What each literal would show if all its rows lay in the scope. This needs no pass over the rows."""
+    rows, exceptions = scope.bit_count(), broken.bit_count()
+    own = np.minimum(sample.counts[literals], rows - exceptions)
+    unknown = np.repeat(sample.size - sample.true_counts - sample.false_counts, 2)[literals]
+    fewest_rows = np.maximum(rows - unknown, own + exceptions)
+    return Meetings(fewest_rows, own, np.full_like(own, exceptions), np.zeros_like(own)).evidence()
