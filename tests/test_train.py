@@ -161,6 +161,14 @@ def test_the_layer_is_valid_and_beats_the_baseline_on_each_example(name):
     assert layer.metrics["exact_match"] > baseline.metrics["exact_match"]
 
 
+@pytest.mark.parametrize("circuit", ["mixture", "edges", "sets"])
+def test_the_probabilistic_layer_stops_on_average_precision(circuit):
+    settings = f"methods={{spl: {{circuit: {circuit}, stop_on: auprc}}}}", "methods=[spl]"
+    (run,) = finished(example("hierarchy", *settings, "data.rows=200", "training.epochs=6"))
+    found = {epoch: metrics["auprc"] for epoch, metrics in run.history.validation.items()}
+    assert len(found) == 3 and run.history.epoch == max(found, key=found.get)
+
+
 def test_decoding_makes_a_plain_network_valid():
     config = with_setting(with_setting(BLOBS, "training.epochs=5"), "methods.baseline.decode=true")
     baseline, semantic = finished(config)

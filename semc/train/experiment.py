@@ -157,8 +157,6 @@ class Experiment:
             raise InputError(
                 f"stopping on {criterion} needs validation rows: raise data.validation, or stop on 'last'"
             )
-        if criterion == "auprc" and method.name == "spl":
-            raise InputError("spl has no AU(PRC) to stop on: set methods.spl.stop_on to something else")
 
     def _check_gradient(self, method: Method) -> None:
         if not self.splits.constraint.exact:
