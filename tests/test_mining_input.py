@@ -255,3 +255,31 @@ def test_the_examples_of_the_page_run():
     )
     text = Path("rules.yaml").read_text()
     assert result.stderr in page and text[text.index("variables") :] in page, text
+
+
+def test_a_value_with_a_joined_emoji_is_read_back(tmp_path):
+    mechanic = "\N{MAN}\N{ZERO WIDTH JOINER}\N{WRENCH}"
+    mined = semc.mine({"job": [mechanic, "cook", "cook"] * 50, "oily": [1, 0, 1] * 50})
+    mined.save(tmp_path / "rules.yaml")
+    alpha = semc.compile(tmp_path / "rules.yaml")
+    assert f"job={mechanic}" in alpha.variables and alpha.model_count == 3
+
+
+@pytest.mark.parametrize("twin", ["caf\xe9.", "cafe\u0301", "\uff43af\xe9"])
+def test_values_that_look_alike_stay_apart_with_a_note(twin, caplog):
+    mined = semc.mine({"place": ["caf\xe9", "bar"] * 20 + [twin]}, estimate=False)
+    assert len(mined.signature.outputs) == 3 and "look alike, and are two values" in caplog.text
+
+
+def test_an_audit_refuses_what_it_cannot_rank():
+    rule = semc.implies(*semc.variables("a b"))
+    with pytest.raises(semc.InputError, match="examples must be at least 1"):
+        semc.audit(rule, [[1, 0]], examples=-1)
+    with pytest.raises(semc.InputError, match="probs have no rows"):
+        semc.audit(rule, probs=np.zeros((0, 2)))
+
+
+def test_mined_rules_export_to_onnx_as_they_are():
+    to_model = pytest.importorskip("semc.onnx").to_model
+    mined = semc.mine([[0, 0], [0, 1], [1, 1]] * 50, estimate=False)
+    assert to_model(mined) == to_model(semc.compile(mined))

@@ -112,7 +112,7 @@ def test_verify_and_diff_speak_in_values(write, tmp_path):
     assert run_json("verify", tmp_path / "a.semc", "--against", wider, status=1)["witness"] == witness
     result = run("diff", source, wider, status=1)
     assert "alone: colour=blue, a=[1, 2], s=3; all others false" in result.stdout
-    assert "colour=blue, are on one side only" in result.stderr
+    assert "colour=blue is on one side only" in result.stderr
 
 
 def test_scores_that_differ_are_named(write, tmp_path):

@@ -38,6 +38,8 @@ def audit(
     """
     if sum(given is not None for given in (labels, probs, logits)) != 1:
         raise InputError("pass exactly one of labels, probs= and logits=")
+    if examples < 1:
+        raise InputError(f"examples must be at least 1, not {examples}")
     if labels is not None:
         subject = subject_from(constraint)
         return audit_labels(subject, states_from(labels, subject.signature), examples)
@@ -66,6 +68,8 @@ def _flat_logits(alpha: Constraint, probs: Any, logits: Any) -> np.ndarray:
     given, what = (logits, "logits") if probs is None else (probs, "probs")
     alpha.loss(**{what: given})  # refuses what is no probability or logit
     batch, form = alpha.forms.read(NUMPY, given, what, Context())
+    if not len(batch.inputs):
+        raise InputError(f"{what} have no rows, so there is no mean loss to rank the rules by")
     if form.spans != alpha.forms.columns.declared:
         raise InputError(f"to be audited, {what} need every position of a sequence")
     batch = batch if probs is None else alpha.distribution.logits_of(batch)

@@ -112,9 +112,8 @@ def _read_logits(
     spans = tuple(parts[0].positions[name] for name in columns.sequences)
     values = np.zeros((sum(len(part.values) for part in parts), len(alpha.variables)))
     in_file = np.concatenate([part.values for part in parts])
-    values[:, columns.kept(spans)[: in_file.shape[1]]] = np.where(
-        np.isnan(in_file), 0, in_file
-    )  # past an end
+    is_past_end = np.isnan(in_file)
+    values[:, columns.kept(spans)[: in_file.shape[1]]] = np.where(is_past_end, 0, in_file)
     lengths = {
         name: np.concatenate([part.lengths.get(name, np.full(len(part.values), span)) for part in parts])
         for name, span in zip(columns.sequences, spans, strict=True)

@@ -145,7 +145,8 @@ class Query:
     def _answers(self, compute: Callable[[Batch], Answer], copies: int) -> Answers:
         width = len(self.view.columns) + self.alpha.signature.score_weights
         step, done = max(1, _VALUES_PER_BATCH // (copies * width)), 0
-        for outputs in chain(self._input[:1], self._input[1]):
+        first, rest = self._input
+        for outputs in chain([first], rest):
             for start in range(0, len(outputs.values), step):
                 batch = self._batch(outputs, slice(start, start + step), done)
                 try:

@@ -88,10 +88,8 @@ def _matched(
             break
         step = -_inverse_hessian_times(gradient, history, variance)
         step *= min(1, _LONGEST_STEP / np.abs(step).max())
-        while (following := slope(point + step)) @ step > -0.5 * (
-            gradient @ step
-        ):  # far past the lowest point
-            step *= 0.4
+        while (following := slope(point + step)) @ step > -0.5 * (gradient @ step):
+            step *= 0.4  # it went far past the lowest point
         if (following - gradient) @ step > 0:
             history.append((step, following - gradient))
         point, gradient = point + step, following

@@ -31,9 +31,8 @@ class HeldOut(NamedTuple):
         """Wilson's, at 95%."""
         middle = self.broken + _Z**2 / 2
         margin = _Z * math.sqrt(self.broken * (1 - self.share) + _Z**2 / 4)
-        return max(0.0, (middle - margin) / (self.rows + _Z**2)), min(
-            1.0, (middle + margin) / (self.rows + _Z**2)
-        )
+        total = self.rows + _Z**2
+        return max(0.0, (middle - margin) / total), min(1.0, (middle + margin) / total)
 
 
 def held_out(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import math
 import re
 import sys
 import textwrap
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import yaml
 
 from semc.auditing.findings import soft_rules
 from semc.errors import InputError
@@ -66,7 +67,9 @@ def _comments(sentences: list[str]) -> Iterator[str]:
 def _scalar(text: str, plain: re.Pattern[str] = _PLAIN) -> str:
     if plain.fullmatch(text) and text.lower() not in _YAML_WORDS:
         return text
-    return "'" + text.replace("'", "''") + "'" if text.isprintable() else json.dumps(text)
+    if text.isprintable():
+        return "'" + text.replace("'", "''") + "'"
+    return yaml.safe_dump(text, default_style='"', width=math.inf).rstrip("\n")
 
 
 def _declarations(signature: Signature) -> Iterator[str]:

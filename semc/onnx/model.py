@@ -1,10 +1,12 @@
 """The inputs and outputs of an exported constraint."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from onnx import ModelProto, helper
 
+from semc.api import constraint_from
 from semc.constraint import Constraint
 from semc.engine import queries
 from semc.errors import InputError, LimitError
@@ -22,13 +24,14 @@ _MOST_BYTES = 2**31 - 1  # of a protocol buffer
 
 
 def to_model(
-    constraint: Constraint,
+    constraint: Any,
     *,
     inputs: Sequence[str] = (),
     outputs: Sequence[str] = OUTPUTS,
     float64: bool = True,
 ) -> ModelProto:
     """`inputs` are those to take beside `logits`. With `float64=False`, it computes in float32 alone."""
+    constraint = constraint_from(constraint)
     if not constraint.exact:
         raise constraint.artifact.needs_whole("exporting")
     _check(constraint, inputs, outputs)

@@ -121,6 +121,8 @@ def _notes(a: Signature, b: Signature, union: Signature) -> list[str]:
     }
     notes = [
         f"{len(found):,} {kind}, such as {min(found)}, are on one side only, and so {effect}"
+        if len(found) > 1
+        else f"{min(found)} is on one side only, and so {effect}"
         for found, kind, effect in (
             (lone_cells & shared_cells, "variables", "free"),
             (lone_cells - shared_cells, "derived variables", "not compared"),

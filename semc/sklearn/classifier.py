@@ -98,9 +98,8 @@ class ConstrainedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         For zeros and ones it is one matrix, shaped as `y` is. Otherwise, each column of `y` has a matrix with
         a column for each of its `classes_`.
         """
-        marginals = self._answer(queries.MARGINALS, X)[:, self.constraint_.signature.score_weights :].clip(
-            0, 1
-        )
+        flows = self._answer(queries.MARGINALS, X)
+        marginals = flows[:, self.constraint_.signature.score_weights :].clip(0, 1)
         if self._is_multilabel():
             return marginals[:, [target.columns[0] for target in self._targets]]
         each = [target.per_label(marginals)[:, np.argsort(target.labels)] for target in self._targets]

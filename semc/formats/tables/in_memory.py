@@ -61,11 +61,10 @@ class _Coded(NamedTuple):
 def table_states(table: Any, signature: Signature, source: str = SOURCE) -> np.ndarray:
     """As `read_states` gives them, from a DataFrame, an array, or a mapping from names to arrays."""
     if isinstance(table, Mapping):
+        keys = dict.fromkeys([*signature.declarations, *signature.names[: signature.visible], "lengths"])
         for name in table:
-            if name not in (
-                names := [*signature.declarations, *signature.names[: signature.visible], "lengths"]
-            ):
-                raise InputError(f"{source}: no variable is named {name!r}{suggestion(str(name), names)}")
+            if name not in keys:
+                raise InputError(f"{source}: no variable is named {name!r}{suggestion(str(name), keys)}")
         return named_array_states(list(table), lambda name: _array(table[name], source), signature, source)
     if (named := _named_columns(table, source)) is not None:
         return _frame_states({name: _Coded.of(column) for name, column in named.items()}, signature, source)
@@ -182,7 +181,9 @@ def _array(table: Any, source: str) -> np.ndarray:
     try:
         array = np.asarray(table.toarray() if hasattr(table, "toarray") else table)
     except ValueError:
-        raise InputError(f"{source}: the rows differ in length") from None
+        raise InputError(
+            f"{source}: the rows differ in length; give each label a column, as MultiLabelBinarizer does"
+        ) from None
     if not array.ndim:
         raise InputError(f"{source}: expected an array or a DataFrame, and found {type(table).__name__}")
     return array

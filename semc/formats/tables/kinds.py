@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, product
 from typing import NamedTuple
 
@@ -54,6 +55,7 @@ def label_column(name: str, distinct: Sequence[str]) -> Column:
                 log_notes([f"in the column {name!r}, {word!r} is read as {first!r}"])
         elif not math.isnan(number) and number not in UNKNOWN_LABELS:
             integers.add(int(number))
+    _note_near_twins(name, words.values())
     if integers and integers <= {0, 1} and words:
         return Column(name, LABEL)  # with a stray word, whose place the reader will name
     if not words and integers and min(integers) >= 0 and max(integers) - min(integers) < 2 * len(integers):
@@ -61,6 +63,16 @@ def label_column(name: str, distinct: Sequence[str]) -> Column:
     if not words and len(integers) == 3 and integers > {0, 1}:
         return Column(name, LABEL)  # likewise with a stray number, such as a closing total
     return Column(name, LABEL, named_values(name, [*map(str, sorted(integers)), *sorted(words.values())]))
+
+
+def _note_near_twins(name: str, words: Iterable[str]) -> None:
+    """They stay apart, since `A` and `A+` may well be two values."""
+    first_of: dict[str, str] = {}
+    for word in words:
+        letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", word))).casefold()
+        if letters and (first := first_of.setdefault(letters, word)) != word:
+            log_notes([f"in the column {name!r}, {first!a} and {word!a} look alike, and are two values"])
+            return
 
 
 def note_left_out(reasons: dict[str, str], source: str) -> None:
