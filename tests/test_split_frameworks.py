@@ -59,9 +59,12 @@ def test_the_trainer_runs_under_it_and_says_that_it_is_approximate(split, tmp_pa
     split.save("a.semc")
     config = {"constraint": "a.semc", "data": {"path": "rows.csv"}, "methods": ["layer"], "seeds": 1}
     (tmp_path / "run.yaml").write_text(json.dumps(config))
-    done = run("train", "run.yaml", "--set", "training.epochs=5", "--json")
+    done = run("train", "run.yaml", "--set", "training.epochs=5", "--json", "-o", "out")
     found = json.loads(done.stdout)
     assert "approximate" in done.stderr and found["exact"] is False
     assert found["summary"]["layer"]["violations"]["mean"] == 0
+    assert run_json("apply", "out/models/layer-seed0.safetensors", "rows.csv")["exact"] is False
+    refused = run("train", "run.yaml", "--method", "baseline", "--method", "entropy", status=2)
+    assert "the method entropy" in refused.stderr and "trained" not in refused.stderr
     np.save("z.npy", LOGITS)
     assert run_json("audit", "a.semc", "--logits", "z.npy")["exact"] is False

@@ -70,6 +70,7 @@ def command(
         write_table(output, view.names, [written], None if scores else alpha.signature)
     if as_json:
         fields = {"variables": view.names, "states": states, "probs": probs, "satisfied": valid}
+        fields |= {} if alpha.exact else {"exact": False}
         print_json(fields | ({} if view.is_boolean else {"values": view.values(states)}))
     elif not output:
         lines = []

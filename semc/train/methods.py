@@ -72,6 +72,8 @@ class Method:
         if name in ("semantic", "entropy"):
             self._penalties.append((config.weight, self._semantic))
         if name == "entropy":
+            if not constraint.exact:
+                raise constraint.artifact.needs_whole("the method entropy")
             self._penalties.append((config.entropy_weight, Entropy(distribution)))
         if name == "fuzzy":
             self._penalties.append((config.weight, FuzzyPenalty(constraint.theory, config.logic)))
