@@ -3,7 +3,7 @@
 import logging
 import math
 import pickle
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -271,13 +271,11 @@ def test_rules_whose_hidden_variable_is_in_several_parts_are_named():
 
 
 def test_the_loss_is_zero_at_a_model_that_breaks_no_soft_rule():
-    """Only the hard rules together determine d, and messages leave it in doubt."""
-    x, d = semc.array("x", 2), semc.array("d", 2)
-    hard = {"a": d[0] | d[1], "b": d[0] | ~d[1], "c": ~d[0] | d[1]}
-    soft = {f"s{i}": semc.soft(d[i] & x[i], 2.0) for i in range(2)}
-    split, _ = in_this_process(hard | soft, derived=[d])
-    loss = split.loss(probs=[[1, 1], [1, 0]])
-    assert loss[0] == 0 and loss[1] == pytest.approx(2, abs=0.3)
+    """The chain is too long for the messages to tell its far end."""
+    x, d = semc.array("x", 1), semc.array("d", 400)
+    chain = semc.all(semc.iff(a, b) for a, b in pairwise([*x, *d]))
+    split, _ = in_this_process({"chain": chain, "end": semc.soft(d[-1], 2.0)}, derived=[d])
+    assert split.loss(probs=[1.0]) == 0 < split.loss(probs=[0.0]) <= 2
 
 
 def test_masks_of_any_size_keep_their_order(ranking):
