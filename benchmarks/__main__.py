@@ -20,6 +20,7 @@ SUITES = {
     "tagging": "tagging.run",
     "regression": "regression.run",
     "commands": "commands.run",
+    "reading": "reading.run",
     "compilation": "compilation.run",
     "pysdd": "compilation.against_pysdd",
     "structured": "compilation.structured",
