@@ -130,6 +130,11 @@ def test_the_loss_is_zero_at_a_model_and_infinite_off_one(ranking):
     assert split.mode(logits=np.zeros((0, 36))).shape == (0, 36)
 
 
+def test_the_top_states_share_no_more_than_all_the_probability():
+    split = in_parts(semc.permutation(semc.array("x", 4, 4)))
+    assert np.exp(split.top_k(24, logits=np.zeros(16)).log_prob).sum() == pytest.approx(1)
+
+
 def test_what_has_no_sound_answer_is_refused(ranking):
     split, z = ranking[1], np.zeros(36)
     for what, ask in {

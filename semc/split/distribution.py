@@ -72,8 +72,9 @@ class SplitDistribution(Distribution):
         cost = super().run(queries.LABEL_COST, batch._replace(labels=states[:, 0]))[0]
         self._note_approximate()
         self._note_unproved(proved)
+        least_cost = np.logaddexp.reduce(-shortfall, axis=1)  # at which the k models have all the probability
         with np.errstate(over="ignore"):
-            return states, (0 - cost[:, None] - shortfall).astype(cost.dtype), proved
+            return states, (0 - np.maximum(cost, least_cost)[:, None] - shortfall).astype(cost.dtype), proved
 
     def ranked(self, k: int, batch: Batch, work: float) -> tuple[np.ndarray, np.ndarray, Bools]:
         """As `StateSolver.top_k`, but it refuses a row that has no model."""
