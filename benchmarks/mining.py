@@ -35,8 +35,11 @@ def independent_labels(rng: np.random.Generator, rows: int, rates: np.ndarray) -
 def speed(setting: Setting) -> Table:
     table = Table("mining", [f"{ROWS:,} rows of {LABELS:,} labels", "File", "Rules", "Seconds", "MiB"])
     rng = np.random.default_rng(setting.seed)
+    tree, draws = tree_labels(rng, ROWS, LABELS), rng.random((ROWS, LABELS), np.float32)
     cases = {
-        "A tree": tree_labels(rng, ROWS, LABELS),
+        "A tree": tree,
+        "The same, with 1 cell in 10,000 flipped": tree ^ (draws < 1e-4),
+        "With 1 in 1,000": tree ^ (draws < 1e-3),
         "Independent": independent_labels(rng, ROWS, np.geomspace(1e-4, 0.5, LABELS)),
     }
     for name, labels in cases.items():

@@ -34,3 +34,13 @@ def test_the_team_gives_what_one_thread_does_and_a_fork_does_without_it(two_thre
     assert succeeds_in_child(lambda: np.array_equal(alpha.loss(logits=z), loss))
     monkeypatch.setattr(threads, "count", 1)
     assert np.array_equal(alpha.loss_and_grad(logits=z)[1], gradient)
+
+
+def test_a_large_gradient_can_be_asked_for_twice():
+    alpha = semc.compile(semc.exactly(3, semc.array("x", 200)))
+    z = torch.randn(200, 200, dtype=torch.float64, requires_grad=True)
+    loss = semc.torch.SemanticLoss(alpha)(z)
+    for _ in range(2):
+        (3 * loss).backward(retain_graph=True)
+    expected = alpha.loss_and_grad(logits=z.detach().numpy())[1]
+    np.testing.assert_allclose(z.grad, 2 * 3 * expected / 200, atol=1e-12)

@@ -67,10 +67,11 @@ class Forms:
     ) -> tuple[Batch, Form]:
         """With a `width`, the values are so many outputs of a layer's own, and not one for each column."""
         given, scores, lengths, mask = context
-        if labels is given is scores is lengths is mask is width is None:
-            rows = library.float_matrix(values, self._matrix_width)  # the commonest call, in a microsecond
-            if rows is not None:
-                return Batch(rows), _form_of_matrix(rows.shape)
+        if given is scores is lengths is mask is width is None:  # the commonest calls, in a microsecond
+            rows = library.float_matrix(values, self._matrix_width)
+            known = None if labels is None else library.float_matrix(labels, self._matrix_width)
+            if rows is not None and (labels is None or _are_alike(rows, known)):
+                return Batch(rows, None, known), _form_of_matrix(rows.shape)
         if width is not None:
             matrices, form = self._layer_outputs(library.floats(values, what), width)
         else:
@@ -299,6 +300,10 @@ class Forms:
 @lru_cache(maxsize=64)
 def _form_of_matrix(shape: tuple[int, ...]) -> Form:
     return Form(shape[:1], (), shape, is_matrix=True)
+
+
+def _are_alike(rows: Array, others: Array) -> bool:
+    return others is not None and others.shape == rows.shape and others.dtype == rows.dtype
 
 
 def scores_by_name(scores: Scores) -> Mapping[str, Any]:

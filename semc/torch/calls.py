@@ -19,7 +19,7 @@ from semc.torch.binding import Binding, as_tensor, suits_the_host
 from semc.torch.library import ON_HOST, TORCH
 
 Tensors = Tensor | Mapping[str, Tensor]  # flat, in a declaration's own shape, or by name
-_VALUES_WORTH_THREADS = 2**16
+_VALUES_WORTH_GIVING_AWAY = 2**15
 
 
 class LossCall(NamedTuple):
@@ -130,15 +130,17 @@ class _OnHost(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, by_loss: Tensor) -> tuple[Tensor | None, ...]:
         call, form, forms = ctx.call, ctx.form, ctx.call.binding.head.forms
-        if torch.is_grad_enabled():
-            return None, *_differentiable_gradients(call, ctx.saved_tensors, by_loss)
+        if torch.is_grad_enabled() or ctx.gradient is None:
+            return None, *_gradients_anew(call, ctx.saved_tensors, by_loss, torch.is_grad_enabled())
         share = 1 / max(1, len(ctx.gradient)) if call.reduction == "mean" else 1
         if not torch._C._has_storage(by_loss):  # a batched gradient
             scaled: Any = torch.from_numpy(ctx.gradient) * (by_loss.reshape(-1, 1) * share)
         elif call.reduction == "none":
             scaled = ctx.gradient * by_loss.numpy().reshape(-1, 1)
-        elif ctx.gradient.size > _VALUES_WORTH_THREADS:
-            scaled = (torch.from_numpy(ctx.gradient) * (by_loss.item() * share)).numpy()
+        elif ctx.gradient.size > _VALUES_WORTH_GIVING_AWAY:  # scaled in place, while it is in the cache
+            scaled, ctx.gradient = ctx.gradient, None
+            if (factor := by_loss.item() * share) != 1:
+                torch.from_numpy(scaled).mul_(factor)
         else:
             scaled = ctx.gradient * (by_loss.item() * share)
 
@@ -161,9 +163,11 @@ class _OnHost(torch.autograd.Function):
         return None, *[as_tensor(gradient, by_loss) for gradient in gradients]
 
 
-def _differentiable_gradients(
-    call: LossCall, tensors: tuple[Tensor, ...], by_loss: Tensor
+@torch.enable_grad()
+def _gradients_anew(
+    call: LossCall, tensors: tuple[Tensor, ...], by_loss: Tensor, create_graph: bool
 ) -> list[Tensor | None]:
+    """For a second backward pass, or one that is to be differentiated itself."""
     # Views tell apart the uses of a tensor that was passed twice, or was computed from another one.
     views = [tensor.view_as(tensor) for tensor in tensors]
     unused = iter(views)
@@ -178,6 +182,8 @@ def _differentiable_gradients(
         call._replace(outputs=outputs, context=call.context._replace(scores=scores)), GRADIENT
     )
     found = iter(
-        torch.autograd.grad(loss, [view for view in views if view.requires_grad], by_loss, create_graph=True)
+        torch.autograd.grad(
+            loss, [view for view in views if view.requires_grad], by_loss, create_graph=create_graph
+        )
     )
     return [next(found) if view.requires_grad else None for view in views]

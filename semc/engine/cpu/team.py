@@ -33,7 +33,7 @@ class Team:
 
     def run(self, function: Any, calls: Sequence[Sequence[int]]) -> int:
         """The sum of a ctypes function's results. The caller keeps alive what the addresses point at."""
-        words = [ctypes.cast(function, ctypes.c_void_p).value or 0, len(calls), 0, 0]
+        words = [ctypes.c_size_t.from_buffer(function).value, len(calls), 0, 0]
         for call in calls:
             words += *call, *[0] * (ARGUMENTS - len(call))
         job = (ctypes.c_int64 * len(words))(*words)
