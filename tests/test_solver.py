@@ -268,11 +268,13 @@ def test_ctrl_c_stops_every_search(monkeypatch):
         time.sleep(0.05)
         os.kill(os.getpid(), signal.SIGINT)
 
+    import polars  # noqa: F401 (it sets a handler of its own)
+
     monkeypatch.setattr(workers.CpSolver, "solve", watched)
     monkeypatch.setattr(threads, "count", 2)
     rules = [f"all(all_different({line}) for i in range(14))" for line in ("x[i, :]", "x[:, i]")]
     solver = StateSolver(theory_with("x[14, 14]: 1..14", *rules))
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
-        best_of(solver, Batch(np.random.default_rng(5).normal(size=(20, 14**3))), work=1000)
+        best_of(solver, Batch(np.random.default_rng(5).normal(size=(20, 14**3))), work=5)
     assert 1 <= len(statuses) <= 2 and "OPTIMAL" not in statuses

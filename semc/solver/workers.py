@@ -1,7 +1,7 @@
 """Searching rows on other threads, so that the caller's own is free to hear Ctrl-C and stop them."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from ortools.sat.python.cp_model import CpModel, CpSolver, CpSolverStatus
@@ -11,6 +11,13 @@ from semc.forks import no_fork
 
 T = TypeVar("T")
 _SECONDS_BETWEEN_LOOKS = 0.05
+
+
+def _result_of(future: Future[T]) -> T:
+    """A wait without end would miss Ctrl-C once Polars has set its handler, which resumes such waits."""
+    while not future.done():
+        wait([future], _SECONDS_BETWEEN_LOOKS)
+    return future.result()
 
 
 class Workers:
@@ -32,7 +39,7 @@ class Workers:
             try:
                 for row in rows:
                     futures.append(pool.submit(between_forks, row))
-                return [future.result() for future in futures]
+                return list(map(_result_of, futures))
             finally:
                 self._is_stopped = True
                 begun = {future for future in futures if not future.cancel() and not future.done()}
