@@ -15,6 +15,7 @@ from semc.build.request import sdd_texts
 
 _WORTH_TIMING = 0.5  # seconds that a peer must take for a file to count
 _PEERS, _PEER_SECONDS = ("d4", "tididi-cnf"), 30
+_OWN_SECONDS = 90
 _AT_MOST_TWO = 'at_most(2, t == "B-K0" for t in tag)'
 _USUALLY_ONE = """{rule: 'any(t == "B-K0" for t in tag)', cost: 2.0}"""
 
@@ -39,6 +40,9 @@ def run(setting: Setting) -> list[Table]:
     for source in (*constraints.published(setting), *constraints.hard(setting).values(), *fresh):
         found = [peers.compile_with(peer, source, setting, _PEER_SECONDS) for peer in _PEERS]
         alpha, seconds = _compiled(source)
+        if alpha is None:
+            table.add(source.stem, "over", *(peer["seconds"] if peer else "over" for peer in found), None, None, None)
+            continue
         assert all(alpha.model_count == Decimal(peer["count"]) for peer in found if peer)
         theirs = [peer["seconds"] if peer else "over" for peer in found]
         gains = [
@@ -59,10 +63,13 @@ def _warm_up() -> None:
     command("compile", constraints.write_cnf(Path("warm.cnf"), *formula), "--no-cache")
 
 
-def _compiled(source: Path, *options: str) -> tuple[semc.Constraint, float]:
+def _compiled(source: Path, *options: str) -> tuple[semc.Constraint | None, float]:
     """The constraint, and the seconds of the whole command: the median of three, if it is short."""
     arguments = "compile", source, "-o", "a.semc", "--no-cache", "--ignore-header", *options
-    times = [command(*arguments).seconds]
+    first = command(*arguments, "--timeout", _OWN_SECONDS, allowed=(0, 3))
+    if not first.output:
+        return None, first.seconds
+    times = [first.seconds]
     times += [command(*arguments).seconds for _ in range(2 * (times[0] < 3))]
     return semc.load("a.semc"), statistics.median(times)
 

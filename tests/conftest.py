@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 
 import pytest
@@ -7,6 +8,10 @@ from hypothesis import HealthCheck, Phase, settings
 # Before semc is imported, so that tests never touch the user's own cache.
 _CACHE = tempfile.TemporaryDirectory(prefix="semc-tests-")
 os.environ["SEMC_CACHE_DIR"] = _CACHE.name
+
+# Triton reads this as it is imported, which torch may do for any test.
+if not shutil.which("nvidia-smi"):
+    os.environ["TRITON_INTERPRET"] = "1"
 
 THOROUGH = bool(os.environ.get("SEMC_THOROUGH"))
 settings.register_profile(

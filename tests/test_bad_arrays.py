@@ -75,8 +75,12 @@ FAULTS = [
 ]
 
 
-def test_each_fault_is_named(label_cost):
+def test_each_fault_is_named(label_cost, request):
     for logits, keywords, message in FAULTS:
+        is_in_a_value = re.search("is NaN|must be an integer in|from 0 to 2 in|a length must", message)
+        if is_in_a_value and request.node.callspec.id == "jax":  # which cannot raise for what an array holds
+            assert np.isnan(label_cost(logits, **keywords)).any()
+            continue
         with pytest.raises(semc.InputError, match=re.escape(message)) as raised:
             label_cost(logits, **keywords)
         assert "the the" not in str(raised.value)

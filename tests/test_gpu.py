@@ -31,8 +31,8 @@ from semc.query.libraries import NUMPY
 
 torch = pytest.importorskip("torch")
 HAS_GPU = torch.cuda.is_available()
-if not HAS_GPU:
-    os.environ["TRITON_INTERPRET"] = "1"
+if not HAS_GPU and "TRITON_INTERPRET" not in os.environ:
+    pytest.skip("NVIDIA's driver is here, but torch cannot use it", allow_module_level=True)
 pytest.importorskip("triton")
 from semc.engine.gpu.checked import CheckedKernel  # noqa: E402
 
