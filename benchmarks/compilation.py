@@ -41,7 +41,14 @@ def run(setting: Setting) -> list[Table]:
         found = [peers.compile_with(peer, source, setting, _PEER_SECONDS) for peer in _PEERS]
         alpha, seconds = _compiled(source)
         if alpha is None:
-            table.add(source.stem, "over", *(peer["seconds"] if peer else "over" for peer in found), None, None, None)
+            table.add(
+                source.stem,
+                "over",
+                *(peer["seconds"] if peer else "over" for peer in found),
+                None,
+                None,
+                None,
+            )
             continue
         assert all(alpha.model_count == Decimal(peer["count"]) for peer in found if peer)
         theirs = [peer["seconds"] if peer else "over" for peer in found]
