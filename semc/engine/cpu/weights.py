@@ -112,10 +112,10 @@ class Weights:
             unlikely = numbers.exp(-abs(x), rate=None if rate is None else (-rate).where(x > 0.0, rate))
             likely = numbers.one
             if isinstance(numbers, Field):
-                # Each normaliser is at most 2, so a product of 32 needs no settling.
-                likely = self._inverse(numbers.add(numbers.one, unlikely), settles=(leaf & 63).equals(0))
-                unlikely = numbers.multiply(unlikely, likely)
-            if isinstance(numbers, Real):  # one rounding, where the inverse has had two
+                total = numbers.add(numbers.one, unlikely)
+                self._record(total, settles=(leaf & 63).equals(0))  # a product of 32 is at most 2^32
+                likely, unlikely = numbers.divide(likely, total), numbers.divide(unlikely, total)
+            if isinstance(numbers, Real):  # one rounding, where the quotient has had two
                 likely = numbers.add(numbers.one, numbers.scaled(unlikely, x.like(-1.0)))
             true, false = choose(x > 0.0, likely, unlikely), choose(x > 0.0, unlikely, likely)
         self.machine[leaf], self.machine[leaf + 1] = self._floored(true), self._floored(false)
@@ -139,9 +139,9 @@ class Weights:
             if isinstance(numbers, Field):
                 total.set(*numbers.add(total.values, weight))
         if isinstance(numbers, Field):
-            inverse = self._inverse(
-                choose(numbers.is_zero(total.values), numbers.one, total.values), settles=machine.always.any()
-            )
+            normaliser = choose(numbers.is_zero(total.values), numbers.one, total.values)
+            self._record(normaliser, settles=machine.always.any())
+            inverse = numbers.divide(numbers.one, normaliser)
             with machine.members(group) as (_, leaf):
                 machine[leaf] = self._floored(numbers.multiply(machine[leaf], inverse))
 
@@ -156,14 +156,12 @@ class Weights:
         rate = self._rate(column)
         return self._numbers.one if rate is None else self._numbers.exp(self.machine.zeros, rate=rate)
 
-    def _inverse(self, normaliser: Number, settles: Value) -> Number:
-        assert isinstance(self._numbers, Field)
+    def _record(self, normaliser: Number, settles: Value) -> None:
         if self.machine.query.measure is Measure.ENTROPY:
             totals = totals_of(self.machine)
             self.normaliser.set(*totals.multiply(self.normaliser.values, as_total(self.machine, normaliser)))
             with self._function.when(settles):
                 self.normaliser.set(*totals.settle(self.normaliser.values))
-        return self._numbers.divide(self._numbers.one, normaliser)
 
     def _rate(self, column: Value) -> Value | None:
         machine = self.machine

@@ -1,9 +1,10 @@
 """What portable code needs from a library beyond the array API: constants, gathers and loops."""
 
+import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,16 @@ from semc.forks import once
 # From what is carried and one slice of each stacked array: what to carry on, and what to stack.
 Body = Callable[[Array, Sequence[Array]], tuple[Array, list[Array]]]
 Branch = Callable[[], Sequence[Array]]
+
+
+class Operators(NamedTuple):
+    add: Callable[[Array, Array], Array]
+    subtract: Callable[[Array, Array], Array]
+    multiply: Callable[[Array, Array], Array]
+
+
+_COPYING = Operators(operator.add, operator.sub, operator.mul)
+_IN_PLACE = Operators(operator.iadd, operator.isub, operator.imul)
 
 
 class _Preference(threading.local):
@@ -44,6 +55,11 @@ class Backend:
     makes_graph = False  # then nothing is written in place, and a deep circuit becomes a loop
     has_float64 = True
     most_gates_at_once = 2**25  # times rows. Each takes some tens of bytes.
+
+    @property
+    def overwriting(self) -> Operators:
+        """These may write into their first operand, which is in the cache already."""
+        return _COPYING if self.makes_graph else _IN_PLACE
 
     def widest(self, dtype: Any) -> Any:
         """The type to compute in, for inputs of this one."""

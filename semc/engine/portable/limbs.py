@@ -89,22 +89,23 @@ class Logarithms:
     ) -> None:
         self._backend, self._xp, self._form = backend, backend.xp, form
         self._has_slopes, self._is_tempered = has_slopes, is_tempered
+        self._add, self._subtract, _ = backend.overwriting
 
     def product(self, left: Array, right: Array) -> Array:
-        return self._carried(list(self._xp.unstack(left + right))) if self._form.has_wholes else left + right
+        planes = self._add(left, right)
+        return self._carried(list(self._xp.unstack(planes))) if self._form.has_wholes else planes
 
     def total(self, left: Array, right: Array) -> tuple[Array, Array]:
-        xp, planes = self._xp, self._xp.unstack(left + right)
+        xp, planes = self._xp, self._xp.unstack(self._add(left, right))
         tops, last = self._tops(planes)
         top = xp.max(last, axis=0)
-        lead = last - top
+        lead = self._subtract(last, top)
         terms = xp.exp(lead)
         total = xp.sum(terms, axis=0)
         log_total, has_rates = xp.log(total), len(planes) > self._form.exact + 1
         if not has_rates:
-            return self._carried([*tops, top + log_total]), (terms / total)[
-                None
-            ] if self._has_slopes else None
+            slopes = (terms / total)[None] if self._has_slopes else None
+            return self._carried([*tops, top + log_total]), slopes
         shares, rates = terms / total, planes[-1]
         if self._is_tempered:  # measured from the sum's own logarithm, a rate is minus an entropy
             rates = rates + (xp.clip(lead, _LEAST_LOG_SHARE, None) - log_total)
@@ -117,10 +118,10 @@ class Logarithms:
         tops, own = [], planes[0]
         for limb in range(1, self._form.exact + 1):
             tops.append(self._xp.max(own, axis=0))
-            shortfall = own - tops[-1]
+            shortfall = self._subtract(own, tops[-1])
             if limb == self._form.exact and self._form.has_wholes:
                 shortfall = shortfall * self._form.scale
-            own = shortfall + planes[limb]
+            own = self._add(shortfall, planes[limb])
         return tops, own
 
     def _carried(self, planes: list[Array]) -> Array:
@@ -138,7 +139,7 @@ class BestLogarithms(Logarithms):
     """The maximum in place of the sum. Exactly one term has the slope 1, however many are tied."""
 
     def total(self, left: Array, right: Array) -> tuple[Array, Array]:
-        tops, last = self._tops(self._xp.unstack(left + right))
+        tops, last = self._tops(self._xp.unstack(self._add(left, right)))
         top = self._xp.max(last, axis=0)
         return self._carried([*tops, top]), first_best(self._backend, last, top)[None]
 

@@ -22,6 +22,8 @@ _CONSTANTS = TRUE + 1
 
 
 class Arithmetic(Protocol):
+    """It may overwrite its operands."""
+
     def product(self, left: Array, right: Array) -> Array:
         """A sum of one term, whose slope is 1."""
 
@@ -116,11 +118,11 @@ def _levels(terms: Ints, nodes: int, with_loops: bool) -> Ints:
 
 class _ChainRule:
     def __init__(self, backend: Backend) -> None:
-        self._xp = backend.xp
+        self._xp, self._multiply = backend.xp, backend.overwriting.multiply
 
     def product(self, left: Array, right: Array) -> Array:
         if left.shape[0] == 1:
-            return left * right
+            return self._multiply(left, right)
         return self._xp.stack([left[0] * right[0], left[0] * right[1] + left[1] * right[0]])
 
     def total(self, left: Array, right: Array) -> tuple[Array, None]:
