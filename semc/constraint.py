@@ -315,8 +315,9 @@ class Constraint:
         agrees: Any = True
         if fixed is not None:
             fixed = np.pad(fixed, [(0, 0), (known.shape[1] - fixed.shape[1], 0)], constant_values=UNKNOWN)
-            agrees = ~((known + fixed == 1) & (known * fixed == 0)).any(axis=1)
-            known = np.where((known < 0) & is_state(known) | ~is_state(fixed), fixed, known)
+            agrees = ~((known == 1) & (fixed == 0) | (known == 0) & (fixed == 1)).any(axis=1)
+            is_replaced = (known < 0) & is_state(known) | ~is_state(fixed)  # the engine refuses a stray value
+            known = np.where(is_replaced, fixed, known)
         shortfall = self.distribution.run(queries.HOLDS, Batch(nothing, known, spans=form.spans))[0]
         return self.forms.per_row(form, (shortfall < math.inf) & agrees)
 

@@ -22,9 +22,8 @@ class DeviceRunner:
         leaves, backend = self._source.leaves, backend_of(inputs)
         if not query.on_device:
             raise TypeError(f"the query '{query}' runs on the host only: give the engine NumPy arrays")
-        if inputs.dtype not in (backend.xp.float32, backend.xp.float64) or inputs.shape[1:] != (
-            leaves.inputs,
-        ):
+        is_float = inputs.dtype in (backend.xp.float32, backend.xp.float64)
+        if not is_float or inputs.shape[1:] != (leaves.inputs,):
             raise TypeError(f"the engine cannot take {inputs.dtype} of shape {tuple(inputs.shape)}")
         if given is not None:
             given = _like(inputs, given, min(given.shape[-1], leaves.state_columns))

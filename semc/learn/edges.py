@@ -20,10 +20,8 @@ from semc.query.weighing import by_choices, by_sides, count_sums
 def edge_layer(constraint: Constraint) -> Head:
     """One logit per sum gate, in the order of the artifact's gates. Decoding is exact."""
     circuit, columns = constraint.circuit, constraint.forms.columns
-    choices, sides = (
-        CircuitDistribution(circuit, columns, by_choices),
-        CircuitDistribution(circuit, columns, by_sides),
-    )
+    choices = CircuitDistribution(circuit, columns, by_choices)
+    sides = CircuitDistribution(circuit, columns, by_sides)
     return Head(
         constraint.forms,
         _EdgeLoss(choices),

@@ -94,14 +94,10 @@ class FuzzyPenalty(Loss):
         return value, gradient
 
     def _packed(self, batch: Batch) -> tuple[Array, Array]:
-        packing, runs = (
-            packing_for(self._columns, batch.spans, batch.given),
-            [Run(0, self._scores), *self._columns.outputs],
-        )
-        inputs, given = (
-            packing.pack(batch.inputs, runs, -math.inf),
-            packing.pack(batch.given, self._columns.state, UNKNOWN),
-        )
+        packing = packing_for(self._columns, batch.spans, batch.given)
+        runs = [Run(0, self._scores), *self._columns.outputs]
+        inputs = packing.pack(batch.inputs, runs, -math.inf)
+        given = packing.pack(batch.given, self._columns.state, UNKNOWN)
         value, gradient = self._by_logits(Batch(inputs, given, spans=packing.spans))
         return value, packing.unpack(gradient, runs, (0, 0))
 

@@ -35,10 +35,8 @@ class FuzzyNetwork:
         zero, one, negated = filled(inputs, 1, 0), filled(inputs, 1, 1), constant(self._negated, inputs)
         truths = backend.transposed(joined(zero, one, inputs[:, self._scores :]))[None]
         formulas, slopes = self._network.forward(truths, _Norm(backend, logic))
-        truths, factors = (
-            xp.abs(negated - formulas[0].T),
-            self._factors(joined(-inputs[:, : self._scores], one)),
-        )
+        truths = xp.abs(negated - formulas[0].T)
+        factors = self._factors(joined(-inputs[:, : self._scores], one))
         by_truths = self._network.backward(backend.transposed(factors * (1 - 2 * negated))[None], slopes)
         by_weights = (
             self._first_terms(joined(-self._same_weight.sum(truths), zero)) if self._scores else zero[:, :0]

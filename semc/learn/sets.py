@@ -152,11 +152,8 @@ class _Decoder(_OnSets, Decoder):
         no_logits = xp.zeros_like(batch.inputs[:, model.scores : model.scores + model.outputs])
         only_best = model.on_sets(batch, xp.where(is_best, xp.zeros_like(of_sets), -math.inf), no_logits)
         is_known = xp.max(of_sets, axis=1) > shares[:, 0] * of_mode
-        return (
-            unless_nan(
-                of_sets, xp.where(is_known[:, None], model.known.run(queries.BEST, only_best)[1], mode)
-            ),
-        )
+        best_known = model.known.run(queries.BEST, only_best)[1]
+        return (unless_nan(of_sets, xp.where(is_known[:, None], best_known, mode)),)
 
     def _probs_of_sets(self, parts: _Parts, layer_loss: Array, shares: Array) -> Array:
         """The flow through a set's own weight is its probability among the known sets."""

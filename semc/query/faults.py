@@ -8,6 +8,7 @@ from semc.logic.signature import Signature, Values
 from semc.query.arrays import UNKNOWN, check_numbers, is_state
 from semc.query.batch import Batch
 from semc.query.columns import Columns
+from semc.query.dropped import dropped_in
 
 _MOST_VALUES_SHOWN = 12
 
@@ -15,26 +16,20 @@ _MOST_VALUES_SHOWN = 12
 def explain(error: RowError, query: Query, batch: Batch, columns: Columns, has_logits: bool) -> RowError:
     labels = batch.labels if query.measure is Measure.LABEL_COST else None
     row = Batch(batch.inputs, batch.given, labels, batch.spans).map(lambda matrix: matrix[error.row])
-    given_as = "states" if query.input is Input.NOTHING else "given values"
     try:
-        cause = fault_in(
-            row,
-            columns,
-            has_logits and query.input is not Input.NOTHING,
-            query.input is Input.PROBS,
-            given_as,
-        )
+        cause = fault_in(row, columns, query.input, has_logits)
     except RowError as found:
         cause = found.cause
     return RowError(error.row, cause or error.cause, error.rows)
 
 
-def fault_in(row: Batch, columns: Columns, has_logits: bool, are_probs: bool, given_as: str) -> str:
+def fault_in(row: Batch, columns: Columns, inputs: Input, has_logits: bool) -> str:
+    given_as = "states" if inputs is Input.NOTHING else "given values"
     signature, kept = columns.signature, columns.kept(row.spans)
     given = np.full(len(kept), float(UNKNOWN))
     if row.given is not None:
         given[len(kept) - len(row.given) :] = row.given
-    is_dropped = _dropped(columns, row, given)
+    is_dropped = dropped_in(columns.state, row.spans, given[None])[0]
     for states, what in ((given, given_as), (row.labels, "labels")):
         if states is not None and len(bad := np.flatnonzero(~is_state(states) & ~is_dropped)):
             return _bad_state(signature, int(kept[bad[0]]), states[bad[0]], what)
@@ -44,12 +39,12 @@ def fault_in(row: Batch, columns: Columns, has_logits: bool, are_probs: bool, gi
                 f"the {'cost' if score.is_cost else 'weight'} of {name!r} is NaN, or infinitely in its favour"
             )
     numbers = row.inputs[signature.score_weights :]
-    if has_logits:
+    if has_logits and inputs is not Input.NOTHING:
         numbers = np.where(((given >= 0) | is_dropped)[: len(numbers)], 0, numbers)
         if (signature.groups or row.spans) and np.isnan(numbers).any():  # its number would say little
             column = int(np.isnan(numbers).argmax())
             return f"column {column} is NaN ({signature.names[kept[column]]})"
-    check_numbers(numbers[None], are_probs)
+    check_numbers(numbers[None], are_probs=inputs is Input.PROBS)
     return ""
 
 
@@ -58,18 +53,6 @@ def _domain_text(values: Values) -> str:
         return f"an integer in {values.start}..{values[-1]}"
     shown = ", ".join(values[:_MOST_VALUES_SHOWN]) + ", ..." * (len(values) > _MOST_VALUES_SHOWN)
     return f"a position from 0 to {len(values) - 1} in [{shown}]"
-
-
-def _dropped(columns: Columns, row: Batch, given: np.ndarray) -> np.ndarray:
-    ends = np.split(given[len(given) - sum(row.spans) :] == 1, np.cumsum(row.spans, dtype=int)[:-1])
-    return np.concatenate(
-        [
-            np.zeros(run.width, np.bool_)
-            if run.sequence is None
-            else np.repeat(ends[run.sequence], run.width)
-            for run in columns.state
-        ]
-    )
 
 
 def _bad_state(signature: Signature, column: int, value: float, what: str) -> str:

@@ -29,7 +29,7 @@ class Port(NamedTuple):
         return self.shape if self.sequence is None else (spans[self.sequence],)
 
     def column_shape(self, spans: Spans) -> tuple[int, ...]:
-        shape = self.shape if self.sequence is None else (spans[self.sequence],)
+        shape = self.state_shape(spans)
         return shape if self.values is None else (*shape, len(self.values))
 
     def width(self, spans: Spans) -> int:

@@ -58,10 +58,8 @@ def exp(x: Value, degree: int) -> Value:
     x = x.at_least(-bias * LN2)
     # Adding 2^bits rounds to a whole number, and leaves the biased exponent in the lowest bits.
     shifted = x.times_plus(math.log2(math.e), 2.0**bits + bias)
-    exponent, power = (
-        shifted - (2.0**bits + bias),
-        (shifted.reinterpret(integers) << bits).reinterpret(x.type),
-    )
+    exponent = shifted - (2.0**bits + bias)
+    power = (shifted.reinterpret(integers) << bits).reinterpret(x.type)
     high, low = _SHORT_LN2[x.type.element]
     return small_exp(exponent.times_plus(-low, exponent.times_plus(-high, x)), degree) * power
 

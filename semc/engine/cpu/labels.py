@@ -161,10 +161,8 @@ class Labels:
             allowed = self._allowed(group)
             inverse = numbers.divide(one, choose(numbers.is_zero(allowed), one, allowed))
             with machine.members(machine.span(group, group + 1)) as (column, leaf):
-                label, share = (
-                    machine.second[column],
-                    numbers.settle(numbers.multiply(machine[leaf], inverse)),
-                )
+                label = machine.second[column]
+                share = numbers.settle(numbers.multiply(machine[leaf], inverse))
                 machine[leaf] = choose(label < 0.0, share, choose(label > 0.0, one, zero))
         with machine.pairs(size["sigmoids"], size["pairs"]) as (column, leaf):
             machine[leaf] = choose(machine.second[column].equals(0.0), zero, machine[leaf])

@@ -74,10 +74,8 @@ class Machine:
 
         aligned = scratch.aligned(_ALIGNMENT).address
         self._alignment = min(_ALIGNMENT, size_of(self.zeros.type))
-        self._slots, self._floats = (
-            Array(aligned, self.zeros.type, self._alignment),
-            Array(aligned, self.real),
-        )
+        self._slots = Array(aligned, self.zeros.type, self._alignment)
+        self._floats = Array(aligned, self.real)
         self.slot_length = self.numbers.parts * spec.lanes
         # Per column: the tile's rows of each matrix. Results overwrite the inputs.
         column = ir.VectorType(self.element, spec.lanes)

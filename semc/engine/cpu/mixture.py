@@ -19,23 +19,16 @@ from semc.engine.queries import Tier
 # Between columns of a row, from this one on, and so many columns of a tile.
 Copy = Callable[[Value | int, Value | int, Array], None]
 
-_WIDEST_GAP = {
-    Tier.SINGLE: 64.0,
-    Tier.DOUBLE: 2.0**30,
-    Tier.WIDE: 2.0**30,
-    Tier.VAST: math.inf,
-}  # of mixing logits
+# Between mixing logits.
+_WIDEST_GAP = {Tier.SINGLE: 64.0, Tier.DOUBLE: 2.0**30, Tier.WIDE: 2.0**30, Tier.VAST: math.inf}
 
 
 class Mixture:
     def __init__(self, passes: Passes, first_given: Value) -> None:
         self._passes, self._first_given = passes, first_given
         self._machine = machine = passes.machine
-        self._function, self._totals, self._count = (
-            machine.function,
-            totals_of(machine),
-            machine.query.components,
-        )
+        self._function, self._totals = machine.function, totals_of(machine)
+        self._count = machine.query.components
         self._scores = machine.size["scores"]
         self._outputs = machine.size["inputs"] - self._scores
         self.width = self._scores + (self._outputs + 1) * self._count

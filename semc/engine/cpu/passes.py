@@ -98,9 +98,8 @@ class Bounded(Passes):
         self._limit = largest_exponent(zeros) - 8
         self.tiny = WIDEST_SUM * 2.0 ** (1 - largest_exponent(zeros))  # each term can lose the least normal
         self.floor = self._numbers.of(zeros.like(self.tiny))
-        self._exponents = machine.function.variable(
-            zeros, zeros
-        )  # taken out in all, and put in by scales > 1
+        # What the scales took out in all, and what those above 1 put in.
+        self._exponents = machine.function.variable(zeros, zeros)
 
     def run(self, wanted: Value, largest_score: Value) -> Outcome:
         machine, zeros = self.machine, self.machine.zeros

@@ -64,9 +64,8 @@ class Wide(Ranged):
             rest = rest + exact_sum(a, -b)[1]
             is_zero = is_zero | (b.equals(math.inf) & (a < math.inf))
         mantissa = floats.small_exp(rest.at_least(-1.0).at_most(1.0), self.mantissas.degree)
-        return *self.mantissas.growing(mantissa, x if rate is None else rate), exponent.where(
-            ~is_zero, -math.inf
-        )
+        exponent = exponent.where(~is_zero, -math.inf)
+        return *self.mantissas.growing(mantissa, x if rate is None else rate), exponent
 
     def add(self, a: Number, b: Number) -> Number:
         (x, (p,)), (y, (q,)), inner = self.split(a), self.split(b), self.mantissas

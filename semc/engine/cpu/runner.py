@@ -51,12 +51,7 @@ class Runner:
         ranks = repeat if self._query.readout is Readout.RANKS else 0
         count //= ranks or 1
         while count:
-            key = (
-                dtype,
-                given_width > 0,
-                1 if count <= 2 or ranks > _MOST_RANKS_IN_TILES else _HALF_TILE if count <= _HALF_TILE else 0,
-                attempt,
-            )
+            key = dtype, given_width > 0, _enough_lanes(count, ranks), attempt
             plan = self._plans.get(key) or self._plan(*key)
             if plan is None:
                 break
@@ -79,8 +74,7 @@ class Runner:
             keeps_scratch=extra <= max(plan.scratch_bytes, _SMALL_SCRATCH),
         )
 
-    def _plan(self, dtype: np.dtype, has_given: bool, few_rows: int, attempt: int) -> Plan | None:
-        """`few_rows` is how many lanes are enough, or 0 for a whole tile."""
+    def _plan(self, dtype: np.dtype, has_given: bool, enough_lanes: int, attempt: int) -> Plan | None:
         program, query, leaves = self._program, self._query, self._program.leaves
         # A score's rounding counts once for each of its formulas. And float32 cannot tell a flow that
         # evidence made 0 from one that underflowed.
@@ -92,10 +86,12 @@ class Runner:
         spec = Spec(query, ladder[attempt], single=dtype == np.float32, lanes=1)
         if spec.tier in (Tier.WIDE, Tier.VAST):  # too rare to be worth a second kernel for single rows
             spec = spec._replace(lanes=8 if spec.tier is Tier.WIDE else _FEWEST_TILE_LANES)
-        elif few_rows != 1:
-            is_worth_halving = few_rows and len(program.operands) > _TERMS_WORTH_A_KERNEL
+        elif enough_lanes != 1:
+            is_worth_halving = enough_lanes and len(program.operands) > _TERMS_WORTH_A_KERNEL
             spec = spec._replace(
-                lanes=min(_TILE_BYTES // spec.bytes_per_lane, few_rows if is_worth_halving else _TILE_BYTES)
+                lanes=min(
+                    _TILE_BYTES // spec.bytes_per_lane, enough_lanes if is_worth_halving else _TILE_BYTES
+                )
             )
         fewest_lanes = 1 if spec.tier is Tier.VAST else _FEWEST_TILE_LANES
         while spec.lanes > fewest_lanes and spec.scratch_bytes(program) > _LARGE_SCRATCH:
@@ -112,8 +108,15 @@ class Runner:
             * spec.bytes_per_lane
             * spec.lanes,
         )
-        self._plans[dtype, has_given, few_rows, attempt] = plan
+        self._plans[dtype, has_given, enough_lanes, attempt] = plan
         return plan
+
+
+def _enough_lanes(rows: int, ranks: int) -> int:
+    """0 for a whole tile."""
+    if rows <= 2 or ranks > _MOST_RANKS_IN_TILES:
+        return 1
+    return _HALF_TILE if rows <= _HALF_TILE else 0
 
 
 def _code_of(program: Program, slot_length: int) -> np.ndarray:

@@ -37,9 +37,8 @@ class Team:
         for call in calls:
             words += *call, *[0] * (ARGUMENTS - len(call))
         job = (ctypes.c_int64 * len(words))(*words)
-        self._parallel(
-            _take_calls(), job, self._size(), 0
-        )  # with any other number, threads would be made anew
+        threads = self._size()  # with any other number, they would be made anew
+        self._parallel(_take_calls(), job, threads, 0)
         return job[_TOTAL]
 
 

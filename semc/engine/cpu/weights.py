@@ -91,13 +91,10 @@ class Weights:
             state = machine.given[column]
             machine[leaf] = choose(state.equals(0.0), self._numbers.zero, self._unweighted(column))
             machine[leaf + 1] = choose(state.equals(1.0), self._numbers.zero, self._numbers.one)
-        with machine.members(machine.span(size["softmaxes"] if has_inputs else 0, size["groups"])) as (
-            column,
-            leaf,
-        ):
-            machine[leaf] = choose(
-                machine.given[column].equals(0.0), self._numbers.zero, self._unweighted(column)
-            )
+        unweighted_groups = machine.span(size["softmaxes"] if has_inputs else 0, size["groups"])
+        with machine.members(unweighted_groups) as (column, leaf):
+            is_ruled_out = machine.given[column].equals(0.0)
+            machine[leaf] = choose(is_ruled_out, self._numbers.zero, self._unweighted(column))
         with machine.scores() as (column, leaf):
             machine[leaf] = self._score(column) if has_inputs else self._numbers.one
 

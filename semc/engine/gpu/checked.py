@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from semc.engine.leaves import Leaves
 from semc.engine.portable.primitive import LossParts, Outcome, Primitive, Weights
 from semc.engine.queries import Readout
 from semc.engine.weighted import Weighted
@@ -65,19 +66,13 @@ class CheckedKernel:
 
     def _compare(self, weights: Weights, readout: Readout, in_parts: bool) -> None:
         """The kernel takes the whole batch, since its size decides how the kernel is compiled."""
-        rows = (torch.arange(_ROWS_COMPARED, device=weights.logits.device) - _ROWS_COMPARED // 2) % len(
-            weights.logits
-        )
+        half = _ROWS_COMPARED // 2
+        rows = torch.arange(-half, half, device=weights.logits.device) % len(weights.logits)
         found = _tensors(self._kernel(weights, readout, in_parts=in_parts))
         expected = _tensors(self._portable(weights.rows(rows), readout, in_parts=in_parts))
         if readout is not Readout.FLOWS:  # the kernel leaves out the flows of derived variables
-            leaves = self._source.leaves
             for flows in (found[2], expected[2]):
-                flows[:, : leaves.first_member - leaves.first_derived_pair] = 0
-                flows[
-                    :,
-                    leaves.first_derived_member - leaves.first_derived_pair : flows.shape[1] - leaves.scores,
-                ] = 0
+                _clear_derived(flows, self._source.leaves)
         tolerance = _TOLERANCES[weights.logits.dtype]
         for own, right in zip(found, expected, strict=True):
             if not torch.allclose(own[rows].double(), right.double(), tolerance, tolerance, equal_nan=True):
@@ -96,6 +91,12 @@ def _trial(weights: Weights) -> Weights:
     if weights.factors is None:
         return trial
     return trial._replace(logs=-drawn(weights.logs).abs(), tops=torch.zeros_like(weights.tops))
+
+
+def _clear_derived(flows: Tensor, leaves: Leaves) -> None:
+    first = leaves.first_derived_pair
+    flows[:, : leaves.first_member - first] = 0
+    flows[:, leaves.first_derived_member - first : leaves.first_score - first] = 0
 
 
 def _tensors(outcome: Outcome) -> list[Tensor]:

@@ -195,8 +195,7 @@ def chunked(program: Program, width: int) -> tuple[np.ndarray, np.ndarray, int]:
     instruction = np.repeat(np.arange(len(terms)), terms)
     term = np.arange(len(instruction)) - program.starts[instruction]
     for side in (0, 1):
-        code[homes[instruction] + (1 + 2 * term + side) * sizes[chunk_of[instruction]]] = program.operands[
-            :, side
-        ]
+        places = homes[instruction] + (1 + 2 * term + side) * sizes[chunk_of[instruction]]
+        code[places] = program.operands[:, side]
     words = offsets[:-1] << 32 | sizes << 8 | most_terms << 1 | np.isin(firsts + sizes, program.levels)
     return np.append(words, 0), code, int(np.searchsorted(firsts, program.forward))

@@ -34,9 +34,8 @@ def counted(weights: Weights) -> Counted:
     from_x, from_top = torch.where(x <= -LEAST_MASK, x, 0.0), torch.where(top >= LEAST_MASK, top, 0.0)
     x, top, masks = x - from_x, top - from_top, from_top - from_x
     whole_x, whole_top = x.trunc(), top.trunc()
-    factors = (
-        torch.where(gap < LEAST_MASK, weights.factors, torch.nan) * ((x - whole_x) - (top - whole_top)).exp()
-    )
+    fraction = (x - whole_x) - (top - whole_top)
+    factors = torch.where(gap < LEAST_MASK, weights.factors, torch.nan) * fraction.exp()
     return Counted(factors, whole_x - whole_top, torch.where(is_rounded, -masks, masks))
 
 

@@ -28,6 +28,7 @@ from semc.jit import Loop
 _FEWEST_BLOCK_ROWS = 128
 _MOST_LEVELS_IN_SINGLE = 64  # flows round once at each
 _LARGEST_PLAIN_SUM = 2.0**24  # of a row's log-weights, that one float64 holds to far better than float32
+_TRUE, _FALSE, _OTHERS = 2, 3, 4  # the blocks of a plane, after the two constants
 
 
 class _Circuit(NamedTuple):
@@ -157,16 +158,14 @@ class Evaluator:
         first, last = planes[0], planes[-1]
         if not is_best:  # there the likelier leaf weighs 1, as a variable that is left out does
             divisor = xp.log(1 + xp.exp(unlikely))
-            last[2:4] = last[2] - divisor, last[3] - divisor
+            last[_TRUE], last[_FALSE] = last[_TRUE] - divisor, last[_FALSE] - divisor
         if weights.labels is not None:
             labels = by_leaf(weights.labels)
-            first[2:4] = (
-                xp.where(labels == 0, zero, first[2]),
-                xp.where(labels == 1, zero, first[3]),
-            )
+            first[_TRUE] = xp.where(labels == 0, zero, first[_TRUE])
+            first[_FALSE] = xp.where(labels == 1, zero, first[_FALSE])
         if others:
-            first[4] = xp.where(factors == 0, zero, first[4])
-            last[4] = last[4] + xp.log(xp.where(factors == 0, 1.0, factors))
+            first[_OTHERS] = xp.where(factors == 0, zero, first[_OTHERS])
+            last[_OTHERS] = last[_OTHERS] + xp.log(xp.where(factors == 0, 1.0, factors))
         if weights.is_tempered:
             planes.append([backend.full((circuit.network.inputs, rows), 0, dtype)])
         elif weights.direction is not None:

@@ -24,9 +24,9 @@ _PAD = -1
 
 
 class Level(NamedTuple):
-    operands: list[
-        Indices
-    ]  # places: each rectangle's left, then its right. (width, count), or (count,) if 1.
+    """The places of each rectangle's left operands, then of its right: (width, count), or (count,) if 1."""
+
+    operands: list[Indices]
 
 
 class Rolled(NamedTuple):
