@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 # What test-all, lint and the benchmarks add to the base install.
-FRAMEWORKS := torch==2.13.0 jax lightning onnx onnxruntime onnxscript "triton>=3.6; sys_platform == 'linux'"
+FRAMEWORKS := torch jax lightning onnx onnxruntime onnxscript "triton; sys_platform == 'linux'"
 
 .PHONY: all artifacts train test test-all lint bench gpu clean
 

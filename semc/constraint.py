@@ -7,7 +7,7 @@ import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 Floats = NDArray[np.floating]
 Numbers = NDArray[np.number]  # zeros and ones if flat, and otherwise integers
 ByName = Mapping[str, ArrayLike]
-States = TypeVar("States")
 _NO_CONTEXT = Context()
 
 
@@ -58,12 +57,12 @@ class NamedArrays(Conditions, total=False):
     logits: ByName | None
 
 
-class TopK(NamedTuple, Generic[States]):
+class TopK[States](NamedTuple):
     states: States  # with an axis of K after the leading ones, best first
     log_prob: Floats  # (..., K), conditioned; -inf where a row has fewer than K possible models
 
 
-class Best(NamedTuple, Generic[States]):
+class Best[States](NamedTuple):
     states: States  # always valid
     proved: NDArray[np.bool_]  # for each row: whether no valid state is more probable
 

@@ -12,10 +12,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, ParamSpec, TypeVar
-
-P = ParamSpec("P")
-R = TypeVar("R")
+from typing import Any
 
 _changed = threading.Condition()
 _inside: dict[object, int] = {}  # for each open `no_fork`, its thread
@@ -35,11 +32,8 @@ def no_fork() -> Iterator[None]:
             _changed.notify_all()
 
 
-class cached_property(functools.cached_property[R]):
-    """Computed under `no_fork`, and without the lock that Python 3.11 shares between all instances.
-
-    Threads that ask at the same time may each compute it, and all get the first result.
-    """
+class cached_property[R](functools.cached_property[R]):
+    """Computed under `no_fork`. Threads that ask at once may each compute it; all get the first result."""
 
     def __get__(self, instance: Any, owner: type[Any] | None = None) -> Any:
         if instance is None:
@@ -48,7 +42,7 @@ class cached_property(functools.cached_property[R]):
             return instance.__dict__.setdefault(self.attrname, self.func(instance))
 
 
-def once(function: Callable[P, R]) -> Callable[P, R]:
+def once[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Keep the result for each set of arguments. One thread at a time computes, under `no_fork`."""
     remembered: Any = functools.cache(function)
     lock = threading.RLock()

@@ -11,18 +11,16 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from semc.circuit.circuit import AND, Circuit
 from semc.errors import InputError
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class Semiring(Generic[T]):
+class Semiring[T]:
     zero: T
     one: T
     add: Callable[[T, T], T]
@@ -30,7 +28,7 @@ class Semiring(Generic[T]):
     literals: Callable[[Sequence[float], int], tuple[T, T]]  # (probabilities, column) -> true, false
 
 
-def evaluate(circuit: Circuit, semiring: Semiring[T], probs: Sequence[float] | None = None) -> T:
+def evaluate[T](circuit: Circuit, semiring: Semiring[T], probs: Sequence[float] | None = None) -> T:
     """The sum over the circuit's models of the product of their literals. `probs` default to ½."""
     probs = [0.5] * circuit.variables if probs is None else probs
     if len(probs) != circuit.variables:

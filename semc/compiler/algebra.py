@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Generic, TypeVar
 
 from semc import limits
 from semc.compiler.diagrams import diagram_of
@@ -12,14 +11,12 @@ from semc.logic.formula import And, Bounds, Formula, Linear, Not, Or, fold
 from semc.logic.graph_rules import GraphRule
 from semc.logic.structured import Structured
 
-N = TypeVar("N")
-
 
 class OverBudgetError(Exception):
     """An attempt has done more work than it was allowed."""
 
 
-class Algebra(ABC, Generic[N]):
+class Algebra[N](ABC):
     false: N
     true: N
 
@@ -45,7 +42,7 @@ class Algebra(ABC, Generic[N]):
         limits.DIAGRAM_NODES.check(size)
 
 
-def build_formulas(algebra: Algebra[N], formulas: Sequence[Formula], position: Sequence[int]) -> list[N]:
+def build_formulas[N](algebra: Algebra[N], formulas: Sequence[Formula], position: Sequence[int]) -> list[N]:
     """`position[literal >> 1]` orders the variables; working from the last keeps each step small."""
 
     def combine(part: Formula, args: list[tuple[int, N]]) -> tuple[int, N]:
@@ -64,11 +61,11 @@ def build_formulas(algebra: Algebra[N], formulas: Sequence[Formula], position: S
     return [node for _, node in fold(formulas, combine)]
 
 
-def build_formula(algebra: Algebra[N], formula: Formula, position: Sequence[int]) -> N:
+def build_formula[N](algebra: Algebra[N], formula: Formula, position: Sequence[int]) -> N:
     return build_formulas(algebra, [formula], position)[0]
 
 
-def build_group(algebra: Algebra[N], group: list[int], position: Sequence[int]) -> N:
+def build_group[N](algebra: Algebra[N], group: list[int], position: Sequence[int]) -> N:
     return build_formula(algebra, at_most_one(group), position)
 
 
@@ -76,7 +73,7 @@ def at_most_one(literals: list[int]) -> Formula:
     return Linear(map(Leaf, literals), Bounds((1,) * len(literals), 0, 1))
 
 
-def _connect(algebra: Algebra[N], gate: Formula, nodes: list[N]) -> N:
+def _connect[N](algebra: Algebra[N], gate: Formula, nodes: list[N]) -> N:
     if isinstance(gate, Or):
         return algebra.select(nodes, [algebra.false, *[algebra.true] * len(nodes)])
     result = algebra.true if isinstance(gate, And) else algebra.false
@@ -88,7 +85,7 @@ def _connect(algebra: Algebra[N], gate: Formula, nodes: list[N]) -> N:
     return result
 
 
-def _compose(algebra: Algebra[N], diagram: Diagram, args: list[N]) -> N:
+def _compose[N](algebra: Algebra[N], diagram: Diagram, args: list[N]) -> N:
     nodes = [algebra.false, algebra.true]
     for read, children in diagram.decisions:
         if len(read) == 1:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pysdd import sdd as pysdd
 
@@ -21,7 +21,6 @@ from semc.errors import InputError, NoStackError
 from semc.formats.export.vtree import vtree_text
 from semc.formats.sources.sdd import parse_vtree
 
-T = TypeVar("T")
 SddNode = Any
 
 _STACK_PER_LEVEL = 52 * 1024  # each level of an apply takes 48 KiB
@@ -114,7 +113,7 @@ def _temporary_file() -> Iterator[Path]:
         ) from error
 
 
-def on_deep_stack(variables: int, job: Callable[[], T]) -> T:
+def on_deep_stack[T](variables: int, job: Callable[[], T]) -> T:
     """Run a job on a stack that holds PySDD's recursion over the deepest vtree of that many variables."""
     size = min(2**26 + _STACK_PER_LEVEL * variables, _LARGEST_STACK)
     with ThreadPoolExecutor(1) as pool:

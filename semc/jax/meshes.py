@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import jax
 from jax.sharding import NamedSharding, PartitionSpec, auto_axes
@@ -11,10 +11,8 @@ from semc.jax.library import JAX
 from semc.learn.operation import Head
 from semc.query.forms import Context
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def on_any_mesh(function: F) -> F:
+def on_any_mesh[F: Callable[..., Any]](function: F) -> F:
     """For a function of a head and outputs. Its results are sharded as the outputs' leading axes are.
 
     Inside, the compiler chooses. Otherwise each array that semc makes would have to state its sharding.

@@ -15,16 +15,12 @@ import ctypes
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
 from semc.caches import code_fingerprint
 from semc.forks import no_fork
-
-P = ParamSpec("P")
-R = TypeVar("R")
-F = TypeVar("F", bound=Callable[..., Any])
 
 # The types of a call: None for an integer, (type, axes) for an array, and a field's name with each of those.
 Kind = tuple[Any, ...] | None
@@ -43,7 +39,7 @@ _interpreted_steps = 0
 _builds_every_loop = False
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """Let the loops of this folder call this function."""
     helpers.append(function)
     return function
@@ -60,7 +56,7 @@ def building_every_loop() -> Iterator[None]:
         _builds_every_loop = False
 
 
-class Loop(Generic[P, R]):
+class Loop[**P, R]:
     """Decorates a function over arrays. Call it as `function(steps)(arguments)`."""
 
     def __init__(self, function: Callable[P, R]) -> None:

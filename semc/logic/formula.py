@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from semc.logic.terms import Term
 from semc.logic.written import Written
 
 if TYPE_CHECKING:
     from semc.logic.declarations import Origin
-
-T = TypeVar("T")
 
 
 class Formula(Term):
@@ -194,7 +192,7 @@ def postorder(roots: Iterable[Formula]) -> Iterator[Formula]:
                 yield finished
 
 
-def fold(roots: Sequence[Formula], combine: Callable[[Formula, list[T]], T]) -> list[T]:
+def fold[T](roots: Sequence[Formula], combine: Callable[[Formula, list[T]], T]) -> list[T]:
     """The value of each root, where a formula's value is `combine(formula, its arguments' values)`."""
     values: dict[int, T] = {}
     for formula in postorder(roots):

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from semc.logic.formula import FALSE, TRUE, Formula, Graph
 from semc.logic.terms import kind_of, small_integer
 from semc.logic.written import Keyword, Part, Written, written_call
 
-Class = TypeVar("Class", bound=Hashable)
 _LONGEST_CYCLE_SHOWN = 20
 
 
@@ -115,7 +113,7 @@ def graph_text(graph: Graph) -> Written:
     )
 
 
-def find_cycle(edges: Iterable[tuple[Class, Class]]) -> list[Class]:
+def find_cycle[Class: Hashable](edges: Iterable[tuple[Class, Class]]) -> list[Class]:
     """Classes that lead from child to parent and back to the first, or nothing."""
     sorter: TopologicalSorter[Class] = TopologicalSorter()
     for child, parent in edges:

@@ -9,11 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from semc.logic.formula import Formula
 
-T = TypeVar("T")
 DEAD = -1
 
 
@@ -25,7 +24,7 @@ class Structured(Formula):
         """How many arguments each block has."""
         raise NotImplementedError
 
-    def blocks(self, per_argument: Sequence[T]) -> list[Sequence[T]]:
+    def blocks[T](self, per_argument: Sequence[T]) -> list[Sequence[T]]:
         """The arguments, or anything that is listed as they are, block by block."""
         return [per_argument[start:stop] for start, stop in pairwise(accumulate(self.sizes, initial=0))]
 

@@ -1,7 +1,6 @@
 """Keeping the result compilable: a trial compile under a budget of counted work, which no machine changes."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,15 +9,13 @@ from semc.errors import LimitError
 from semc.logic.flat import from_arrays, to_arrays
 from semc.logic.theory import Theory
 
-T = TypeVar("T")
-
 _STEPS = 4_000_000  # a few seconds
 _STEPS_OF_KNOWN = 100_000_000
 _GROWTH = 4  # of a known constraint's work, which the mined rules may multiply
 _HALVINGS = 6
 
 
-def compilable_count(rules: Sequence[T], theory_with: Callable[[Sequence[T]], Theory]) -> int | None:
+def compilable_count[T](rules: Sequence[T], theory_with: Callable[[Sequence[T]], Theory]) -> int | None:
     """How many of the rules, from the first, compile together. None if the known ones alone do not."""
     if not rules or _work(theory_with(rules), _STEPS) is not None:
         return len(rules)

@@ -2,18 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from typing import TypeVar
 
 from ortools.sat.python.cp_model import CpModel, CpSolver, CpSolverStatus
 
 from semc.engine.cpu import threads
 from semc.forks import no_fork
 
-T = TypeVar("T")
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 
-def _result_of(future: Future[T]) -> T:
+def _result_of[T](future: Future[T]) -> T:
     """A wait without end would miss Ctrl-C once Polars has set its handler, which resumes such waits."""
     while not future.done():
         wait([future], _SECONDS_BETWEEN_LOOKS)
@@ -27,7 +25,7 @@ class Workers:
         self._running: set[CpSolver] = set()
         self._is_stopped = False
 
-    def map(self, search: Callable[[int], T], rows: Iterable[int]) -> list[T]:
+    def map[T](self, search: Callable[[int], T], rows: Iterable[int]) -> list[T]:
         """The first row that raises ends the others."""
 
         def between_forks(row: int) -> T:
