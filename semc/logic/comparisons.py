@@ -7,8 +7,10 @@ from typing import Any
 from semc import limits
 from semc.errors import InputError
 from semc.logic.choices import Choice
-from semc.logic.forms import Form, between, form_of
+from semc.logic.form_bounds import between
+from semc.logic.forms import Form
 from semc.logic.formula import FALSE, TRUE, And, Formula, Or, as_written, negation
+from semc.logic.normalise import form_of
 from semc.logic.terms import Sum, Term, as_integer, kind_of
 from semc.logic.text import domain_text
 from semc.logic.written import Tightness, written_infix

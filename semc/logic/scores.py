@@ -16,8 +16,9 @@ from semc.errors import InputError
 from semc.logic.arguments import as_formula, as_given
 from semc.logic.choices import Choice
 from semc.logic.declarations import Array
-from semc.logic.forms import form_of, spelt_out
+from semc.logic.form_bounds import spelt_out
 from semc.logic.formula import Formula, Or
+from semc.logic.normalise import form_of
 from semc.logic.sequences import positions_of
 from semc.logic.signature import MOST_AXES
 from semc.logic.terms import Term, kind_of

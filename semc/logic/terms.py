@@ -53,13 +53,13 @@ class Term:
 
     def __floordiv__(self, divisor: int) -> Expression:
         with no_fork():
-            from semc.logic.forms import Division
+            from semc.logic.normalise import Division
 
         return Division(self, "//", divisor)
 
     def __mod__(self, divisor: int) -> Expression:
         with no_fork():
-            from semc.logic.forms import Division
+            from semc.logic.normalise import Division
 
         return Division(self, "%", divisor)
 

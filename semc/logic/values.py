@@ -12,9 +12,9 @@ from semc.logic.arguments import as_given, flatten
 from semc.logic.choices import Cases, Choice
 from semc.logic.comparisons import as_term, compare
 from semc.logic.declarations import Array, end_of
-from semc.logic.forms import form_of
 from semc.logic.formula import And, Formula, Variable, as_written, negation
 from semc.logic.linear import bounded
+from semc.logic.normalise import form_of
 from semc.logic.structured import Table
 from semc.logic.terms import Expression, Number, Term, Total, check_digits, kind_of, small_integer
 from semc.logic.text import domain_text

@@ -8,9 +8,12 @@ from typing import Any
 
 from semc.errors import Place, SemcError, suggestion
 from semc.forks import no_fork
-from semc.formats.language.evaluate import Evaluator, hierarchy_call
+from semc.formats.language.calls import hierarchy_call
+from semc.formats.language.evaluate import Evaluator
+from semc.formats.language.parser import Parser
+from semc.formats.language.scope import Scope
 from semc.formats.language.statements import Statement, numbers_in, rule_statements, score_statements
-from semc.formats.language.syntax import Parsed, Parser, walk
+from semc.formats.language.syntax import Parsed, walk
 from semc.formats.language.variables import ROLES, VariableReader
 from semc.formats.language.yaml_tree import Document, Entry, errors_at, placed
 from semc.formats.sources.numbered import variable_names
@@ -36,8 +39,9 @@ def read_yaml(text: str, path: Path, options: Options) -> Source:
 class _Reader:
     def __init__(self, document: Document, path: Path, options: Options) -> None:
         self.document, self.path, self.options = document, path, options
-        self.evaluator = Evaluator()
-        self.declarations = VariableReader(document, self.evaluator)
+        self.scope = Scope()
+        self.evaluator = Evaluator(self.scope)
+        self.declarations = VariableReader(document, self.scope)
         self.parser = Parser()
         self.formulas: dict[Entry, Parsed] = {}
         self.includes: dict[str, str] = {}
@@ -104,7 +108,7 @@ class _Reader:
             for name, (key, entry) in graphs.items():
                 graph = reader.read(entry)
                 with errors_at(self.document.place(key)):
-                    self.declarations.bind(name, graph)
+                    self.scope.bind(name, graph)
 
     def _scoring(self, statement: Statement, text: str) -> Scoring:
         weight: Any = statement.weight and numbers_in(self.document, statement.weight)
@@ -146,7 +150,7 @@ class _Reader:
     def _parse(self, entry: Entry) -> Parsed:
         text, locate = self.document.text(entry, "a formula"), partial(self.document.locate, entry)
         # YAML has taken the quotes off a rule that is one quoted name.
-        if text in self.evaluator.names and text not in ("true", "false"):
+        if text in self.scope.names and text not in ("true", "false"):
             return Parsed.of_name(text, locate)
         return self.parser.parse(text, locate)
 
@@ -155,9 +159,9 @@ class _Reader:
         with no_fork():
             from semc.formats.hierarchies.read import parse_hierarchy
 
-        known = self.evaluator.names
+        known = self.scope.names
         for node in walk(parsed.tree):
-            if (call := hierarchy_call(parsed, node)) is None or call in self.evaluator.hierarchies:
+            if (call := hierarchy_call(parsed, node)) is None or call in self.scope.hierarchies:
                 continue
             place = parsed.place(node.offset)
             path, text = self._include(call.file, place)
@@ -168,7 +172,7 @@ class _Reader:
                 self.declarations.add_booleans([name for name in hierarchy.classes if name not in known])
                 members = [as_formula(known[member]) for member in hierarchy.classes]
                 pairs = [(members[child], members[parent]) for child, parent in hierarchy.edges]
-                self.evaluator.hierarchies[call] = builders.hierarchy(pairs)
+                self.scope.hierarchies[call] = builders.hierarchy(pairs)
 
 
 def _text_of(entry: Entry) -> str:

@@ -1,4 +1,4 @@
-"""The functions that formulas can call, and the arithmetic on constants that needs no variable."""
+"""The functions that formulas can call, and the operations that work out constants at once."""
 
 import inspect
 from collections.abc import Callable
@@ -12,7 +12,22 @@ from semc.logic import builders, graph_builders, graphs, scores, sequences, valu
 from semc.logic.arguments import flatten
 from semc.logic.choices import Choice
 from semc.logic.declarations import Array
+from semc.logic.formula import FALSE, TRUE, And, Formula, Or, Xor
 from semc.logic.terms import Sum, Term, as_integer, check_digits, kind_of, small_integer
+
+_CONSTANTS = frozenset({TRUE, FALSE})
+_TRUTH_OF: dict[type[Formula], Callable[[list[bool]], object]] = {
+    And: all,
+    Or: any,
+    Xor: lambda held: sum(held) % 2,
+}
+
+
+def gate(kind: type[Formula], args: list[Formula]) -> Formula:
+    """The gate, or its value when no variable is involved, as in a generator's condition."""
+    if _CONSTANTS.issuperset(args):
+        return TRUE if _TRUTH_OF[kind]([arg is TRUE for arg in args]) else FALSE
+    return kind(args)
 
 
 def as_addend(value: Any) -> Term | int:
@@ -33,8 +48,12 @@ def checked(number: int) -> int:
 
 
 def added(parts: list[tuple[int, Term | int]]) -> Term | int:
-    constants = [sign * part for sign, part in parts if isinstance(part, int)]
-    return checked(sum(constants)) if len(constants) == len(parts) else Sum(*parts)
+    total = 0
+    for sign, part in parts:
+        if not isinstance(part, int):
+            return Sum(*parts)
+        total += sign * part
+    return checked(total)
 
 
 def power(base: Any, exponent: Any) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 from semc import limits
 from semc.errors import InputError, SemcError
-from semc.formats.language.evaluate import Evaluator
+from semc.formats.language.scope import Scope
 from semc.formats.language.yaml_tree import Document, Entry, errors_at, placed
 from semc.logic.declarations import Array, check_name, check_names, declare, integer_values, named_values
 from semc.logic.formula import Variable
@@ -23,8 +23,8 @@ _BOOLEAN = ("", "bool", "boolean")
 class VariableReader:
     """What a file has declared so far. Each name is made known to its formulas."""
 
-    def __init__(self, document: Document, evaluator: Evaluator) -> None:
-        self._document, self._evaluator = document, evaluator
+    def __init__(self, document: Document, scope: Scope) -> None:
+        self._document, self._scope = document, scope
         self.by_role: dict[str, list[Any]] = {role: [] for role in ROLES}
         self.columns: dict[str, str] = {}  # each with its role
 
@@ -48,10 +48,6 @@ class VariableReader:
         for name in names:
             self._declare(name, None, None, "variables")
 
-    def bind(self, name: str, value: Any) -> None:
-        if self._evaluator.names.setdefault(name, value) is not value:
-            raise InputError(f"{name!r} is declared twice")
-
     def _declare(self, name: str, sizes: str | None, values: Values | None, role: str) -> None:
         declared: Any
         if sizes is None and values is None:
@@ -64,18 +60,18 @@ class VariableReader:
                     f"a sequence cannot be {role}: give it a fixed length, or list it in variables"
                 )
             declared = declare(name, shape, values, is_sequence)
-        self.bind(name, declared)
+        self._scope.bind(name, declared)
         for cell in declared.flat if isinstance(declared, Array) else [declared]:
-            self.bind(cell.name, cell)
+            self._scope.bind(cell.name, cell)
             for test in [cell] if values is None else cell.cases.tests:
                 if test.name in self.columns:
                     raise InputError(f"two columns are named {test.name!r}")
                 self.columns[test.name] = role
         limits.VARIABLES.check(len(self.columns))
         self.by_role[role].append(declared)
-        self._evaluator.has_choices |= values is not None
+        self._scope.has_choices |= values is not None
         if isinstance(values, tuple):
-            self._evaluator.value_names.update(values)
+            self._scope.value_names.update(values)
 
     def _entries(self, section: Entry) -> Iterator[tuple[Entry, Entry | None]]:
         """Each declaration, and its values if it states any."""
