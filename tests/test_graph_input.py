@@ -95,7 +95,8 @@ def test_a_grid_lists_its_edges_in_the_documented_order():
 def test_an_array_of_nodes_has_the_shape_of_its_grid():
     cell = semc.array("cell", 3, 2)
     rule = semc.node_path(semc.grid(2, 3, diagonals=True), cell.T, [0, 5])
-    assert repr(rule) == "node_path(grid(2, 3, diagonals=true), cell.T, [0, 5])"
+    transposed = "[[cell[0,0], cell[1,0], cell[2,0]], [cell[0,1], cell[1,1], cell[2,1]]]"
+    assert repr(rule) == f"node_path(grid(2, 3, diagonals=true), {transposed}, [0, 5])"
     with pytest.raises(semc.InputError, match=r"shape \[2, 3\].*shape \[3, 2\]"):
         semc.node_path(semc.grid(2, 3), cell, [0, 5])
 

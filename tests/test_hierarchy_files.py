@@ -6,7 +6,7 @@ from samples import SOURCES, read
 from semc.errors import InputError
 from semc.formats.hierarchies.arff import read_arff_data
 from semc.formats.hierarchies.read import hierarchy
-from semc.logic.builders import theory_of
+from semc.logic.rules import theory_of
 
 
 def edges(source):

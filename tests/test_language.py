@@ -86,6 +86,11 @@ def test_a_hierarchy_uses_declared_classes_and_lends_the_rest_to_every_rule(tmp_
     assert (theory.signature.outputs, models(theory)) == (("animal", "dog"), [(1, 1)])
 
 
+def test_a_hierarchy_is_no_graph():
+    with pytest.raises(InputError, match="line 3"):
+        document('variables: [a]\ngraphs:\n  g: hierarchy("a.csv")\n')
+
+
 def test_a_graph_can_be_a_csv_file(tmp_path):
     (tmp_path / "roads.csv").write_text("from;to\n0;1\n1;2\n")
     text = "variables: [a, b]\ngraphs: {g: roads.csv}\nconstraints: path(g, [a, b], [0, 2])\n"

@@ -29,6 +29,10 @@ scores:
 SEQUENCES = "t[..3]: [O, B-X, I-X]; n[..2]: 0..2; q[..2]"
 
 
+def are_distinct(*values):
+    return len(set(values)) == len(values)
+
+
 def test_python_says_what_yaml_does():
     source = source_of(TAGGING)
     tag = semc.sequence("tag", 512, ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"])
@@ -68,6 +72,14 @@ def test_python_says_what_yaml_does():
         ("length(t) in [0, 1, 3] and length(n) >= 0", lambda t, **_: len(t) != 2),
         ("length(t) == n[0] + length(q)", lambda t, n, q: n and len(t) == n[0] + len(q)),
         ('regular(q, "0*") and regular(n, "2? 1")', lambda n, q, **_: not any(q) and n in ((1,), (2, 1))),
+        ("all_different(q)", lambda q, **_: are_distinct(*q)),
+        ("all_different(q, n[0] + n[1])", lambda n, q, **_: are_distinct(*q, *[sum(n)][: len(n) // 2])),
+        ("all_different((n[0] + 2*n[1]) % 2, q[0])", lambda n, q, **_: len(n) < 2 or q[:1] != (n[0] % 2,)),
+        (
+            'regular([v == O for v in t], "0 1 0")',
+            lambda t, **_: [v == "O" for v in t] in ([0, 1], [0, 1, 0]),
+        ),
+        ("table([length(q) == 0, n[0] == 1], [[1, 0]])", lambda n, q, **_: not q and n[:1] != (1,)),
         ("table([q[1], n[0]], [[0, 2]])", lambda n, q, **_: q[1:] == (0,) and n[:1] == (2,)),
     ],
 )

@@ -16,7 +16,8 @@ from semc.errors import InputError, Place
 from semc.formats.language import grammar, parser
 from semc.formats.language.document import read_yaml
 from semc.formats.sources.read import read_source
-from semc.logic.text import quoted, show
+from semc.logic.quoting import quoted
+from semc.logic.text import show
 from semc.options import Options
 
 NAMES = ["a", "order", "notes", "x", "in2", "_if", "é", "Cream Cheese", "0", "it's", "not", "a -> b"]

@@ -8,8 +8,9 @@ from semc.errors import InputError
 from semc.logic.choices import Choice
 from semc.logic.declarations import Array
 from semc.logic.formula import Formula, Graph
+from semc.logic.quoting import quoted
 from semc.logic.terms import Expression, Term, kind_of
-from semc.logic.text import quoted, show
+from semc.logic.text import show
 
 Formulas = Formula | Iterable[Any]
 

@@ -121,9 +121,8 @@ def minimised(automaton: Automaton) -> Automaton:
 def _equivalent_states(automaton: Automaton) -> list[int]:
     """Each state's block, and last that of DEAD, by Hopcroft's refinement."""
     dead = len(automaton.moves)
-    columns = {
-        (*column, DEAD) for column in zip(*automaton.moves, strict=True)
-    }  # values that act alike, once
+    # Values that act alike share a column.
+    columns = {(*column, DEAD) for column in zip(*automaton.moves, strict=True)}
     sources: list[dict[int, list[int]]] = []  # for each column and state: the states that move to it
     for column in columns:
         sources.append(defaultdict(list))

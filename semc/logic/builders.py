@@ -1,4 +1,4 @@
-"""The functions of the constraint language, for Python and YAML alike.
+"""The functions of the constraint language on formulas, for Python and YAML alike.
 
 Wherever a function takes several formulas, it takes arrays, slices, lists and generators of them too.
 """
@@ -9,46 +9,12 @@ from typing import Any
 
 from semc.errors import InputError
 from semc.logic.arguments import Formulas, as_formula, flatten, formulas_in
-from semc.logic.declarations import Array, array, variables
-from semc.logic.formula import (
-    And,
-    Formula,
-    Iff,
-    Implies,
-    Or,
-    Variable,
-    as_written,
-)
-from semc.logic.graph_builders import connected, directed_path, matching, node_path, path, spanning_tree
-from semc.logic.graphs import cycle_cause, find_cycle, grid
+from semc.logic.declarations import Array, variables
+from semc.logic.formula import And, Formula, Iff, Implies, Or, Variable, as_written
+from semc.logic.graphs import cycle_cause, find_cycle
 from semc.logic.linear import bounded
-from semc.logic.rules import theory_of
 from semc.logic.terms import Term, as_integer, kind_of
 from semc.logic.written import written_call
-
-__all__ = [
-    "all",
-    "any",
-    "array",
-    "at_least",
-    "at_most",
-    "at_most_one",
-    "connected",
-    "directed_path",
-    "exactly",
-    "exactly_one",
-    "grid",
-    "hierarchy",
-    "iff",
-    "implies",
-    "matching",
-    "node_path",
-    "path",
-    "permutation",
-    "spanning_tree",
-    "theory_of",
-    "variables",
-]
 
 
 def all(*formulas: Formulas) -> Formula:

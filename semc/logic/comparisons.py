@@ -10,7 +10,8 @@ from semc.logic.choices import Choice
 from semc.logic.form_bounds import between
 from semc.logic.forms import Form
 from semc.logic.formula import FALSE, TRUE, And, Formula, Or, as_written, negation
-from semc.logic.normalise import form_of
+from semc.logic.linear import bounded
+from semc.logic.normalise import counted_difference, form_of
 from semc.logic.terms import Sum, Term, as_integer, kind_of
 from semc.logic.text import domain_text
 from semc.logic.written import Tightness, written_infix
@@ -30,8 +31,7 @@ def compare(left: Side, relation: str, right: Side, strict: bool = True) -> Form
     if relation in ("==", "!="):
         formula = _equality(left, right, relation == "!=", strict)
     if formula is None:
-        form = form_of(Sum((1, as_term(left)), (-1, as_term(right))))
-        formula = _where_defined(form, between(form, *_DIFFERENCES[relation]), relation == "!=")
+        formula = _by_difference(as_term(left), relation, as_term(right))
     return as_written(formula, written_infix(left, relation, right, Tightness.COMPARISON))
 
 
@@ -48,6 +48,17 @@ def as_term(value: Any) -> Term | int:
     if isinstance(value, str):
         raise InputError(f"expected an integer, and got the name {value!r}")
     return value if isinstance(value, Term) else as_integer(value)
+
+
+def _by_difference(left: Term | int, relation: str, right: Term | int) -> Formula:
+    low, high = _DIFFERENCES[relation]
+    limits.EXPANSION.check(getattr(left, "size", 1) + getattr(right, "size", 1))
+    if counted := counted_difference(left, right):
+        weights, constant = counted
+        formula = bounded(tuple(weights), tuple(weights.values()), low, high, constant)
+        return negation(formula) if relation == "!=" else formula
+    form = form_of(Sum((1, left), (-1, right)))
+    return _where_defined(form, between(form, low, high), relation == "!=")
 
 
 def _equality(left: Side, right: Side, negated: bool, strict: bool) -> Formula | None:

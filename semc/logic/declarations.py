@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, product
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,14 +18,15 @@ from semc import limits
 from semc.errors import InputError
 from semc.logic.choices import Cases, Choice
 from semc.logic.formula import Formula, Variable
+from semc.logic.quoting import quoted
 from semc.logic.signature import END, MOST_AXES, Values
 from semc.logic.terms import Sum, Term, Total, as_integer, kind_of, small_integer
-from semc.logic.text import quoted
-from semc.logic.written import written_call
+from semc.logic.written import Part, Written, written_call
 
 Shape = int | Sequence[int]
 Cell = Variable | Choice
 _serials = count()
+_INDICES_IN_YAML = re.compile(r"(\[[0-9:, ]+\])*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,11 @@ class Array:
     def is_whole(self) -> bool:
         """Whether this is all that was declared, in its order."""
         return not self._suffix
+
+    @property
+    def written(self) -> Written | None:
+        """Its variables one by one, if only Python can index it so: `rank.T`, `x[::-1]`."""
+        return None if _INDICES_IN_YAML.fullmatch(self._suffix) else Written([Part(self._cells.tolist())])
 
     @property
     def flat(self) -> list[Any]:
@@ -105,7 +112,10 @@ class Array:
     def __matmul__(self, weights: Sequence[int]) -> Sum:
         if len(self.shape) != 1 or np.shape(weights) != self.shape:
             raise InputError(f"@ needs two vectors of one length, not {np.shape(weights)} and {self.shape}")
-        return Total(*zip(map(as_integer, weights), self.flat, strict=True))
+        total = Total(*zip(map(as_integer, weights), self.flat, strict=True))
+        if self.origin.is_sequence:  # a bare + would need every position
+            total.written = written_call("sum", Sum(*total.parts))
+        return total
 
     __rmatmul__ = __matmul__
 
@@ -206,6 +216,11 @@ def declare(name: str, shape: Shape, values: Values | None, is_sequence: bool = 
 
 def _end(cell: str, origin: Origin | None) -> Variable | None:
     return Variable(f"{cell}={END}", origin) if origin and origin.is_sequence else None
+
+
+def is_cell(value: object) -> TypeGuard[Cell]:
+    """Whether it is a variable itself. A test such as `tag[0] == O` is a `Variable` too, and is none."""
+    return isinstance(value, Choice) or (isinstance(value, Variable) and not hasattr(value, "written"))
 
 
 def end_of(cell: Cell) -> Formula | None:

@@ -75,9 +75,7 @@ def within(form: Form, low: int | None, high: int | None, modulus: int = 0) -> F
     if not modulus and form.is_weighted_count():
         weights: list[Any] = [amounts[0] for amounts in form.amounts.values()]
         formulas: list[Any] = [slot.source for slot in form.amounts]
-        low = None if low is None else low - int(form.constant)
-        high = None if high is None else high - int(form.constant)
-        return bounded(formulas, weights, low, high)
+        return bounded(formulas, weights, low, high, int(form.constant))
     least, most = form.reach()
     low, high = least if low is None else low, most if high is None else high
     if low > high:

@@ -159,7 +159,7 @@ FALSE: Formula = Or()
 
 
 def negation(formula: Formula) -> Formula:
-    return FALSE if formula is TRUE else TRUE if formula is FALSE else ~formula
+    return FALSE if formula is TRUE else TRUE if formula is FALSE else Not((formula,))
 
 
 def as_written(formula: Formula, written: Written) -> Formula:

@@ -15,9 +15,7 @@ from semc.logic.written import Tightness, written_infix
 def form_of(term: Term | int) -> Form:
     form = Form()
     limits.EXPANSION.check(term.size if isinstance(term, Expression) else 1)
-    stack: list[tuple[int, Term | int, bool]] = [
-        (1, term, True)
-    ]  # a factor, a part, whether it must be there
+    stack: list[tuple[int, Term | int, bool]] = [(1, term, True)]  # factor, part, whether it must be there
 
     def add_variable(part: Term, factor: int, needs_end: bool, base: int = 1, place: int = 0) -> None:
         if isinstance(part, Formula):
@@ -47,6 +45,27 @@ def form_of(term: Term | int) -> Form:
         else:
             add_variable(part, factor, needs_end)
     return form
+
+
+def counted_difference(left: Term | int, right: Term | int) -> tuple[dict[Formula, int], int] | None:
+    """If `left - right` only adds up formulas: the weight of each, and the constant.
+
+    Most comparisons do, and this finds it at a fraction of the cost of a `Form`.
+    """
+    weights: dict[Formula, int] = {}
+    constant, stack = 0, [(-1, right), (1, left)]
+    while stack:
+        factor, part = stack.pop()
+        if isinstance(part, Formula):
+            weights[part] = weights.get(part, 0) + factor
+        elif isinstance(part, int):
+            constant += factor * part
+        elif isinstance(part, Sum) and abs(factor) <= limits.INTEGER.most:
+            for weight, inner in reversed(part.parts):
+                stack.append((factor * weight, inner))
+        else:
+            return None
+    return weights, constant
 
 
 class Division(Expression):

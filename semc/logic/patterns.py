@@ -1,12 +1,13 @@
 """Regular expressions whose letters are the values of a variable."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from semc.errors import InputError
-from semc.forks import no_fork
+from semc.forks import once
 from semc.logic import automata
 from semc.logic.automata import Fragment
 from semc.logic.choices import Choice
@@ -27,6 +28,7 @@ REPEAT: /[*+?]|\{\s*[0-9]{0,9}\s*(,\s*[0-9]{0,9}\s*)?\}/
 %ignore /[\s,]+/
 """
 _REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+_CHOICE: ContextVar[Choice] = ContextVar("choice")  # whose pattern the one shared parser is reading
 
 
 class PatternError(InputError):
@@ -37,11 +39,9 @@ class PatternError(InputError):
 
 def automaton_of(pattern: str, choice: Choice) -> Automaton:
     """The minimal automaton over the indices of this variable's values."""
-    with no_fork():
-        # The fragments are built as the parser reduces, so nothing recurses on the pattern's depth.
-        parser = Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=_Fragments(choice))
+    reading = _CHOICE.set(choice)
     try:
-        fragment: Any = parser.parse(pattern)
+        fragment: Any = _parser().parse(pattern)
     except UnexpectedCharacters as error:
         cause = f"unexpected {error.char!r} in the pattern; a value that holds it needs quotes"
         raise PatternError(cause, error.pos_in_stream or 0) from None
@@ -51,15 +51,18 @@ def automaton_of(pattern: str, choice: Choice) -> Automaton:
         raise PatternError(
             f"unexpected {str(error.token)!r} in the pattern", error.token.start_pos or 0
         ) from None
+    finally:
+        _CHOICE.reset(reading)
     return automata.determinised(fragment, len(choice.values))
 
 
-class _Fragments(Transformer):
-    def __init__(self, choice: Choice) -> None:
-        super().__init__()
-        self._choice = choice
-        self._everything = frozenset(range(len(choice.values)))
+@once
+def _parser() -> Lark:
+    """The fragments are built as it reduces, so nothing recurses on a pattern's depth."""
+    return Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=_Fragments())
 
+
+class _Fragments(Transformer):
     def either(self, fragments: list[Fragment]) -> Fragment:
         return automata.either(fragments)
 
@@ -71,7 +74,7 @@ class _Fragments(Transformer):
         return automata.repeated(fragment, *_REPEATS.get(token) or _counts(token))
 
     def anything(self, _: list[Token]) -> Fragment:
-        return automata.one_of(self._everything)
+        return automata.one_of(range(len(_CHOICE.get().values)))
 
     def listed(self, names: list[Token]) -> Fragment:
         return automata.one_of(self._indices(names))
@@ -79,13 +82,13 @@ class _Fragments(Transformer):
     value = listed
 
     def unlisted(self, names: list[Token]) -> Fragment:
-        return automata.one_of(self._everything - self._indices(names))
+        return automata.one_of(set(range(len(_CHOICE.get().values))) - self._indices(names))
 
     def _indices(self, names: Iterable[Token]) -> set[int]:
         indices = set()
         for name in names:
             try:
-                indices.add(self._choice.index_of(name[1:-1] if name[0] in "'\"" else str(name)))
+                indices.add(_CHOICE.get().index_of(name[1:-1] if name[0] in "'\"" else str(name)))
             except InputError as error:
                 raise PatternError(str(error), name.start_pos or 0) from None
         return indices

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import batched, pairwise
 from typing import Any
 
 import numpy as np
@@ -140,7 +140,9 @@ def _array_score(counted: Any) -> Scoring:
     for cell in cells:
         formulas.append(_counted_formulas(cell))
         limits.EXPANSION.check(count := count + len(formulas[-1]))
-    text = show(counted if isinstance(counted, Term | Array | list) else cells, WIDEST_TEXT)
+    for size in reversed(shape):
+        cells = [list(row) for row in batched(cells, size)]
+    text = show(counted if isinstance(counted, Array) else cells[0], WIDEST_TEXT)
     mentions = tuple(formula for own in formulas for formula in own)
     return Scoring(Tally(tuple(formulas)), tuple(shape), text, mentions)
 

@@ -9,14 +9,15 @@ from semc.errors import InputError
 from semc.forks import no_fork
 from semc.logic.arguments import as_given, flatten
 from semc.logic.choices import Cases, Choice
-from semc.logic.declarations import Array, end_of
-from semc.logic.formula import FALSE, TRUE, And, Formula, Or, Variable, as_written, negation
+from semc.logic.declarations import Array, end_of, is_cell
+from semc.logic.formula import FALSE, TRUE, And, Formula, Or, as_written, negation
+from semc.logic.quoting import in_quotes
 from semc.logic.structured import Automaton, Regular
 from semc.logic.tagging import tagging_automaton
 from semc.logic.terms import Expression, kind_of
 from semc.logic.text import domain_text, show
 from semc.logic.values import as_choice, total
-from semc.logic.written import Written, written_call
+from semc.logic.written import Part, Written, written_call
 
 
 def positions_of(row: Any, function: str) -> list[Choice]:
@@ -47,8 +48,7 @@ def regular(row: Any, pattern: str) -> Formula:
     if not isinstance(pattern, str):
         raise InputError(f"regular needs a pattern in quotes, and this is {kind_of(pattern)}")
     named = Choice(show(given), positions[0].values, positions[0].cases)
-    quote = "'" if '"' in pattern else '"'
-    written = Written([*written_call("regular", given).pieces[:-1], f", {quote}{pattern}{quote})"])
+    written = Written(["regular(", Part(given), f", {in_quotes(pattern)})"])
     return as_written(_accepted(positions, automaton_of(pattern, named)), written)
 
 
@@ -66,7 +66,7 @@ def _accepted(positions: list[Choice], automaton: Automaton) -> Formula:
 
 def present(position: Any) -> Formula:
     """Whether a position lies before the end of its sequence."""
-    if not isinstance(position, Choice | Variable):
+    if not is_cell(position):
         raise InputError(f"present needs one position of a sequence, and this is {kind_of(position)}")
     end = end_of(position)
     return TRUE if end is None else as_written(~end, written_call("present", position))
@@ -102,5 +102,6 @@ def length(row: Any) -> Expression | int:
         result = Choice(f"length({row!r})", lengths, _Lengths(tests, None, ended))
     else:
         result = total(map(present, row.flat))
-    result.written = written_call("length", row)
+    if row.written is None:  # the length of a list would count the missing positions too
+        result.written = written_call("length", row)
     return result

@@ -1,21 +1,21 @@
 """Writing a formula in the syntax of the constraint language."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from semc.logic.formula import And, Formula, Graph, Iff, Implies, Linear, Not, Or, Variable, Xor
 from semc.logic.graph_rules import Connected, DirectedPath, GraphRule, Region
 from semc.logic.graphs import graph_text
+from semc.logic.quoting import in_quotes, quoted
 from semc.logic.signature import Values
 from semc.logic.structured import Structured
 from semc.logic.terms import Sum, Term
 from semc.logic.written import Keyword, Part, Tightness
 
-KEYWORDS = frozenset({"not", "and", "xor", "or", "true", "false", "for", "in", "if"})
-_PLAIN_NAME = re.compile(r"([^\W\d]\w*)(\[\d+(,\d+)*\])?")
 _INFIX: dict[type, tuple[str, Tightness]] = {
     And: (" and ", Tightness.AND),
     Xor: (" xor ", Tightness.XOR),
@@ -48,13 +48,6 @@ def shorten(text: str, width: int = _WIDTH) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def quoted(name: str) -> str:
-    plain = _PLAIN_NAME.fullmatch(name)
-    if plain and plain[1] not in KEYWORDS:
-        return name
-    return f"'{name}'" if '"' in name else f'"{name}"'
-
-
 def domain_text(values: Values, most: int = _MOST_VALUES_SHOWN) -> str:
     if isinstance(values, range):
         return f"{values[0]}..{values[-1]}"
@@ -72,8 +65,10 @@ def _pieces(value: Any, needed: int) -> Pieces:
     elif isinstance(value, Term):
         yield quoted(getattr(value, "name", value.kind))
     elif isinstance(value, str):
-        yield quoted(value)
-    elif isinstance(value, Integral):
+        yield in_quotes(value) if value.endswith("]") else quoted(value)  # a value's name takes no index
+    elif isinstance(value, Integral | np.bool_) or (
+        isinstance(value, float | np.floating) and value.is_integer()
+    ):
         yield str(Decimal(int(value)))  # `str` refuses thousands of digits
     elif isinstance(value, range) and value.step == 1:
         yield from (Part(value.start), "..", Part(value.stop - 1))
@@ -83,7 +78,7 @@ def _pieces(value: Any, needed: int) -> Pieces:
         yield from graph_text(value).pieces
     elif isinstance(value, Keyword):
         yield from (f"{value.name}=", Part(value.value))
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, Collection):
         yield from _joined("[", value, ", ", Tightness.LOOSEST, "]")
     else:
         yield repr(value)
@@ -139,10 +134,11 @@ def _joined(opening: str, items: Iterable[Any], separator: str, needed: int, clo
 
 
 def _sum(parts: list[tuple[int, Any]], needed: int) -> Pieces:
-    if len(parts) > 1 and type(parts[0][1]) is int and parts[0] == (1, 0):  # Python's `sum` starts from 0
-        parts = parts[1:]
+    pieces: Iterable[str | Part] = _addends(parts) if parts else ["0"]
+    if len(parts) == 1 and parts[0][0] == 1:  # `1*x == 12` is false where `x == 12` is refused
+        pieces = ("1*", Part(parts[0][1], Tightness.ATOM))
     tightness = Tightness.SUM if len(parts) > 1 else Tightness.PRODUCT
-    yield from _enclosed(_addends(parts) if parts else ["0"], tightness < needed)
+    yield from _enclosed(pieces, tightness < needed)
 
 
 def _addends(parts: Iterable[tuple[int, Any]]) -> Pieces:
@@ -153,7 +149,15 @@ def _addends(parts: Iterable[tuple[int, Any]]) -> Pieces:
         elif weight < 0:
             yield Part(part, Tightness.PRODUCT if position else Tightness.ATOM)
         else:
-            yield Part(part, Tightness.SUM)
+            yield Part(_without_leading_zero(part), Tightness.SUM)
+
+
+def _without_leading_zero(addend: Any) -> Any:
+    """Python's `sum` starts from 0."""
+    match addend.parts if type(addend) is Sum else None:
+        case [(1, int(0)), (1, first)]:
+            return first
+    return addend
 
 
 def _linear(formula: Linear, needed: int) -> Pieces:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from semc.forks import cached_property
 from semc.logic.formula import And, Bounds, Formula, Iff, Implies, Linear, Variable, postorder
+from semc.logic.quoting import quoted
 from semc.logic.signature import Signature, end_name
 
 
@@ -145,5 +146,5 @@ class Theory:
 
     def clause_text(self, index: int) -> str:
         names = self.signature.names
-        literals = [("not " if x < 0 else "") + names[abs(x) - 1] for x in self.clauses[index]]
+        literals = [("not " if x < 0 else "") + quoted(names[abs(x) - 1]) for x in self.clauses[index]]
         return " or ".join(literals) or "false"

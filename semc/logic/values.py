@@ -11,8 +11,8 @@ from semc.errors import InputError
 from semc.logic.arguments import as_given, flatten
 from semc.logic.choices import Cases, Choice
 from semc.logic.comparisons import as_term, compare
-from semc.logic.declarations import Array, end_of
-from semc.logic.formula import And, Formula, Variable, as_written, negation
+from semc.logic.declarations import Array, end_of, is_cell
+from semc.logic.formula import And, Formula, as_written, negation
 from semc.logic.linear import bounded
 from semc.logic.normalise import form_of
 from semc.logic.structured import Table
@@ -63,17 +63,15 @@ def as_choice(variable: Any, function: str) -> Choice:
         return variable
     if not isinstance(variable, Formula):
         raise InputError(f"{function} needs variables, and this is {kind_of(variable)}")
-    if not isinstance(variable, Variable):
-        return Choice(repr(variable), range(2), Cases((negation(variable), variable)))
-    end = end_of(variable)
-    is_false = ~variable if end is None else ~variable & ~end
-    return Choice(variable.name, range(2), Cases((is_false, variable), end))
+    name, end = (variable.name, end_of(variable)) if is_cell(variable) else (repr(variable), None)
+    is_false = negation(variable) if end is None else ~variable & ~end
+    return Choice(name, range(2), Cases((is_false, variable), end))
 
 
 def all_different(*items: Any) -> Formula:
     """No two of the variables or expressions are equal. Positions past the end of a sequence are left out."""
     given = as_given(items)
-    listed = [item if isinstance(item, str) else as_term(item) for item in flatten(given)]
+    listed = [_comparable(item) for item in flatten(given)]
     holders: dict[str, list[Formula]] = defaultdict(list)  # for each value, who has it
     is_complete = True
     for item in listed:
@@ -92,12 +90,19 @@ def all_different(*items: Any) -> Formula:
     return as_written(And(rules), written_call("all_different", *given))
 
 
+def _comparable(item: Any) -> Term | int | str:
+    """Past its end, a sequence of Booleans holds no value here, where a sum would count 0."""
+    if is_cell(item) and end_of(item) is not None:
+        return as_choice(item, "all_different")
+    return item if isinstance(item, str) else as_term(item)
+
+
 def _tests_by_value(item: Term | int | str) -> tuple[Cases, dict[str, list[int]]] | None:
     """For what depends on one variable: its cases, and those in which it takes each value."""
     values: Sequence[Any]
     if isinstance(item, Choice):
         cases, values = item.cases, item.values
-    elif isinstance(item, Term) and (only := form_of(item).only_cases()):
+    elif isinstance(item, Term) and (only := (form := form_of(item)).only_cases()) and not form.unused:
         cases, values = only
     else:
         return None

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 def call(evaluator: Evaluator, node: Node, bound: Bindings) -> Any:
     name, parts = evaluator.parsed.words[node.parts[0]], node.parts[1:]
     if name == "hierarchy":
-        if (included := hierarchy_call(evaluator.parsed, node)) is None:
+        included = hierarchy_call(evaluator.parsed, node)
+        if included is None or included not in evaluator.scope.hierarchies:
             raise InputError(
                 'hierarchy takes a quoted file name, then options: hierarchy("a.csv", header=false)'
             )

@@ -21,11 +21,11 @@ _BY_VALUE = ("==", "!=", *_MEMBERSHIPS)  # the relations that take names
 
 
 def comparison(evaluator: Evaluator, node: Node, bound: Bindings) -> Formula:
-    relations = [" ".join([word.text for word in part.parts]) for part in node.parts[1::2]]
-    sides = _sides(evaluator, node.parts[::2], relations, bound)
-    evaluator.budget.spend(
-        sum([side.size for side in sides if isinstance(side, Expression)]) // PARTS_PER_TERM
-    )
+    relations = [part.parts[0].text if len(part.parts) == 1 else "not in" for part in node.parts[1::2]]
+    sides, size = _sides(evaluator, node.parts[::2], relations, bound), 0
+    for side in sides:
+        size += side.size if isinstance(side, Expression) else 0
+    evaluator.budget.spend(size // PARTS_PER_TERM)
     links = []
     for position, relation in enumerate(relations):
         left, right = sides[position : position + 2]
@@ -38,7 +38,8 @@ def comparison(evaluator: Evaluator, node: Node, bound: Bindings) -> Formula:
         else:
             right = right if isinstance(right, str) else as_addend(right)
             links.append(compare(left, relation, right, strict=False))
-        evaluator.budget.spend(len(links[-1].args) // PARTS_PER_TERM if evaluator.scope.has_choices else 0)
+        if evaluator.scope.has_choices:
+            evaluator.budget.spend(len(links[-1].args) // PARTS_PER_TERM)
     return links[0] if len(links) == 1 else gate(And, links)
 
 

@@ -21,6 +21,7 @@ from semc.logic.choices import Choice
 from semc.logic.declarations import Array
 from semc.logic.formula import FALSE, TRUE, And, Formula, Implies, Or, Xor, negation
 from semc.logic.patterns import PatternError
+from semc.logic.quoting import unquoted
 from semc.logic.terms import Expression, Term, as_integer, kind_of, small_integer
 
 
@@ -43,8 +44,10 @@ class Evaluator:
     def value(self, node: Node, bound: Bindings) -> Any:
         """`bound` holds the variables of the loops round the node."""
         self.offset, kind = node.offset, node.kind
-        if kind == "name":
-            return self._name(node, bound)
+        if kind == "name":  # half of all nodes, and so spared a call
+            name = self.parsed.words[node.parts[0]]
+            found = (bound if name in bound else self.scope.names).get(name)
+            return self.scope.undeclared(name, bound) if found is None else found
         if kind != "number":
             self.budget.spend(1 + len(node.parts) // PARTS_PER_TERM)
         value = _MEANINGS[kind](self, node, bound)
@@ -61,13 +64,8 @@ class Evaluator:
             formulas.append(value if isinstance(value, Formula) else as_formula(value))
         return formulas
 
-    def _name(self, node: Node, bound: Bindings) -> Any:
-        name = self.parsed.words[node.parts[0]]
-        value = (bound if name in bound else self.scope.names).get(name)
-        return self.scope.undeclared(name, bound) if value is None else value
-
     def _quoted(self, node: Node, bound: Bindings) -> Any:
-        name = self.parsed.words[node.parts[0]][1:-1]
+        name = unquoted(self.parsed.words[node.parts[0]])
         return self.scope.names[name] if name in self.scope.names else self.scope.undeclared(name, {})
 
     def _number(self, node: Node, bound: Bindings) -> int:
@@ -84,9 +82,11 @@ class Evaluator:
 
     def _negation(self, node: Node, bound: Bindings) -> Formula:
         value = self.value(node.parts[1], bound)
+        if isinstance(value, Formula):
+            return negation(value)
         if isinstance(value, (int, Choice)):
             raise InputError("'not' binds tightest: put the comparison after it in parentheses")
-        return negation(as_formula(value))
+        return as_formula(value)  # which says what is wrong with it
 
     def _conjunction(self, node: Node, bound: Bindings) -> Formula:
         return gate(And, self._formulas(node.parts, bound))

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 from semc.errors import Place
 from semc.forks import once
 from semc.formats.language.grammar import lark_parser
-from semc.logic.text import KEYWORDS
+from semc.logic.quoting import KEYWORDS, unquoted
 
 Locate = Callable[[int], Place]  # from an offset in the formula to its place in the file
 
 _BARE = frozenset({"name", "number", "constant"})
 NAME_STAND_IN = "x"
-_STAND_INS = {**dict.fromkeys("0123456789", "0"), **dict.fromkeys("\"'", '""')}  # by a word's first character
+_STAND_INS = {**dict.fromkeys("0123456789", "0"), '"': '""', "'": "''"}  # by a word's first character
 
 
 class Symbol(NamedTuple):
@@ -63,7 +63,7 @@ class Parsed:
     def word_of(self, node: Node) -> str | None:
         """The text of a node that could be the name of a value: `red`, `"dark red"`, `-1` or `B-PER`."""
         if node.kind == "quoted":
-            return self.words[node.parts[0]][1:-1]
+            return unquoted(self.words[node.parts[0]])
         if node.kind in _BARE:
             return node.parts[0].text if node.kind == "constant" else self.words[node.parts[0]]
         if node.kind in ("sum", "minus") and all(
@@ -79,7 +79,8 @@ def word_pattern() -> re.Pattern[str]:
         lark_parser().get_terminal(terminal).pattern.to_regexp() for terminal in ("NAME", "QUOTED", "NUMBER")
     )
     is_no_part_of_keyword = rf"(?<![a-z])(?!(?:{'|'.join(KEYWORDS)})\b)"
-    return re.compile(f"({quoted}|{number}|{is_no_part_of_keyword}{name})")
+    may_start_word = r"""(?=[\w"'])"""  # only for speed
+    return re.compile(f"{may_start_word}({quoted}|{number}|{is_no_part_of_keyword}{name})")
 
 
 def stand_ins(words: list[str]) -> list[str]:

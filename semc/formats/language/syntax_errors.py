@@ -5,7 +5,8 @@ from lark import UnexpectedCharacters, UnexpectedToken
 from semc.errors import InputError
 from semc.formats.language.grammar import lark_parser
 from semc.formats.language.syntax import Locate
-from semc.logic.text import KEYWORDS, shorten
+from semc.logic.quoting import KEYWORDS
+from semc.logic.text import shorten
 
 EQUALS_ADVICE = "write == to compare, -> for 'implies' and <-> for 'if and only if'"
 _ADVICE = {

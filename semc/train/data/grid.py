@@ -10,7 +10,7 @@ import numpy as np
 from semc.errors import Place
 from semc.formats.stored import read_stored
 from semc.formats.tables.examples import Examples, numbered
-from semc.logic import builders
+from semc.logic import graph_builders
 from semc.logic.declarations import array
 from semc.logic.graphs import grid
 from semc.train.config import DataConfig
@@ -42,7 +42,7 @@ def data_set(config: DataConfig) -> DataSet:
         states,
         np.unique(present, axis=0, return_inverse=True)[1] if by_graph else None,
     )
-    route = builders.path(_GRID, array("edge", _EDGES), array("end", _NODES))
+    route = graph_builders.path(_GRID, array("edge", _EDGES), array("end", _NODES))
     return DataSet(rows, {"route": route}, evidence=("end",))
 
 
