@@ -7,8 +7,12 @@ import numpy as np
 import polars as pl
 import pytest
 from commands import run, run_json
+from numpy.testing import assert_array_equal
 
 import semc
+from semc.formats.tables.in_memory import survey_table
+from semc.formats.tables.states import read_states
+from semc.formats.tables.survey import survey_file
 
 ROWS = [
     ("1", "red", "1"),
@@ -265,7 +269,7 @@ def test_a_value_with_a_joined_emoji_is_read_back(tmp_path):
     assert f"job={mechanic}" in alpha.variables and alpha.model_count == 3
 
 
-@pytest.mark.parametrize("twin", ["caf\xe9.", "cafe\u0301", "\uff43af\xe9"])
+@pytest.mark.parametrize("twin", ["caf\xe9.", "\uff43af\xe9"])
 def test_values_that_look_alike_stay_apart_with_a_note(twin, caplog):
     mined = semc.mine({"place": ["caf\xe9", "bar"] * 20 + [twin]}, estimate=False)
     assert len(mined.signature.outputs) == 3 and "look alike, and are two values" in caplog.text
@@ -283,3 +287,85 @@ def test_mined_rules_export_to_onnx_as_they_are():
     to_model = pytest.importorskip("semc.onnx").to_model
     mined = semc.mine([[0, 0], [0, 1], [1, 1]] * 50, estimate=False)
     assert to_model(mined) == to_model(semc.compile(mined))
+
+
+WRITERS = {
+    "Booleans": "variables: [a, b, c]\nconstraints: ['a -> b']",
+    "values": "variables: [{row: 1..3}, {c: [lo, hi]}]\nderived: [d]\nconstraints: ['d <-> row == 1']",
+    "a sequence": "variables: [{'tag[..3]': [O, B]}]\nconstraints: ['sum(t == B for t in tag) <= 2']",
+}
+
+
+@pytest.mark.parametrize("source", WRITERS.values(), ids=WRITERS)
+@pytest.mark.parametrize("name", ["states.csv", "states.npy", "states.npy.gz"])
+def test_samples_come_back_as_labels(source, name):
+    alpha = semc.compile(written(source, "known.yaml"))
+    alpha.save("known.semc")
+    np.save("logits.npy", np.zeros((20, len(alpha.variables))))
+    drawn = run_json("sample", "known.semc", "--logits", "logits.npy", "-n", 5, "--seed", 0, "-o", name)
+    states = np.reshape(drawn["states"], (100, -1))
+    assert_array_equal(read_states(Path(name), alpha.signature)[:, : states.shape[1]], states)
+    assert run_json("audit", "known.semc", name)["violations"] == 0
+    mined = run_json("mine", name)["variables"]
+    assert (
+        sorted(mined) == sorted(drawn["variables"]) if name.endswith("csv") else len(mined) == len(states.T)
+    )
+
+
+def test_an_array_that_may_hold_positions_or_their_values_is_refused():
+    semc.compile(written("variables: [{'tag[..8]': [O, B]}]\nconstraints: []", "known.yaml")).save(
+        "known.semc"
+    )
+    run("predict", "known.semc", "-p", ".9,.1,.2,.8", "-o", "states.npy")
+    assert "use CSV" in run("audit", "known.semc", "states.npy", status=2).stderr
+
+
+def variables_of(columns):
+    """As a file and as a mapping, which must agree."""
+    cells = [
+        ["" if cell is None else str(cell) for cell in row] for row in zip(*columns.values(), strict=True)
+    ]
+    signature, states = survey_file(Path(written(csv_text(cells, list(columns)))))
+    in_memory = survey_table({name: np.array(column, object) for name, column in columns.items()})
+    assert signature.outputs == in_memory[0].outputs
+    assert_array_equal(states, in_memory[1])
+    return list(signature.outputs)
+
+
+@pytest.mark.parametrize(
+    ("column", "variables"),
+    [
+        (["none", "mild", None] * 40, ["x=mild", "x=none"]),
+        ([3, 1, None, -1] * 30, ["x=1", "x=2", "x=3"]),
+        ([10, 500] * 60, ["x=10", "x=500"]),
+        (["caf\xe9", "cafe\u0301", "bar"] * 40, ["x=bar", "x=caf\xe9"]),
+        ([f"c{at % 55:02}" for at in range(120)], [f"x=c{at:02}" for at in range(55)]),
+        ([f"remark {at % 100}" for at in range(120)], []),
+        ([None, None, *(f"remark {at}" for at in range(118))], []),
+        ([10**20 + at % 2 for at in range(120)], []),
+    ],
+)
+def test_what_a_column_is_taken_for(column, variables):
+    assert variables_of({"a": [0, 1] * 60, "x": column}) == ["a", *variables]
+
+
+def test_the_columns_of_an_array_share_their_values():
+    found = variables_of({"t[0]": [0, 1] * 20, "t[1]": [2, 1] * 20})
+    assert found == [f"t[{at}]={value}" for at in range(2) for value in range(3)]
+
+
+def test_a_stray_cell_among_zeros_and_ones_is_named():
+    text = csv_text([*[("0", "1"), ("1", "1")] * 40, ("9", "0")], ("a", "b"))
+    assert re.search(r"line 82, column 1: 9 .*--constraint", run("mine", written(text), status=2).stderr)
+
+
+@pytest.mark.parametrize("values", [2, 3])
+def test_an_array_keeps_its_shape(values):
+    labels = np.arange(120).reshape(20, 2, 3) // 6 % values
+    assert survey_table(labels)[0].declarations["y"].shape == (2, 3)
+
+
+def test_words_between_spaces_need_their_separator():
+    written("a b\n" + "no no\nno yes\nyes yes\n" * 40)
+    assert "pass --separator" in run("mine", "labels.csv").stderr
+    assert rules_of("labels.csv", "--separator", "space") == ['a == "yes" -> b == "yes"']

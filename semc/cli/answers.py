@@ -8,6 +8,7 @@ import numpy as np
 from semc import limits
 from semc.cli.batches import Answer, Lines, Presentation, Query
 from semc.engine import queries
+from semc.formats.tables.written import row_heading
 from semc.logic.weight_names import weight_signs
 from semc.query.batch import Batch
 
@@ -50,17 +51,20 @@ def _labelled(query: Query, title: str) -> str:
 
 
 def per_column(
-    query: Query, variables: Sequence[str], keys: tuple[str | None, str, str], title: str
+    query: Query,
+    variables: Sequence[str],
+    title: str,
+    *,
+    total: str | None,
+    of_variables: str,
+    of_weights: str,
 ) -> Presentation:
-    """`keys` are those of a row's total if it has one, of the variables' numbers, and of the scores' numbers.
-
-    A file leaves out the total, so that it starts with the columns of the input.
-    """
-    total, weights = keys[0], query.weight_names
+    """The keywords give keys of the answer. A file has no total, so that it starts as the input does."""
+    weights = query.weight_names
     names = [*variables, *weights]
 
     def numbers(answer: Answer, first: int) -> np.ndarray:
-        return np.hstack([answer[keys[1]], answer[keys[2]]]) if weights else answer[keys[1]]
+        return np.hstack([answer[of_variables], answer[of_weights]]) if weights else answer[of_variables]
 
     def shown_lines(answer: Answer, first: int) -> Lines:
         for row, parts in enumerate(numbers(answer, first).tolist()):
@@ -143,7 +147,7 @@ def states(query: Query, count: int, ranked: bool) -> Presentation:
         *["proved best"] * is_searched,
         view.title,
     )
-    file_columns = view.names if count == 1 else ["row", *view.names]
+    file_columns = view.names if count == 1 else [row_heading(view.names), *view.names]
     return Presentation(
         file_columns, file_rows, shown_columns, shown_lines, {"variables": view.names}, query.alpha.signature
     )

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import functools
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,16 @@ from semc.formats.tables.options import TableOptions, separator_named
 from semc.options import HIERARCHY_LAYOUTS
 
 PATH = click.Path(path_type=Path)
+
+
+class Amount(click.FloatRange):
+    """Click's own range lets NaN through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if math.isnan(number):
+            self.fail(f"{value!r} is not a number", param, ctx)
+        return number
 
 
 def together[F: Callable[..., Any]](*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -76,9 +87,7 @@ lengths_option = click.option(
     help="The length of each row's sequence. A file has them in a column named `length`.",
 )
 budget_options = together(
-    click.option(
-        "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Stop after this long."
-    ),
+    click.option("--timeout", type=Amount(0, min_open=True), metavar="SECONDS", help="Stop after this long."),
     click.option(
         "--max-memory", callback=_bytes, metavar="SIZE", help="Stop past this much memory.  [default: 8G]"
     ),

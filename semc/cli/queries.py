@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from semc.cli.guard import INPUT, OUTPUT
-from semc.cli.options import lengths_option, table_options, together
+from semc.cli.options import Amount, lengths_option, table_options, together
 from semc.cli.output import json_option, note
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ _query_options = together(
 @_query_options
 @click.option(
     "--clamp",
-    type=click.FloatRange(0, 1, min_open=True),
+    type=Amount(0, 1, min_open=True),
     metavar="FLOOR",
     help="Take the loss of max(WMC, FLOOR).",
 )
@@ -92,9 +92,15 @@ def evaluate(clamp: float | None, **options: Any) -> None:
 
 @click.command("grad", short_help="The gradient of the loss or of the WMC.")
 @_query_options
-@click.option("--of", type=click.Choice(["loss", "wmc"]), default="loss", show_default=True)
+@click.option(
+    "--of",
+    type=click.Choice(["loss", "wmc"]),
+    default="loss",
+    show_default=True,
+    help="What to differentiate.",
+)
 @click.option("--check", is_flag=True, help="Compare with central differences; exit 1 past 1e-6.")
-def grad(of: Any, check: bool, **options: Any) -> None:
+def grad(of: Literal["loss", "wmc"], check: bool, **options: Any) -> None:
     """Compute the gradient with respect to the input given: probabilities or logits.
 
     It also gives the gradient by each score's weights and each soft rule's cost.
@@ -120,7 +126,9 @@ def grad(of: Any, check: bool, **options: Any) -> None:
     def summary() -> dict[str, Any]:
         return {"check": {"max_error": max(errors), "passed": max(errors) <= TOLERANCE}} if check else {}
 
-    presentation = answers.per_column(query, query.view.outputs, ("loss", "grad", "score_grad"), f"d {of}")
+    presentation = answers.per_column(
+        query, query.view.outputs, f"d {of}", total="loss", of_variables="grad", of_weights="score_grad"
+    )
     query.answer(compute, presentation, summary=summary)
     if check:
         passed = max(errors) <= TOLERANCE
@@ -156,7 +164,7 @@ def predict(top: int, work: float | None, **options: Any) -> None:
     query.answer(
         lambda batch: answers.best_states(query, batch, top, work),
         answers.states(query, top, ranked=True),
-        top,
+        copies=top,
     )
 
 
@@ -175,14 +183,15 @@ def marginals(**options: Any) -> None:
     from semc.cli.batches import Query
 
     query = Query(**options)
-    keys, title = (
-        ("entropy" if query.alpha.exact else None, "marginals", "expected_counts"),
-        "marginal" + " or count" * bool(query.weight_names),
+    presentation = answers.per_column(
+        query,
+        query.view.names,
+        "marginal or count" if query.weight_names else "marginal",
+        total="entropy" if query.alpha.exact else None,
+        of_variables="marginals",
+        of_weights="expected_counts",
     )
-    query.answer(
-        lambda batch: answers.marginals(query, batch),
-        answers.per_column(query, query.view.names, keys, title),
-    )
+    query.answer(lambda batch: answers.marginals(query, batch), presentation)
 
 
 @click.command("sample", short_help="Exact random states that obey the constraint.")

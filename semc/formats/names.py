@@ -36,7 +36,7 @@ _SIGNS = {  # how a line starts in each format, surest first
 }
 
 
-def uncompressed(path: PurePath) -> PurePath:
+def uncompressed[P: PurePath](path: P) -> P:
     return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semc.errors import InputError, Place, suggestion
-from semc.formats.stored import reading
+from semc.formats.names import uncompressed
+from semc.formats.stored import reading, through_codec
 from semc.formats.tables.columns import (
     UNKNOWN_LABELS,
     Column,
@@ -26,12 +27,17 @@ _BATCH_VALUES = 2**21
 
 
 def npy_array(path: Path) -> NDArray[Any]:
-    """Mapped, so that it may be larger than memory."""
+    """Mapped, so that it may be larger than memory; unless it is compressed."""
+    array: NDArray[Any]
     with reading(path):
         try:
-            array = np.lib.format.open_memmap(path, mode="r")
+            if path == uncompressed(path):
+                array = np.lib.format.open_memmap(path, mode="r")
+            else:
+                with path.open("rb") as stream:
+                    array = np.lib.format.read_array(through_codec(stream, path))
         except (ValueError, TypeError, SyntaxError, OverflowError, TokenError) as error:
-            raise Place(str(path)).error(f"not a whole, uncompressed .npy file of numbers: {error}") from None
+            raise Place(str(path)).error(f"not a whole .npy file of numbers: {error}") from None
     return _of_real_numbers(array, str(path))
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence, Set
 
@@ -28,8 +29,8 @@ def unescaped(cell: str) -> str:
 
 
 def folded(name: str) -> str:
-    """Without letter case and spaces, which users type freely."""
-    return "".join(name.split()).casefold()
+    """Without letter case and spaces, which users type freely; and with one encoding of each accent."""
+    return unicodedata.normalize("NFC", "".join(name.split()).casefold())
 
 
 def places_by_name(header: Sequence[str], known: Set[str]) -> Callable[[str], list[int]]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import io
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -95,20 +96,21 @@ class CsvReader:
         if totals:
             totals.refuse_summary(self._last_rows(block, line + line_breaks), layout.picks, self._file)
 
-    def distinct_cells(self) -> dict[str, list[str]]:
-        """Of each column of values, whatever they are. It takes the place of reading the rows."""
+    def cell_counts(self) -> dict[str, Counter[str]]:
+        """How often each column of values has each cell. It takes the place of reading the rows."""
         picked = zip(self.layout.picks, self.layout.columns, strict=True)
         names = {pick: column.name for pick, column in picked if column.values is not None}
-        found: dict[int, set[str]] = {pick: set() for pick in names}
+        found = {pick: Counter[str]() for pick in names}
         for block, line, _ in self._data_blocks():
             if (frame := self._frame(block)) is not None:
                 for pick, cells in found.items():
-                    cells.update(cell.strip() for cell in frame[:, pick].drop_nulls().unique())
+                    for cell, count in frame[:, pick].drop_nulls().value_counts().iter_rows():
+                        cells[cell.strip()] += count
                 continue
             for _, row in self._rows(block, line):
                 for pick, cells in found.items():
                     cells.update(row[pick : pick + 1])
-        return {names[pick]: sorted(cells) for pick, cells in found.items()}
+        return {names[pick]: cells for pick, cells in found.items()}
 
     def _data_blocks(self) -> Iterator[tuple[bytes, int, int]]:
         """Each with the number of its first line, and how many line breaks it has."""

@@ -7,9 +7,24 @@ import numpy as np
 
 from semc import limits
 from semc.errors import InputError, suggestion
-from semc.formats.tables.columns import LABEL, Column, Floats, first_refused, positions_to_flat, state_columns
+from semc.formats.tables.columns import (
+    END,
+    LABEL,
+    Column,
+    Floats,
+    first_refused,
+    positions_to_flat,
+    state_columns,
+)
 from semc.formats.tables.delimited import SAMPLE_ROWS
-from semc.formats.tables.kinds import label_column, note_left_out, signature_of, unnamed_columns, why_no_label
+from semc.formats.tables.kinds import (
+    columns_for,
+    labels_among,
+    signature_of,
+    unnamed_columns,
+    why_no_label,
+    why_no_values,
+)
 from semc.formats.tables.matching import find_columns
 from semc.formats.tables.read import as_states
 from semc.formats.tables.states import array_states, label_columns, named_array_states, whole_states
@@ -17,10 +32,11 @@ from semc.logic.signature import Signature
 from semc.query.frames import is_unnamed
 
 SOURCE = "the labels"
+_MISSING_OBJECTS = ("None", "nan", "<NA>")  # as `str` shows them
 
 
 class _Coded(NamedTuple):
-    """A column, as the text of its distinct cells and each row's place among those."""
+    """A column, as the text of its distinct cells, and each row's place among those. Missing is empty."""
 
     distinct: list[str]
     codes: np.ndarray
@@ -29,23 +45,29 @@ class _Coded(NamedTuple):
     @classmethod
     def of(cls, column: Any) -> "_Coded":
         cells = np.asarray(column)
-        if is_numeric := cells.dtype.kind in "biuf":
+        if cells.dtype.kind in "biuf":
             distinct = np.unique(cells)
             codes = np.searchsorted(distinct, cells).astype(np.min_scalar_type(len(distinct)))
-        else:
-            distinct, codes = np.unique(cells.astype(object).astype(str), return_inverse=True)
-        return cls([str(cell).strip() for cell in distinct], codes, is_numeric)
+            return cls(["" if np.isnan(cell) else str(cell) for cell in distinct], codes, is_numeric=True)
+        texts = cells.astype(object).astype(str)
+        rows = np.flatnonzero(np.isin(texts, _MISSING_OBJECTS))
+        texts[[row for row in rows if not isinstance(cells[row], str)]] = ""
+        distinct, codes = np.unique(texts, return_inverse=True)
+        return cls([str(cell).strip() for cell in distinct], codes, is_numeric=False)
 
     def first_cells(self) -> list[str]:
         return [self.distinct[code] for code in self.codes[:SAMPLE_ROWS]]
 
-    def as_column(self, name: str) -> Column:
-        return label_column(name, self.first_cells() + self.distinct)
+    def why_no_label(self, name: str) -> str:
+        if reason := why_no_label(name, self.first_cells()):
+            return reason
+        return why_no_values(dict(zip(self.distinct, np.bincount(self.codes).tolist(), strict=True)))
 
     def read(self, column: Column, source: str) -> Floats:
         numbers = [column.read(cell) for cell in self.distinct]
-        if None in numbers and self.is_numeric and isinstance(column.values, tuple):  # positions in the list
-            numbers = [column._replace(values=range(len(column.values))).read(cell) for cell in self.distinct]
+        if None in numbers and self.is_numeric and isinstance(column.values, tuple):
+            by_position = column._replace(values=range(len(column.values) - (END in column.values)))
+            numbers = [(by_position if cell else column).read(cell) for cell in self.distinct]
         for code, (cell, number) in enumerate(zip(self.distinct, numbers, strict=True)):
             if number is None or first_refused(np.array([[number]], np.float64), [column]):
                 cause = (
@@ -91,12 +113,7 @@ def survey_table(
         refuse_ignoring_unnamed(ignore, source)
         return _survey_array(_array(table, source), source)
     coded = {name: _Coded.of(named[name]) for name in without_ignored(list(named), ignore, source)}
-    reasons = {
-        name: reason for name, cells in coded.items() if (reason := why_no_label(name, cells.first_cells()))
-    }
-    note_left_out(reasons, source)
-    columns = [cells.as_column(name) for name, cells in coded.items() if name not in reasons]
-    signature = _mined_signature(columns, source)
+    signature = signature_of(_label_columns_among(coded, source, is_named=True), source)
     return signature, _frame_states(coded, signature, source)
 
 
@@ -125,16 +142,14 @@ def _survey_array(array: np.ndarray, source: str) -> tuple[Signature, np.ndarray
     rows = array.reshape(len(array), -1)
     limits.MINED_COLUMNS.check(rows.shape[1])
     if _is_boolean_array(rows):
-        names = [f"y[{','.join(map(str, index))}]" for index in np.ndindex(array.shape[1:] or (1,))]
-        signature = signature_of([Column(name, LABEL) for name in names], source)
+        signature = signature_of(
+            unnamed_columns([Column("", LABEL)] * rows.shape[1], array.shape[1:]), source
+        )
         return signature, array_states(rows, signature, source)
-    coded = [_Coded.of(column) for column in rows.T]
-    for at, cells in enumerate(coded, 1):
-        if reason := why_no_label("", cells.first_cells()):
-            raise InputError(f"{source}: column {at} {reason}, so it holds no labels")
-    columns = unnamed_columns([cells.as_column("y") for cells in coded])
-    signature = _mined_signature(columns, source)
-    by_name = {column.name: cells for column, cells in zip(columns, coded, strict=True)}
+    coded = {f"column {at}": _Coded.of(column) for at, column in enumerate(rows.T, 1)}
+    columns = unnamed_columns(_label_columns_among(coded, source, is_named=False), array.shape[1:])
+    signature = signature_of(columns, source)
+    by_name = {column.name: cells for column, cells in zip(columns, coded.values(), strict=True)}
     return signature, _frame_states(by_name, signature, source)
 
 
@@ -144,9 +159,10 @@ def _is_boolean_array(rows: np.ndarray) -> bool:
     return all(LABEL.test(part).all() for part in np.array_split(rows, 1 + rows.size // 2**21))
 
 
-def _mined_signature(columns: Sequence[Column], source: str) -> Signature:
-    limits.MINED_COLUMNS.check(sum(len(column.values or [None]) for column in columns))
-    return signature_of(columns, source)
+def _label_columns_among(coded: Mapping[str, _Coded], source: str, is_named: bool) -> list[Column]:
+    reasons = {name: cells.why_no_label(name) for name, cells in coded.items()}
+    names = labels_among(reasons, source, is_named)
+    return columns_for({name: coded[name].first_cells() + coded[name].distinct for name in names})
 
 
 def _frame_states(coded: Mapping[str, _Coded], signature: Signature, source: str) -> np.ndarray:

@@ -35,6 +35,7 @@ from semc.formats.tables.read import (
     read_features_and_labels,
     read_labels,
 )
+from semc.formats.tables.written import written_states
 from semc.logic.signature import Declaration, Signature
 
 
@@ -50,7 +51,10 @@ def read_states(
     if suffix(path) == ".npz":
         return named_array_states(npz_names(path), partial(npz_array, path), signature, str(path), content)
     if suffix(path) == ".npy":
-        return array_states(npy_array(path), signature, str(path), content)
+        array = npy_array(path)
+        if written := written_states(array, signature, str(path)):
+            return whole_states(signature, *written, str(path), is_text=False)
+        return array_states(array, signature, str(path), content)
     if is_text(path):
         with opened(path) as (stream, file):
             return text_states(stream, file, signature, options, content)

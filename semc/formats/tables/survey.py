@@ -11,6 +11,7 @@ import numpy as np
 from semc import limits
 from semc.errors import InputError, Place
 from semc.formats.names import suffix
+from semc.formats.notes import log_notes
 from semc.formats.stored import decoded_lines
 from semc.formats.tables.arrays import npy_array, npz_array
 from semc.formats.tables.cells import folded, number_in
@@ -20,20 +21,25 @@ from semc.formats.tables.delimited import SAMPLE_ROWS, Row, find_separator, spli
 from semc.formats.tables.header import QUOTE_ADVICE, is_spaced
 from semc.formats.tables.in_memory import refuse_ignoring_unnamed, survey_table, without_ignored
 from semc.formats.tables.kinds import (
+    columns_for,
     is_boolean,
-    label_column,
-    note_left_out,
+    labels_among,
     signature_of,
     unnamed_columns,
     why_no_label,
+    why_no_values,
 )
 from semc.formats.tables.matching import header_names
 from semc.formats.tables.options import UNSTATED, TableOptions
 from semc.formats.tables.read import check_options, opened, read_arff
 from semc.formats.tables.states import text_states
+from semc.formats.tables.written import without_row_numbers
 from semc.logic.signature import Signature
 
 _ANY_VALUE = ("", "?")  # makes a column one of text, whose values are yet to be found
+_BOOLEAN = LABEL._replace(
+    advice="; a column of 0, 1 and other values needs a --constraint that declares them"
+)
 
 
 def survey_file(
@@ -42,7 +48,7 @@ def survey_file(
     """The variables, and their states. `ignore` names columns that are no labels."""
     check_options(path, options)
     if suffix(path) == ".npy":
-        return survey_table(npy_array(path), str(path), ignore)
+        return survey_table(without_row_numbers(npy_array(path), str(path)), str(path), ignore)
     if suffix(path) == ".npz":
         return survey_table(npz_array(path, "labels"), f"{path}, 'labels'", ignore)
     if suffix(path) == ".arff":
@@ -64,39 +70,50 @@ class _Text:
         self._is_named = header is not None and not _is_numbering(header)
         self._options = options._replace(separator=separator, header=header is not None)
         width = max(at for cells in [header or [], *body] for at, cell in enumerate(cells, 1) if cell)
+        if width == 1 and options.separator is None:
+            log_notes([f"{file}: it is read as one column; if it has more, pass --separator"])
         columns = [[cells[at] if at < len(cells) else "" for cells in body] for at in range(width)]
         if header is not None and self._is_named:
-            self._cells = self._label_cells(dict(zip(header, columns, strict=False)), ignore)
-            return
-        refuse_ignoring_unnamed(ignore, file)
-        columns = columns[1:] if header and not header[0] else columns  # pandas' index
-        self._cells = {f"column {at}": cells for at, cells in enumerate(columns, 1)}
-        for name, cells in self._cells.items():
-            if reason := why_no_label(name, cells):
-                raise Place(file).error(f"{name} {reason}, so it holds no labels: remove it, or add a header")
-
-    def _label_cells(self, by_name: dict[str, list[str]], ignore: Collection[str]) -> dict[str, list[str]]:
-        names = without_ignored([name for name in by_name if name], ignore, self._file)
-        reasons = {name: reason for name in names if (reason := why_no_label(name, by_name[name]))}
-        note_left_out(reasons, self._file)
-        return {name: by_name[name] for name in names if name not in reasons}
+            by_name = _named_cells(header, columns, ignore, file)
+        else:
+            refuse_ignoring_unnamed(ignore, file)
+            columns = columns[1:] if header and not header[0] else columns  # pandas' index
+            by_name = {f"column {at}": cells for at, cells in enumerate(columns, 1)}
+        reasons = {name: why_no_label(name, cells) for name, cells in by_name.items()}
+        self._first_cells = {name: by_name[name] for name in labels_among(reasons, file, self._is_named)}
 
     def read(self) -> tuple[Signature, np.ndarray]:
         """Finding a column's values is slow, so one that starts with zeros and ones is taken on trust."""
-        with_values = {name for name, cells in self._cells.items() if not is_boolean(cells)}
+        with_values = {name for name, cells in self._first_cells.items() if not is_boolean(cells)}
         try:
             return self._read(with_values)
         except InputError:
-            return self._read(set(self._cells))
+            return self._read(set(self._first_cells))
 
     def _read(self, with_values: Collection[str]) -> tuple[Signature, np.ndarray]:
-        columns = [Column(name, LABEL, _ANY_VALUE if name in with_values else None) for name in self._cells]
+        wanted = [
+            Column(name, LABEL, _ANY_VALUE if name in with_values else None) for name in self._first_cells
+        ]
+        counts = {}
         if with_values:
-            cells = CsvReader(io.BytesIO(self._data), self._file, columns, self._options).distinct_cells()
-            columns = [label_column(name, first + cells.get(name, [])) for name, first in self._cells.items()]
+            counts = CsvReader(io.BytesIO(self._data), self._file, wanted, self._options).cell_counts()
+        reasons = {name: why_no_values(counts.get(name, {})) for name in self._first_cells}
+        names = labels_among(reasons, self._file, self._is_named)
+        columns = columns_for(
+            {name: self._first_cells[name] + sorted(counts.get(name, ())) for name in names}
+        )
         signature = signature_of(columns if self._is_named else unnamed_columns(columns), self._file)
-        limits.MINED_COLUMNS.check(len(signature.outputs), Place(self._file))
-        return signature, text_states(io.BytesIO(self._data), self._file, signature, self._options)
+        return signature, text_states(io.BytesIO(self._data), self._file, signature, self._options, _BOOLEAN)
+
+
+def _named_cells(
+    header: list[str], columns: list[list[str]], ignore: Collection[str], file: str
+) -> dict[str, list[str]]:
+    for at, (name, cells) in enumerate(zip(header, columns, strict=False), 1):
+        if at > 1 and not name and any(cells):  # the first would be pandas' index
+            log_notes([f"{file}: column {at} has no name, and is left out"])
+    by_name = dict(zip(header, columns, strict=False))
+    return {name: by_name[name] for name in without_ignored([*filter(None, header)], ignore, file)}
 
 
 def _first_rows(data: bytes, file: str, options: TableOptions) -> tuple[str, list[Row]]:
@@ -132,7 +149,9 @@ def _header(rows: list[Row], separator: str, file: str, is_stated: bool | None) 
         return None
     columns = [[row[at] for row in below if at < len(row)] for at in range(len(names))]
     named = [(name, column) for name, column in zip(names, columns, strict=True) if name]
-    if any(not is_boolean([name]) and is_boolean(column) for name, column in named):
+    above_booleans = sum(not is_boolean([name]) and is_boolean(column) for name, column in named)
+    has_label = any(is_boolean([name]) for name, _ in named) and not _is_numbering(names)
+    if above_booleans >= (2 if has_label else 1):  # beside a 0 or 1, one such cell may be a rare value
         return names
     recurs = [folded(name) in map(folded, column) for name, column in named]
     if not any(recurs) and any(number_in(name) is None for name, _ in named):
