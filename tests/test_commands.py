@@ -214,3 +214,24 @@ def test_heavy_libraries_load_only_when_needed(code, absent):
     script = f"{code}; import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "semc" in loaded.split() and not set(absent.split()) & set(loaded.split())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("eval", ALPHA, "-p", P, "--clamp", "nan"), "not a number"),
+        (("verify", ALPHA, "--timeout", "nan"), "not a number"),
+        (("compile", CONSTRAINTS / "alpha.cnf", "--no-cache", "--cache-dir", "cache"), "only one of"),
+        (("compile", ALPHA, "-o", "again.semc"), "an artifact already"),
+        (("eval", ALPHA), "give the input"),
+        (("info", ALPHA, "--verbose"), "No such option"),
+    ],
+)
+def test_bad_usage_is_refused_in_json_too(arguments, cause):
+    assert cause in run_json(*arguments, status=2)["error"]
+
+
+@pytest.mark.parametrize("name", ["alpha.nnf.gz", "alpha.sdd.xz"])
+def test_a_compressed_export_compiles(name):
+    run("export", ALPHA, "-o", name)
+    assert count_of(name) == "3"

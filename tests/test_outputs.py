@@ -139,3 +139,15 @@ def test_a_full_disk_exits_2():
             2,
             "error: cannot write the output: No space left on device\n",
         )
+
+
+def test_compressed_bytes_depend_on_neither_name_nor_time(monkeypatch):
+    run(*PREDICT, "-o", "first.csv.gz")
+    monkeypatch.setattr("time.time", lambda: 1e9)
+    run(*PREDICT, "-o", "second.csv.gz")
+    assert Path("first.csv.gz").read_bytes() == Path("second.csv.gz").read_bytes()
+
+
+def test_a_suffix_that_is_not_obeyed_gets_a_note():
+    assert "holds CSV" in run(*PREDICT, "-o", "out.json").stderr
+    assert Path("out.json").read_text() == ANSWER

@@ -106,3 +106,8 @@ def test_hard_clauses_are_told_by_their_lines(write):
     chain = [[-at, at + 1] for at in range(201, 300)]
     source = write("a.cnf", cnf_text(300, random_cnf(np.random.default_rng(0), 200, 600) + chain))
     assert re.match(r"\d+ clauses \(lines \d to 60\d\)", hard_rules(print, Path(source), Options()))
+
+
+def test_options_that_cannot_apply_are_refused(split, tmp_path):
+    assert "--part-of does not apply" in run("verify", split, "--part-of", status=2).stderr
+    assert "split into parts" in run("export", split, "-o", tmp_path / "out.sdd", status=2).stderr

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from semc.artifact import SUFFIX
+from semc.artifact import SUFFIX, is_artifact
 from semc.artifact.header import ARTIFACT
 from semc.caches import cache_home
 from semc.cli.guard import DASH, INPUT, OUTPUT, command_files, is_standard_output
@@ -35,7 +35,9 @@ _MAKE_RULES = re.compile(rb"(?:.+: (.+)\n\1:\n)*")  # as `_make_rules` writes th
 @click.command("compile", short_help="Compile constraints into certified artifacts.")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=INPUT)
 @click.option("-o", "output", metavar="FILE|DIR", help="Where to write.  [default: artifacts/]")
-@click.option("--backend", type=click.Choice(BACKENDS), default="auto", show_default=True)
+@click.option(
+    "--backend", type=click.Choice(BACKENDS), default="auto", show_default=True, help="Which compiler runs."
+)
 @budget_options
 @click.option("--split", is_flag=True, help="If the whole is too large, compile it in parts: not exact.")
 @click.option(
@@ -88,6 +90,8 @@ def command(
     from semc.build.worker import Budget
     from semc.formats.applicable import options_by_file
 
+    if no_cache and cache_dir:
+        raise click.UsageError("give only one of --cache-dir and --no-cache")
     budget = Budget(timeout, max_memory)
     cache = None if no_cache else cache_dir or cache_home()
     targets = _targets(sources, output)
@@ -148,6 +152,8 @@ def command(
 
 def _targets(sources: tuple[Path, ...], output: str | None) -> dict[Path, Path]:
     """Each source file, and the artifact that it becomes. A folder's layout is kept."""
+    if compiled := next((source for source in sources if is_artifact(source) and source.is_file()), None):
+        raise InputError(f"{compiled} is an artifact already: name its source")
     folder = Path(output or "artifacts")
     is_one_file = len(sources) == 1 and not sources[0].is_dir()
     if output and (folder == DASH or is_stream(folder)):
@@ -224,12 +230,19 @@ def _show(outcome: Outcome, report: Report) -> None:
     if "error" in outcome:
         note(f"error: {outcome['error']}")
     else:
-        text = f"{outcome['artifact']}: up to date"
-        if "edges" in outcome:
-            summary = "{artifact}: {0}, {edges:,} edges, certified; {backend} ({reason})"
-            summary += "" if outcome["exact"] else "; not exact"
-            text = summary.format(sizes_text(outcome["variables"], outcome["sizes"]), **outcome)
-        report(cell(text + ("; from the cache" if outcome.get("cached") else "")))
+        report(cell(f"{outcome['artifact']}: {_summary(outcome) if 'edges' in outcome else 'up to date'}"))
+
+
+def _summary(outcome: Outcome) -> str:
+    parts = [
+        f"{sizes_text(outcome['variables'], outcome['sizes'])}, {outcome['edges']:,} edges, certified",
+        f"{outcome['backend']} ({outcome['reason']})",
+    ]
+    if not outcome["exact"]:
+        parts.append("not exact")
+    if outcome["cached"]:
+        parts.append("from the cache")
+    return "; ".join(parts)
 
 
 def _check(source: Path, target: Path, options: Options) -> Outcome:

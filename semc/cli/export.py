@@ -10,6 +10,7 @@ from semc.cli.guard import DASH, INPUT, OUTPUT, command_files, is_standard_outpu
 from semc.cli.output import json_option, listed, note, print_json, write_output
 from semc.errors import InputError
 from semc.files import is_stream
+from semc.formats import names
 
 if TYPE_CHECKING:
     from semc.constraint import Constraint
@@ -65,7 +66,7 @@ def command(
     from semc.api import load
 
     refuse_shared_output(output, as_json)
-    kind = kind or output.suffix.lower().removeprefix(".")
+    kind = kind or names.suffix(output).removeprefix(".")
     if kind not in _FORMATS:
         raise InputError(f"{output}: end the name in .sdd, .nnf, .dot, .svg or .onnx, or pass --format")
     if kind != "onnx" and (inputs or only or no_float64):
@@ -74,9 +75,11 @@ def command(
     if kind == "sdd":
         if output == DASH or (is_stream(output) and not output.suffix):
             raise InputError(f"{output}: an SDD is two files, one beside the other: name a .sdd file")
-        paths.append(output.with_suffix(".vtree"))
+        paths.append(names.uncompressed(output).with_suffix(".vtree"))
         command_files().writes(paths[1])
     alpha = load(artifact)
+    if not alpha.exact:
+        raise alpha.artifact.needs_whole("exporting")
     contents = [_onnx_bytes(alpha, inputs, only, no_float64)] if kind == "onnx" else _texts(alpha, kind)
     for path, content in zip(paths, contents, strict=True):
         write_output(path, content)

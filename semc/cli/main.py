@@ -36,6 +36,10 @@ class _Commands(click.Group):
                         sys.stdout.flush()  # at exit, a failure would get no proper status
         except SemcError as error:
             _fail(error, wants_json)
+        except click.UsageError as error:
+            if wants_json:
+                print_json({"error": error.format_message()})
+            raise
         except MemoryError:
             _fail(LimitError("out of memory"), wants_json)
         except BrokenPipeError:

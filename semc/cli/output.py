@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from semc.files import write_atomically
+from semc.formats import names
+from semc.formats.notes import counted
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from semc.logic.signature import Signature
 
 _SECONDS_BETWEEN_LINES = 10
+_NOT_CSV = (".npz", ".arff", ".json", ".jsonl", ".tsv", ".parquet", ".xlsx", ".pt")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
@@ -102,10 +105,13 @@ def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) 
 
 
 def write_output(path: Path, content: bytes) -> None:
+    """Compressed, if the name says so."""
+    from semc.formats.stored import as_stored
+
     if str(path) == "-":
         sys.stdout.buffer.write(content)
     else:
-        write_atomically(path, content)
+        write_atomically(path, as_stored(content, path))
 
 
 def write_table(
@@ -115,11 +121,13 @@ def write_table(
 
     count = write_batches(path, header, batches, states_of)
     if str(path) != "-":
-        note(f"{path}: {count:,} rows")
+        note(f"{path}: {counted(count, 'row')}")
+    if (suffix := names.suffix(path)) in _NOT_CSV:
+        note(f"note: {path} holds CSV with commas, since -o writes CSV or .npy, and no {suffix}")
 
 
-def listed(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + (f", and {len(names) - most:,} more" if len(names) > most else "")
+def listed(items: Sequence[str], most: int = 12) -> str:
+    return ", ".join(items[:most]) + (f", and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def sizes_text(columns: int, sizes: Mapping[str, int]) -> str:
@@ -132,10 +140,8 @@ def sizes_text(columns: int, sizes: Mapping[str, int]) -> str:
         "scores": "score",
         "soft_rules": "soft rule",
     }
-    counts = [
-        f"{sizes[key]:,} {noun}{'s' * (sizes[key] > 1)}" for key, noun in nouns.items() if sizes.get(key)
-    ]
-    return ", ".join(counts) or f"{columns:,} variables"
+    counts = [counted(sizes[key], noun) for key, noun in nouns.items() if sizes.get(key)]
+    return ", ".join(counts) or counted(columns, "variable")
 
 
 def _logged_lines() -> Callable[[str, str | None], None]:

@@ -20,10 +20,11 @@ _DEFAULT_SECONDS = 300.0
 def _prove(
     job: tuple[str, str],
     arguments: tuple[Any, ...],
+    found: dict[str, Any],
+    *,
     name: Path,
     timeout: float | None,
     memory: int | None,
-    found: Any,
 ) -> None:
     """Run a job that reports its findings as it goes, so that those before a limit are kept."""
     from semc.build.worker import Budget, run_in_child
@@ -77,11 +78,21 @@ def verify(
     Example:
       semc verify artifacts/alpha.semc --against constraints/alpha.cnf
     """
+    from semc.formats.applicable import options_by_file
+
+    options = options_by_file([against or artifact], Options(**reading))[against or artifact]
     qualities, module = ["decomposable", "deterministic", "smooth", "equivalent"], "semc.proof.jobs"
     if _is_split(artifact):
         qualities[3:], module = ["implied", *["equivalent"] * bool(against)], "semc.proof.parts"
     found: dict[str, Any] = dict.fromkeys(qualities, "unknown")
-    _prove((module, "verify"), (artifact, against, Options(**reading)), artifact, timeout, max_memory, found)
+    _prove(
+        (module, "verify"),
+        (artifact, against, options),
+        found,
+        name=artifact,
+        timeout=timeout,
+        memory=max_memory,
+    )
     if "scores" in found:
         qualities.append("scores")
     witness = found.pop("witness_text", None)
@@ -114,7 +125,14 @@ def diff(
       semc diff constraints/alpha3.yaml artifacts/alpha.semc
     """
     found: dict[str, Any] = {"relation": "unknown", "only_a": None, "only_b": None}
-    _prove(("semc.proof.jobs", "diff"), (a, b, Options(**reading)), a, timeout, max_memory, found)
+    _prove(
+        ("semc.proof.jobs", "diff"),
+        (a, b, Options(**reading)),
+        found,
+        name=a,
+        timeout=timeout,
+        memory=max_memory,
+    )
     witnesses = [(a, found.pop("only_a_text", None)), (b, found.pop("only_b_text", None))]
     if as_json:
         print_json(found)

@@ -1,5 +1,6 @@
-"""Turning a stored file, compressed or not, into text."""
+"""Stored files, compressed or not, and the text in them."""
 
+import gzip
 import hashlib
 import io
 import lzma
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 from semc import limits
 from semc.errors import InputError, Place
@@ -37,8 +38,20 @@ def through_codec(stream: BinaryIO, path: Path, mode: str = "rb") -> BinaryIO:
     module = COMPRESSIONS.get(path.suffix.lower())
     if module is None:
         return stream
+    if module == "gzip":  # by default it records the time, and the name of a temporary file
+        return cast(BinaryIO, gzip.GzipFile("", mode, fileobj=stream, mtime=0))
     with no_fork():
         return import_module(module).open(stream, mode)
+
+
+def as_stored(content: bytes, path: Path) -> bytes:
+    """Under the compression that the path's suffix names, if any."""
+    if path.suffix.lower() not in COMPRESSIONS:
+        return content
+    stored = io.BytesIO()
+    with through_codec(stored, path, "wb") as stream:
+        stream.write(content)
+    return stored.getvalue()
 
 
 def decode(content: bytes, file: str, first_line: int = 1) -> str:

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from semc.errors import Place
 
-_EXACT = Context(
-    prec=60, Emin=MIN_EMIN, Emax=MAX_EMAX
-)  # so that 1 - w keeps its digits, and no w is 0 or inf
+# So that 1 - w keeps its digits, and no w is 0 or inf.
+_EXACT = Context(prec=60, Emin=MIN_EMIN, Emax=MAX_EMAX)
 _ONE = Decimal(1)
 _UNWEIGHTED = -1  # in Cachet's form: both values weigh 1
 

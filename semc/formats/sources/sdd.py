@@ -9,7 +9,6 @@ from semc.circuit.circuit import AND, FALSE, OR, TRUE, Draft
 from semc.circuit.vtree import Vtree
 from semc.errors import Place
 from semc.formats import names
-from semc.formats.export.vtree import vtree_text as vtree_text
 from semc.formats.sources.header_count import count_notes
 from semc.formats.sources.imported import circuit_theory, fault, leaf
 from semc.formats.sources.numbered import variable_names

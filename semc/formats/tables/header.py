@@ -1,6 +1,5 @@
 """Finding the separator and header of a table of text, and the wanted columns in it."""
 
-import logging
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semc.errors import InputError, Place, suggestion
+from semc.formats.notes import log_notes
 from semc.formats.tables.cells import number_in
 from semc.formats.tables.columns import FEATURE, Column, cut_to_width, first_refused, flat_columns
 from semc.formats.tables.delimited import (
@@ -79,7 +79,7 @@ def find_layout(
     stated = options.separator or declared_separator(start[0])
     layout = under(stated) if stated else _under_any_separator(under, start, file)
     if layout.note:
-        logging.getLogger("semc").warning("%s: %s", file, layout.note)
+        log_notes([f"{file}: {layout.note}"])
     return _with_features(layout, file) if others_are_features and layout.header else layout
 
 
@@ -309,7 +309,7 @@ def _with_features(layout: Layout, file: str) -> Layout:
         if is_identifier(name, (number for number in map(number_in, texts) if number is not None)):
             note_left_out(file, name)
         elif _holds_words(texts):
-            logging.getLogger("semc").warning("%s: the column %r holds text, and is left out", file, name)
+            log_notes([f"{file}: the column {name!r} holds text, and is left out"])
         elif name in features:
             raise Place(file, layout.skipped, place + 1).error(f"a second column for {name!r}")
         else:

@@ -1,10 +1,11 @@
 """Telling a column that names each row from one that describes it. A network would learn its order."""
 
-import logging
 import re
 from collections.abc import Iterable
 
 import numpy as np
+
+from semc.formats.notes import log_notes
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|#")
 _IDENTIFIERS = {"id", "uid", "uuid", "guid", "rowid"}
@@ -25,6 +26,5 @@ def is_identifier(name: str, numbers: Iterable[float]) -> bool:
 
 
 def note_left_out(file: str, name: str) -> None:
-    logging.getLogger("semc").warning(
-        "%s: the column %r looks like an id, and is left out; to use it, list it in data.features", file, name
-    )
+    advice = "to use it, list it in data.features"
+    log_notes([f"{file}: the column {name!r} looks like an id, and is left out; {advice}"])

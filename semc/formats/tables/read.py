@@ -1,6 +1,5 @@
 """Reading a table, one row an example, for every command: text, `.npy`, `.npz`, ARFF, or `-`."""
 
-import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -83,12 +82,8 @@ def read_labels(
 def note_unlabelled(states: np.ndarray, file: str) -> None:
     """A spreadsheet's empty rows look the same, and add to the count of rows."""
     if len(unlabelled := np.flatnonzero((states == UNKNOWN_STATE).all(axis=1))):
-        logging.getLogger("semc").warning(
-            "%s: rows with no label: %d, from row %d; each counts as a row",
-            file,
-            len(unlabelled),
-            unlabelled[0] + 1,
-        )
+        count, first = len(unlabelled), unlabelled[0] + 1
+        log_notes([f"{file}: rows with no label: {count}, from row {first}; each counts as a row"])
 
 
 def read_examples(

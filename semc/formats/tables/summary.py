@@ -1,12 +1,12 @@
 """Telling a spreadsheet's closing `Total` or `Mean` row from an example that has such a name."""
 
-import logging
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from semc.errors import Place
+from semc.formats.notes import log_notes
 from semc.formats.tables.cells import number_in
 from semc.formats.tables.columns import Floats
 from semc.formats.tables.delimited import Row
@@ -46,9 +46,7 @@ class ColumnTotals:
                     f"the row {names[0]!r} is a summary of those above it: remove it, or else rename it"
                 )
             if line == last_rows[-1][0] and cells[0] == names[0]:
-                logging.getLogger("semc").warning(
-                    "%s, line %d: %r is read as a row like any other", file, line, names[0]
-                )
+                log_notes([f"{file}, line {line}: {names[0]!r} is read as a row like any other"])
 
 
 def summary_advice(cells: Sequence[str]) -> str:
