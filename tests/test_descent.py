@@ -14,7 +14,11 @@ import semc
 from semc.circuit.circuit import Circuit, literal_node
 from semc.circuit.smooth import without_smoothing
 from semc.logic.evaluate import holds
-from semc.proof import descent, meaning
+from semc.logic.formula import FALSE, TRUE, Variable
+from semc.logic.signature import Signature
+from semc.logic.theory import Rule, Theory
+from semc.proof import descent, equivalence
+from semc.proof.frontier import along_order
 from semc.proof.jobs import verify_circuit
 from semc.proof.solver import Solver
 
@@ -24,7 +28,8 @@ SEEDS = range(100 if THOROUGH else 3)
 @pytest.fixture(autouse=True, scope="module")
 def every_circuit_is_walked():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(meaning, "_FEWEST_GATES_WALKED", 0)
+        patch.setattr(equivalence, "_FEWEST_GATES_WALKED", 0)
+        patch.setattr(equivalence, "_FEWEST_GATES_WALKED_FOR_A_GRAPH", 0)
         yield
 
 
@@ -144,14 +149,43 @@ def test_the_walk_alone_settles_variables_with_values(monkeypatch, variables, ru
     alpha, other = semc.compile(theory_with(variables, rule)), theory_with(variables, weaker)
     outcomes = []
     monkeypatch.setattr(
-        meaning, "descend", lambda *given: outcomes.append(descent.descend(*given)) or outcomes[-1]
+        equivalence, "descend", lambda *given: outcomes.append(descent.descend(*given)) or outcomes[-1]
     )
     assert verdicts(alpha.circuit, alpha.theory)["equivalent"] == "proved"
     assert verify_circuit(lambda *progress: None, alpha.circuit, alpha.theory, other)["model_of"] == "source"
-    assert outcomes == [True, False]
+    assert outcomes[-1] is False and len(outcomes) > 1 and all(outcomes[:-1])
 
 
 def test_a_longer_sequence_in_the_source_is_noticed():
     alpha, longer = semc.compile(theory_with("t[..2]: [x, y]", "true")), theory_with("t[..3]: [x, y]", "true")
     found = verify_circuit(lambda *progress: None, alpha.circuit, alpha.theory, longer)
     assert found["model_of"] == "source" and len(found["witness"]["t"]) == 3
+
+
+@given(data=st.data())
+def test_a_graph_rule_means_the_same_along_any_order(data):
+    names = tuple("abcdefg")
+    parts = st.sampled_from([*map(Variable, 2 * names), ~Variable("a"), TRUE, FALSE])
+    rule = data.draw(oracle.graph_rules(lambda _: parts, most_nodes=5, most_edges=7))
+    theory = Theory(Signature(names), rules=(Rule("graph", rule),))
+    position = dict(zip(names, data.draw(st.permutations(range(7))), strict=True))
+    assert oracle.models(along_order(theory, position)) == oracle.models(theory)
+
+
+@pytest.mark.parametrize("rule", ["path(grid(2, 4), e, [0, 7])", "spanning_tree(grid(2, 4), e)"])
+def test_verify_refutes_every_mutation_of_a_graph_rule(rule):
+    rng, alpha = np.random.default_rng(0), semc.compile(theory_with("e[10]", rule))
+    expected = holds(alpha.theory, every_state(10))
+    for _ in range(30):
+        circuit = mutated(alpha.circuit, rng)
+        is_same = (truth_tables(circuit)[circuit.root] == expected).all()
+        assert verdicts(circuit, alpha.theory)["equivalent"] == ("proved" if is_same else "refuted")
+
+
+@pytest.mark.parametrize(
+    "rule", ["path(grid(7, 7), e, [0, 48])", "spanning_tree(grid(7, 7), e)", "connected(grid(7, 7), e)"]
+)
+def test_walks_alone_settle_graph_rules_that_the_solver_cannot(monkeypatch, rule):
+    alpha = semc.compile(theory_with("e[84]", rule))
+    monkeypatch.setattr(equivalence, "only_in", lambda *_: pytest.fail("left to the solver"))
+    assert verdicts(alpha.circuit, alpha.theory)["equivalent"] == "proved"

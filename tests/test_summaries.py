@@ -8,7 +8,7 @@ from valued import every_state, theory_with
 
 import semc
 from semc.logic.evaluate import formulas_hold, holds
-from semc.proof import jobs, meaning
+from semc.proof import equivalence, jobs
 from semc.proof.summaries import unproved
 
 HUGE = 10**30
@@ -68,7 +68,7 @@ def adding(*rules, derived="s[3]: 0..9"):
 
 def test_a_definition_is_proved_without_a_search(monkeypatch):
     alpha = semc.compile(adding("number(a) + b == number(s)"))
-    for module in (jobs, meaning):
+    for module in (jobs, equivalence):
         monkeypatch.setattr(module, "only_in", None)
     assert set(verdicts(alpha, alpha.theory).values()) == {"proved"}
 

@@ -16,14 +16,8 @@ from semc.formats.sources.read import read_source
 from semc.logic.signature import Signature
 from semc.logic.theory import Theory
 from semc.options import Options
-from semc.proof.meaning import (
-    Side,
-    has_every_input,
-    malformed_model,
-    only_in,
-    only_in_circuit,
-    only_in_source,
-)
+from semc.proof.equivalence import has_every_input, malformed_model, only_in_circuit, only_in_source
+from semc.proof.meaning import Side, only_in
 from semc.proof.scores import differing_scores, marks_agree
 from semc.proof.solver import State
 from semc.proof.space import shared_space
