@@ -44,6 +44,14 @@ _SMALL = {  # with the budget for a part, which forces a split
     "10×10 permutation, by lines": ("x[10, 10]", ["permutation(x)"], 0),
     "edge paths, 6×6": ("x[60]", ["path(grid(6, 6), x, [0, 35])"], 300),
     "node paths, 7×7 with diagonals": ("x[49]", ["node_path(grid(7, 7, diagonals=true), x, [0, 48])"], 300),
+    "directed paths, 6×6": ("x[120]", ["directed_path(grid(6, 6, directed=true), x, [0, 35])"], 300),
+    "perfect matchings, 8×8": ("x[112]", ["matching(grid(8, 8), x, perfect=true)"], 300),
+    "spanning trees, 6×6": ("x[60]", ["spanning_tree(grid(6, 6), x)"], 300),
+    "spanning trees, 8×8": ("x[112]", ["spanning_tree(grid(8, 8), x)"], 20_000),
+    "connected edges, 6×6": ("x[60]", ["connected(grid(6, 6), x)"], 300),
+    "connected edges, 8×8": ("x[112]", ["connected(grid(8, 8), x)"], 20_000),
+    "connected corners, 8×8": ("x[112]", ["connected(grid(8, 8), x, terminals=[0, 7, 56, 63])"], 20_000),
+    "connected nodes, 9×9": ("x[81]", ["connected(grid(9, 9), nodes=x)"], 20_000),
 }
 
 
@@ -94,7 +102,8 @@ def _errors(setting: Setting) -> Table:
     for path in constraints.published(setting):
         cases[path.stem] = path, None, {"ignore_header": True}
     for name, (source, part_edges, reading) in cases.items():
-        whole = semc.compile(source, split=True, whole_work=1, **reading)
+        if_quick = {} if name in _SMALL else {"split": True, "whole_work": 1}
+        whole = semc.compile(source, **if_quick, **reading)
         if not whole.exact or len(whole.variables) > 1000 or whole.circuit.edges < 1000:
             continue
         budget = whole.circuit.edges // 4 if part_edges is None else part_edges

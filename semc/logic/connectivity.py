@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semc import limits
-from semc.logic.folded import all_of, any_of, count_of
+from semc.logic.folded import all_of, any_of, count_of, only_if
 from semc.logic.formula import FALSE, TRUE, Formula, Graph, negation
 
 Bools = NDArray[np.bool_]
@@ -46,22 +46,19 @@ def joined(graph: Graph, links: Sequence[Formula], members: Sequence[Formula]) -
     return count_of(lasts, None, 1)
 
 
-def run_forwards(
-    graph: Graph, links: Sequence[Formula], sources: Sequence[Formula], targets: Sequence[Formula]
-) -> list[Formula]:
-    """For each edge (u, v) of a path from the true source to the true target: whether u comes before v.
+def run_forwards(graph: Graph, links: Sequence[Formula], sources: Sequence[Formula]) -> list[Formula]:
+    """For each edge (u, v) of a path or tree that grows from the one true source: whether u comes before v.
 
-    Removing nodes shortens the path to one link, from a node before its source to one after its target.
-    Putting them back, each takes its direction from the link that had stood in for it.
+    Removing nodes shrinks the tree to one further node, before its source. Putting them back, each hangs
+    from that one of its linked nodes which comes before all the others.
     """
-    nodes = range(graph.nodes)
-    start, finish = graph.nodes, graph.nodes + 1
-    edges = [*graph.edges, *((start, node) for node in nodes), *((node, finish) for node in nodes)]
-    precedes = {(start, finish): TRUE, (finish, start): FALSE}
-    for node, linked in reversed(list(_removed_in_turn(graph.nodes, edges, [*links, *sources, *targets]))):
+    start = graph.nodes
+    edges = [*graph.edges, *((start, node) for node in range(graph.nodes))]
+    precedes: dict[tuple[int, int], Formula] = {}
+    for node, linked in reversed(list(_removed_in_turn(graph.nodes, edges, [*links, *sources]))):
         for near in linked:
-            onward = (all_of([link, precedes[near, far]]) for far, link in linked.items() if far != near)
-            precedes[near, node] = any_of(onward)
+            onward = (only_if(link, precedes[near, far]) for far, link in linked.items() if far != near)
+            precedes[near, node] = TRUE if near == start else all_of(onward)
             precedes[node, near] = negation(precedes[near, node])
     return [precedes.get(edge, FALSE) for edge in graph.edges]
 

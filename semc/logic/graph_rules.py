@@ -67,7 +67,7 @@ class GraphRule(Formula):
         First come those about a few nodes, with neighbours together. Cuts and totals follow.
         """
         position = positions_in(narrow_order(neighbours_of(self.graph)))
-        local = [*self._degrees(), *self._no_islands(), *(self._no_short_cycles() if self.is_acyclic else ())]
+        local = [*self._degrees(), *self._no_islands(), *self.no_short_cycles()]
         local.sort(key=lambda each: min(position[node] for node in each[0]))
         formulas = [*(formula for _, formula in local), *self._cuts(), *self._totals()]
         return [formula for formula in formulas if formula is not TRUE]
@@ -112,8 +112,10 @@ class GraphRule(Formula):
             has_company = any_of(members[other] for other in sorted({*others, *anchors} - {node}))
             yield (node,), only_if(all_of([members[node], has_company]), any_of(ways_out))
 
-    def _no_short_cycles(self) -> Iterator[Local]:
+    def no_short_cycles(self) -> Iterator[Local]:
         """Fewer than k edges among k nodes are true; or fewer than k nodes of a cycle of k."""
+        if not self.is_acyclic:
+            return
         cycles = short_cycles(neighbours_of(self.graph))
         if not self.has_edges:
             for cycle in cycles:

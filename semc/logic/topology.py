@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
-from itertools import accumulate, combinations, count
+from itertools import accumulate, combinations, count, groupby
 
 from semc.logic.formula import Graph
 
 Neighbours = Sequence[Sequence[int]]
 _MOST_NEIGHBOURS_PAIRED = 8  # so that a dense graph's cycles stay in proportion to its nodes
+_GUESSES_AT_THE_CENTRE = 4
 
 
 def neighbours_of(graph: Graph) -> list[list[int]]:
@@ -37,6 +38,36 @@ def distances_from(starts: Sequence[int], neighbours: Neighbours) -> dict[int, i
                 distances[near] = distances[node] + 1
                 queue.append(near)
     return distances
+
+
+def layers_of(neighbours: Neighbours) -> list[list[int]]:
+    """Small sets of nodes, in an order in which no edge skips one. A square grid's are its rows."""
+    order = narrow_order(neighbours)
+    width = _width(order, neighbours)  # with diagonals, one more than a row
+    choices = [_layers_from(order[:size], order, neighbours) for size in (width, max(0, width - 1))]
+    return min(choices, key=lambda layers: max(map(len, layers)))
+
+
+def _layers_from(first: list[int], order: list[int], neighbours: Neighbours) -> list[list[int]]:
+    """By distance from the first layer. Other components follow, each from its earliest node."""
+    layers: list[list[int]] = []
+    seen: set[int] = set()
+    for starts in (first, *([node] for node in order)):
+        if seen.isdisjoint(starts):
+            distances = distances_from(starts, neighbours)
+            layers += [list(nodes) for _, nodes in groupby(distances, key=distances.__getitem__)]
+            seen.update(distances)
+    return layers
+
+
+def central_node(neighbours: Neighbours) -> int:
+    """Of the first node's component. Each guess adds the node furthest from it to those to be near."""
+    centre, outposts = 0, []
+    for _ in range(_GUESSES_AT_THE_CENTRE):
+        furthest = next(reversed(distances_from([centre], neighbours)))
+        outposts.append(distances_from([furthest], neighbours))
+        centre = min(outposts[0], key=lambda node: sum(distances[node] ** 2 for distances in outposts))
+    return centre
 
 
 def short_cycles(neighbours: Neighbours) -> Iterator[tuple[int, ...]]:

@@ -6,8 +6,11 @@ to weaker rules. So the whole constraint implies every piece, whatever has been 
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
+from semc.errors import LimitError
 from semc.logic.formula import (
+    TRUE,
     And,
     Formula,
     Iff,
@@ -20,8 +23,9 @@ from semc.logic.formula import (
     fold,
     negation,
 )
-from semc.logic.graph_rules import GraphRule, NodePath, SimplePath
+from semc.logic.graph_rules import Connected, GraphRule, NodePath, Region, SimplePath, SpanningTree
 from semc.logic.structured import Arithmetic, Structured
+from semc.split.bands import Bands
 from semc.split.flows import as_flow
 from semc.split.parts import PartCompiler
 from semc.split.pieces import Piece
@@ -31,6 +35,8 @@ from semc.split.variables import Scope, Variables
 _FEW_STATES = 2**12  # whatever is said of so few fits a part
 _LONE_PIECE_SHARE = 16  # cutting inside a piece loses more than cutting between two, so one may be larger
 _EDGES_PER_COLUMN = 100  # no cut would make a piece cheaper that is as narrow as this
+_WIDEST_BAND = 12  # in layers
+_BAND_SHARE = 4  # less than a lone piece's, since a rule has many bands
 
 
 class Cutter:
@@ -43,16 +49,16 @@ class Cutter:
         stack = list(reversed(pieces))
         while stack:
             piece = stack.pop()
-            if self._fits(piece):
+            if self._fits(piece, _LONE_PIECE_SHARE * self._part_edges):
                 yield piece
             else:
                 stack += reversed(self._smaller(piece))
 
-    def _fits(self, piece: Piece) -> bool:
+    def _fits(self, piece: Piece, most_edges: int) -> bool:
         if self._is_small(piece.scope) or id(piece.formula) in self._final:
             return True
         narrow = _EDGES_PER_COLUMN * self._variables.columns(piece.scope)
-        return self._compiler.attempt([piece], max(narrow, _LONE_PIECE_SHARE * self._part_edges)) is not None
+        return self._compiler.attempt([piece], max(narrow, most_edges)) is not None
 
     def _is_small(self, scope: Scope) -> bool:
         sizes = (max(2, self._variables.columns([number])) for number in scope)
@@ -80,14 +86,39 @@ class Cutter:
             return _guarded(guards, [Or([negation(left), right]), Or([left, negation(right)])])
 
         self.weakened[rule] = None
-        # Under a guard that holds, nothing would determine a flow's helpers.
-        if isinstance(formula, SimplePath | NodePath) and not guards:
-            return as_flow(formula, self._variables)
         if isinstance(formula, GraphRule):
-            return _guarded(guards, formula.implied())
+            return self._of_graph_rule(formula, guards, definitions, rule)
         coarse = _guarded(guards, self._coarser(formula, definitions))
         self._final |= {id(each): each for each in coarse}
         return coarse
+
+    def _of_graph_rule(
+        self, formula: GraphRule, guards: list[Formula], definitions: list[Formula], rule: str
+    ) -> list[Formula]:
+        """A flow, or else bands, or else conditions on a few nodes each."""
+        # Under a guard that holds, nothing would determine a flow's helpers.
+        if isinstance(formula, SimplePath | NodePath | SpanningTree) and not guards:
+            with suppress(LimitError):  # the graph is too large to define them
+                return as_flow(formula, self._variables)
+        if isinstance(formula, SpanningTree | Connected | Region):
+            bands = Bands(formula, self._variables)
+            definitions += bands.definitions
+            if widest := self._widest_fitting(bands, guards, rule):
+                cycles = [each for _, each in formula.no_short_cycles() if each is not TRUE]
+                return widest + _guarded(guards, [*cycles, *formula.meaning().conditions])
+        return _guarded(guards, formula.implied())
+
+    def _widest_fitting(self, bands: Bands, guards: list[Formula], rule: str) -> list[Formula]:
+        """Nothing, if even single layers are too large."""
+        widest: list[Formula] = []
+        for width in range(1, _WIDEST_BAND + 1):
+            wider = _guarded(guards, bands.of_width(width))
+            pieces = [Piece(band, self._variables.scope([band]), rule) for band in wider]
+            pieces.sort(key=lambda piece: -len(piece.scope))
+            if not all(self._fits(piece, _BAND_SHARE * self._part_edges) for piece in pieces):
+                break
+            widest = wider
+        return widest
 
     def _coarser(self, formula: Formula, definitions: list[Formula]) -> list[Formula]:
         """Nothing, unless it is a bounded sum or the negation of one."""

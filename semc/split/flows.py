@@ -1,43 +1,77 @@
-"""A path that is too large to be a part, as a flow: at each node, as much enters as leaves.
+"""A path or tree that is too large to be a part, as a flow: each edge gets a helper for its direction.
 
 Degrees alone are too weak for messages, since under them a path may fork into halves that meet and end each
-other. A flow has to arrive. So each edge gets a helper that says which way it is crossed, if at all.
+other. A flow has to arrive: it goes on through each node of a path, and enters each node of a tree once.
 """
 
 from collections.abc import Sequence
 from itertools import accumulate, chain
+from typing import NamedTuple
 
 from semc.logic.connectivity import run_forwards
 from semc.logic.folded import all_of, any_of, count_of
 from semc.logic.formula import FALSE, TRUE, Formula, Iff, negation
-from semc.logic.graph_rules import NodePath, SimplePath
+from semc.logic.graph_rules import GraphRule, NodePath, SimplePath, SpanningTree
 from semc.logic.structured import DEAD, Automaton, Regular
-from semc.logic.topology import narrow_order, neighbours_of
+from semc.logic.topology import central_node, narrow_order, neighbours_of
 from semc.split.variables import Variables
 
-Crossings = list[tuple[int, Formula]]  # at one node: a neighbour, and whether the path crosses an edge to it
+Crossings = list[tuple[int, Formula]]  # at one node: a neighbour, and whether the flow crosses an edge to it
 _MOST_NEIGHBOURS_PAIRED = 12
 _SOURCE_THEN_TARGET = Automaton(((0, 1, DEAD), (1, DEAD, 2), (2, DEAD, DEAD)), (False, False, True))
 
 
-def as_flow(path: SimplePath | NodePath, variables: Variables) -> list[Formula]:
-    """Formulas that the path implies: one for each node, with neighbours together, and one for the ends."""
-    graph, links, ends = path.graph, path.meaning().links, path.blocks[1]
-    sources, targets = _ordered(ends)
-    forwards = run_forwards(graph, links, sources, targets)
+class _Directions(NamedTuple):
+    """Each field has a list for each node."""
+
+    ins: list[Crossings]
+    outs: list[Crossings]
+    ties: list[list[Formula]]  # of the helpers to the rule's own arguments
+
+
+def as_flow(rule: SimplePath | NodePath | SpanningTree, variables: Variables) -> list[Formula]:
+    """Formulas that the rule implies, each about a few nodes, with neighbours together."""
+    is_tree = isinstance(rule, SpanningTree)
+    formulas = _tree_flow(rule, variables) if is_tree else _path_flow(rule, variables)
+    return [formula for formula in formulas if formula is not TRUE]
+
+
+def _directions(rule: GraphRule, sources: Sequence[Formula], variables: Variables) -> _Directions:
+    graph, links = rule.graph, rule.meaning().links
+    forwards = run_forwards(graph, links, sources)
     edges = [edge for edge, link in enumerate(links) if link is not FALSE]
     ways = variables.helpers([_three_ways(links[edge], forwards[edge]) for edge in edges])
 
-    ins: list[Crossings] = [[] for _ in ends]
-    outs: list[Crossings] = [[] for _ in ends]
-    ties: list[list[Formula]] = [[] for _ in ends]  # of the helpers to the path's own arguments
+    nodes = range(graph.nodes)
+    found = _Directions(ins=[[] for _ in nodes], outs=[[] for _ in nodes], ties=[[] for _ in nodes])
     for edge, (unused, there, back) in zip(edges, ways, strict=True):
         u, v = graph.edges[edge]
         for tail, head, crossed in ((u, v, there), (v, u, back)):
-            outs[tail].append((head, crossed))
-            ins[head].append((tail, crossed))
-        if path.has_edges:
-            ties[u].append(Iff([links[edge], ~unused]))
+            found.outs[tail].append((head, crossed))
+            found.ins[head].append((tail, crossed))
+        if rule.has_edges:
+            found.ties[u].append(Iff([links[edge], ~unused]))
+    return found
+
+
+def _tree_flow(tree: GraphRule, variables: Variables) -> list[Formula]:
+    """A flow misses a long cycle in a branch that is cut off. Branches are smallest round a central root."""
+    neighbours = neighbours_of(tree.graph)
+    root = central_node(neighbours)
+    sources = [TRUE if node == root else FALSE for node in range(tree.graph.nodes)]
+    ins, _, ties = _directions(tree, sources, variables)
+    formulas = []
+    for node in narrow_order(neighbours):
+        entering = [sources[node], *(crossed for _, crossed in ins[node])]
+        formulas.append(all_of([*ties[node], count_of(entering, 1, 1)]))
+    return [*formulas, *(formula for _, formula in tree.no_short_cycles())]
+
+
+def _path_flow(path: GraphRule, variables: Variables) -> list[Formula]:
+    """A formula for each node, and one for the ends."""
+    ends = path.blocks[1]
+    sources, targets = _ordered(ends)
+    ins, outs, ties = _directions(path, sources, variables)
 
     of_ends: list[Formula] = []
     if not any(end is TRUE for end in ends):  # then a node's role is a helper too, so that it is local
@@ -48,7 +82,7 @@ def as_flow(path: SimplePath | NodePath, variables: Variables) -> list[Formula]:
             ties[node].append(Iff([ends[node], ~is_no_end]))
         of_ends = [Regular(chain.from_iterable(roles), _SOURCE_THEN_TARGET) if roles else FALSE]
 
-    neighbours, formulas = neighbours_of(graph), []
+    neighbours, formulas = neighbours_of(path.graph), []
     for node in narrow_order(neighbours):
         entering = [sources[node], *(crossed for _, crossed in ins[node])]
         leaving = [targets[node], *(crossed for _, crossed in outs[node])]
@@ -59,7 +93,7 @@ def as_flow(path: SimplePath | NodePath, variables: Variables) -> list[Formula]:
             rules.append(count_of(entering, 0, 0, less=[path.args[node]]))
             rules += _no_sharp_turn(ins[node], outs[node], neighbours)
         formulas.append(all_of(rules))
-    return [formula for formula in (*formulas, *of_ends) if formula is not TRUE]
+    return formulas + of_ends
 
 
 def _ordered(ends: Sequence[Formula]) -> tuple[list[Formula], list[Formula]]:
