@@ -29,7 +29,18 @@ def trained(weights, features, labels, lengths):
     return weights - 0.1 * jax.grad(loss)(weights)
 
 
-def check(name, axis_type, is_mapped=False):
+def trained_by_row(weights, *batch):
+    """No row's type shows that the batch is sharded."""
+    return weights + (jax.vmap(trained_on_one, in_axes=(None, 0, 0, 0))(weights, *batch) - weights).sum(
+        axis=0
+    )
+
+
+def trained_on_one(weights, *row):
+    return trained(weights, *(array[None] for array in row))
+
+
+def check(name, axis_type, is_mapped=False, trained=trained):
     mesh, specs = jax.make_mesh((2,), ("rows",), axis_types=(axis_type,)), (P(), *[P("rows")] * 3)
     arrays = [
         jax.device_put(array, NamedSharding(mesh, spec))
@@ -50,6 +61,7 @@ def check(name, axis_type, is_mapped=False):
 expected = jax.jit(trained)(weights, *batch)
 check("auto", AxisType.Auto)
 check("explicit", AxisType.Explicit)
+check("vmap", AxisType.Explicit, trained=trained_by_row)
 check("shard_map", AxisType.Auto, is_mapped=True)
 with sj.portable():
     check("portable", AxisType.Explicit)

@@ -106,6 +106,9 @@ def test_a_split_constraint_is_refused_by_every_exporter_and_runs_everywhere_els
     for export in (torch.export.export, torch.onnx.export):
         with pytest.raises(Exception, match="exporting needs one circuit"):
             export(loss, (z,))
+    for platform in ("cpu", "cuda"):
+        with sj.portable(), pytest.raises(semc.InputError, match="exporting needs one circuit"):
+            jax.export.export(jax.jit(lambda own: sj.mode(alpha, own)), platforms=[platform])(z.numpy())
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     with st.portable():
         found = [

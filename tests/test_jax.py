@@ -144,7 +144,7 @@ def test_data_parallel_training_matches_one_device_and_never_gathers_the_batch()
     done = subprocess.run(
         [sys.executable, script], env=environment, capture_output=True, text=True, timeout=300
     )
-    assert done.stdout.split() == ["auto", "explicit", "shard_map", "portable"], done.stderr
+    assert done.stdout.split() == ["auto", "explicit", "vmap", "shard_map", "portable"], done.stderr
 
 
 def test_a_wrong_shape_is_refused_even_under_jit(alpha):
@@ -157,3 +157,25 @@ def test_the_probabilistic_layers_marginals_refuse_a_gradient_and_never_give_zer
     outputs = spread(Z, sj.spl_width(alpha, form))
     with pytest.raises(NotImplementedError, match="no derivative"):
         jax.grad(lambda z: sj.spl_marginals(alpha, z, form).sum())(outputs)
+
+
+def test_an_export_outside_portable_says_what_to_do(alpha):
+    def exported():
+        return jax.export.export(jax.jit(lambda own: sj.marginals(alpha, own)))(z)
+
+    z = np.float32([[0.5, -1, 2]])
+    with pytest.raises(semc.InputError, match=r"semc\.jax\.portable"):
+        exported()
+    with sj.portable():
+        np.testing.assert_allclose(exported().call(z), alpha.marginals(logits=z), atol=1e-6)
+
+
+def test_known_sets_that_jit_has_traced_are_refused(alpha):
+    def predict(sets):
+        return sj.spl_predict(alpha, np.float32([0, 0, 0, 0, 0, 0, 9]), "sets", sets=sets)
+
+    state = alpha.mode(logits=np.ones(3))
+    known = sj.known_sets(alpha, [state, state])
+    assert np.array_equal(jax.jit(predict, static_argnums=0)(known), state)
+    with pytest.raises(semc.InputError, match="close over it"):
+        jax.jit(predict)(known)

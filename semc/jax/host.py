@@ -16,7 +16,7 @@ from jax.extend.core import Primitive
 from jax.extend.mlir import ir
 from jax.interpreters import batching, mlir
 
-from semc.errors import RowError
+from semc.errors import InputError, RowError
 from semc.jax import foreign
 from semc.learn.operation import Head
 from semc.learn.steps import Step
@@ -100,6 +100,7 @@ _numbers = itertools.count()
 
 
 def _as_custom_call(context: Any, *operands: Any, job: _Job) -> Any:
+    _refuse_export(context, job)
     number = next(_numbers)
     _jobs[number] = job
     # Nothing calls this. But the executable then holds the job, and XLA runs it on the calling thread, which
@@ -130,8 +131,21 @@ def _sharding_rule(arguments: Sequence[Any], results: Sequence[Any]) -> Any:
     )
 
 
-def _as_callback(*arrays: Array, job: _Job) -> Sequence[Array]:
+def _as_callback(context: Any, *operands: Any, job: _Job) -> Any:
     """From an accelerator, for the operations that have no portable form."""
+    _refuse_export(context, job)
+    return mlir.lower_fun(_called_back, multiple_results=True)(context, *operands, job=job)
+
+
+def _refuse_export(context: Any, job: _Job) -> None:
+    if not context.module_context.lowering_parameters.for_export:
+        return
+    if job.step.operation(job.head).on_device:
+        raise InputError("to export a function that calls semc, trace it inside `with semc.jax.portable():`")
+    raise InputError("exporting needs one circuit for the whole constraint, and it is split into parts")
+
+
+def _called_back(*arrays: Array, job: _Job) -> Sequence[Array]:
     shapes = [
         jax.ShapeDtypeStruct((*arrays[0].shape[:-1], width), arrays[0].dtype)
         for width in job.widths(arrays[0].shape[-1])
@@ -145,6 +159,6 @@ _compiled = jax.jit(_step.bind, static_argnames="job")
 _step.def_impl(_eagerly)
 _step.def_abstract_eval(_types)
 batching.primitive_batchers[_step] = _batched
-mlir.register_lowering(_step, mlir.lower_fun(_as_callback, multiple_results=True))
+mlir.register_lowering(_step, _as_callback)
 mlir.register_lowering(_step, _as_custom_call, platform="cpu")
 foreign.register(_TARGET, lambda number, matrices, outputs: _jobs[number].run(matrices, outputs))

@@ -22,8 +22,7 @@ def on_any_mesh[F: Callable[..., Any]](function: F) -> F:
     def wrapped(head: Head, outputs: Any, *others: Any) -> Any:
         leaves, structure = jax.tree.flatten((outputs, *others))
         arrays = {place: leaf for place, leaf in enumerate(leaves) if isinstance(leaf, jax.Array)}
-        shardings = [jax.typeof(array).sharding for array in arrays.values()]
-        mesh = next((sharding.mesh for sharding in shardings if any(sharding.spec)), None)
+        mesh = next((jax.typeof(own).sharding.mesh for own in arrays.values() if _may_be_sharded(own)), None)
         if mesh is None:
             return function(head, outputs, *others)
 
@@ -33,12 +32,17 @@ def on_any_mesh[F: Callable[..., Any]](function: F) -> F:
                 *jax.tree.unflatten(structure, [own.get(place, leaf) for place, leaf in enumerate(leaves)]),
             )
 
-        rows = PartitionSpec(*shardings[0].spec[: _leading_axes(head, outputs)] if 0 in arrays else ())
-        return jax.jit(auto_axes(of_arrays, axes=mesh.explicit_axes, out_sharding=NamedSharding(mesh, rows)))(
-            arrays
-        )
+        rows = jax.typeof(arrays[0]).sharding.spec[: _leading_axes(head, outputs)] if 0 in arrays else ()
+        by_rows = NamedSharding(mesh, PartitionSpec(*rows))
+        return jax.jit(auto_axes(of_arrays, axes=mesh.explicit_axes, out_sharding=by_rows))(arrays)
 
     return cast(F, wrapped)
+
+
+def _may_be_sharded(array: jax.Array) -> bool:
+    """Under `vmap`, the type does not show the mapped axis, which may be the sharded one."""
+    sharding = jax.typeof(array).sharding
+    return bool(sharding.mesh.explicit_axes) if isinstance(array, jax.core.Tracer) else any(sharding.spec)
 
 
 def _leading_axes(head: Head, outputs: Any) -> int:

@@ -6,6 +6,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from semc.constraint import Constraint
+from semc.errors import InputError
 from semc.jax.calls import Arrays, Others, head_for, marginals_of, states_of
 from semc.jax.derivatives import loss_of
 from semc.learn.heads import SplForm
@@ -64,4 +65,6 @@ def spl_marginals(
 
 
 def _head(alpha: Constraint, form: SplForm, components: int, sets: KnownSets | Arrays | None) -> Head:
+    if isinstance(sets, KnownSets) and isinstance(sets.width, Array):  # JAX took it for a tree of numbers
+        raise InputError("sets= has been turned into arrays: close over it, or make it a static argument")
     return head_for("spl", alpha, form, components, as_known_sets(alpha, sets))
