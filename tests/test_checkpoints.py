@@ -50,6 +50,23 @@ def test_a_copy_keeps_parameters_ties_modes_and_a_subclass_and_draws_no_random_n
     assert torch.equal(torch.get_rng_state(), random_state)
 
 
+@pytest.mark.parametrize("assign", [False, True])
+@pytest.mark.parametrize("form", ["mixture", "edges", "sets"])
+def test_a_layer_made_on_the_meta_device_loads_with_its_fixed_costs(form, assign):
+    alpha = semc.compile([semc.any(X), semc.soft(X[0], cost=2.5, fixed=True)])
+    labels, features = torch.eye(3, dtype=torch.bfloat16)[[0, 0, 1, 1]], torch.randn(4, 2)
+    trained = st.SemanticProbabilisticLayer(alpha, 2, form, sets=labels if form == "sets" else None)
+    with torch.device("meta"):
+        loaded = st.SemanticProbabilisticLayer(alpha, 2, form)
+    if not assign:
+        loaded.to_empty(device="cpu")
+    loaded.load_state_dict(trained.state_dict(), assign=assign)
+    assert loaded(features, labels) == trained(features, labels)
+
+    records = {name: buffer.clone() for name, buffer in trained.named_buffers()}
+    torch.testing.assert_close(dict(trained.to_empty(device="cpu").named_buffers()), records)
+
+
 def test_a_lightning_checkpoint_with_a_constraint_loads_under_weights_only(tmp_path):
     lightning = pytest.importorskip("lightning")
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
-from semc.learn.steps import GRADIENT, PREDICT, VALUE, Step
+from semc.learn.steps import GRADIENT, MARGINALS, PREDICT, VALUE, Step
 from semc.query.batch import Batch
 from semc.query.forms import Context, Form
 from semc.torch.autograd import differentiable, is_recording, under_torch_func
@@ -61,11 +61,15 @@ def states_of(binding: Binding, outputs: Tensors, context: Context) -> Any:
 
 
 def result_of(binding: Binding, step: Step, outputs: Tensors, context: Context) -> tuple[Tensor, Form]:
-    """A row for each of the batch's. It is differentiable if the step has a derivative."""
-    batch, form = binding.head.forms.read(TORCH, outputs, "outputs", context, width=binding.head.width)
-    return differentiable(
-        binding, step, _constant(batch, but_inputs=step.derivative(binding.head) is not None)
-    )[1], form
+    """A row for each of the batch's.
+
+    Only marginals of logits follow autograd. A split constraint's do too, so that a backward pass through
+    them is an error and does not pass for zero.
+    """
+    head = binding.head
+    batch, form = head.forms.read(TORCH, outputs, "outputs", context, width=head.width)
+    is_followed = step == MARGINALS and head.width is None
+    return differentiable(binding, step, _constant(batch, but_inputs=is_followed))[1], form
 
 
 def _read(call: LossCall, library: Any) -> tuple[Batch, Form]:

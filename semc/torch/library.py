@@ -1,5 +1,6 @@
 """Reading users' tensors: with torch's operations, or as NumPy arrays where that is quicker."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -58,3 +59,10 @@ class _OnHost(NumPy):
 
 
 TORCH, ON_HOST = _Torch(), _OnHost()
+
+
+def as_arrays(value: Any) -> Any:
+    """With NumPy arrays in place of tensors, also inside mappings."""
+    if isinstance(value, Mapping):
+        return {key: as_arrays(inner) for key, inner in value.items()}
+    return ON_HOST.beside(value, None, "") if isinstance(value, Tensor) else value

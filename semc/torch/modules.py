@@ -17,7 +17,7 @@ from semc.query.states import Given
 from semc.torch.autograd import is_recording
 from semc.torch.binding import Binding, binding_for, theory_bytes, theory_of
 from semc.torch.calls import LossCall, Tensors, loss_of, result_of, states_of
-from semc.torch.library import ON_HOST, TORCH
+from semc.torch.library import TORCH, as_arrays
 from semc.torch.scores import Scores
 
 Reduction = Literal["mean", "sum", "none"]
@@ -60,9 +60,8 @@ class _Module(nn.Module):
             own: Any = next(
                 kind for kind in type(self).__mro__ if kind.__module__.startswith(f"{__package__}.")
             )
-            with torch.device(
-                "meta"
-            ):  # its tensors are about to be replaced, and must draw no random numbers
+            # Its tensors are about to be replaced, and must draw no random numbers.
+            with torch.device("meta"):
                 own.__init__(self, **arguments)
         super().__setstate__(state)
 
@@ -197,20 +196,14 @@ class ConstraintLayer(Layer):
         """The keywords of a NumPy query."""
         if is_recording() and torch.compiler.is_exporting():
             raise RuntimeError("top_k and sample cannot be exported")
-        return _arrays({"logits": logits, **self._context(given, **others)._asdict()})
-
-
-def _arrays(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _arrays(inner) for key, inner in value.items()}
-    return ON_HOST.beside(value, None, "") if isinstance(value, Tensor) else value
+        return as_arrays({"logits": logits, **self._context(given, **others)._asdict()})
 
 
 def _beside(result: np.ndarray | dict[str, np.ndarray], logits: Tensors) -> Any:
     if isinstance(result, dict):
         return {name: _beside(array, logits) for name, array in result.items()}
-    device = (logits if isinstance(logits, Tensor) else next(iter(logits.values()))).device
-    return torch.tensor(result, device=device)
+    first = next(iter(logits.values())) if isinstance(logits, Mapping) else logits
+    return torch.tensor(result, device=TORCH.floats(first, "logits").device)
 
 
 class HierarchyLayer(_Module):

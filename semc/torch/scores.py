@@ -1,7 +1,7 @@
 """A module's weights of scores, and its costs of soft rules."""
 
 from collections.abc import Callable, Iterator
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote
 
 import torch
@@ -16,6 +16,7 @@ class Scores(nn.Module):
 
     def __init__(self, forms: Forms, learned: bool) -> None:
         super().__init__()
+        self._defaults = forms.default_scores
         self._attributes = {name: self._attribute_for(name) for name in forms.default_scores}
         for name, default in forms.default_scores.items():
             if learned and not forms.signature.scores[name].is_fixed:
@@ -27,10 +28,32 @@ class Scores(nn.Module):
                 self.register_buffer(self._attributes[name], torch.tensor(default), persistent=False)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        """Fixed weights are float64, unless they move to a device that has none."""
+        """Fixed weights are float64, unless they move to a device that has none.
+
+        They outlive `to_empty`, since no `state_dict` would bring them back.
+        """
+        fixed = self._fixed()
         if not backend_of(fn(torch.zeros(0, dtype=torch.float32))).has_float64:
             super()._apply(Tensor.float)
-        return super()._apply(fn, recurse)
+        super()._apply(fn, recurse)
+        for name, weights in fixed.items():
+            if self[name] is not weights:
+                self[name].detach().copy_(weights.detach())
+        return self
+
+    def _load_from_state_dict(self, state: Any, prefix: str, metadata: dict[str, Any], *others: Any) -> None:
+        if metadata.get("assign_to_params_buffers"):  # which is how a module leaves the meta device
+            for name, weights in self._fixed().items():
+                self[name] = weights
+        super()._load_from_state_dict(state, prefix, metadata, *others)
+
+    def _fixed(self) -> dict[str, Tensor]:
+        """The source's weights stand for those on the meta device, which have no values."""
+        return {
+            name: torch.tensor(self._defaults[name], device="cpu") if weights.is_meta else weights
+            for name, weights in self.items()
+            if self._attributes[name] in self._buffers
+        }
 
     def __getitem__(self, name: str) -> Tensor:
         return getattr(self, self._attributes[name])

@@ -1,7 +1,8 @@
 """The Semantic Probabilistic Layer, which has parameters of its own."""
 
 import hashlib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,7 @@ from semc.learn.heads import SplForm
 from semc.learn.known_sets import KnownSets, as_known_sets
 from semc.torch.binding import binding_for
 from semc.torch.calls import Tensors
+from semc.torch.library import as_arrays
 from semc.torch.modules import Layer, Reduction
 
 
@@ -35,50 +37,55 @@ class SemanticProbabilisticLayer(Layer):
         sets: Any = None,
     ) -> None:
         alpha = constraint_from(constraint)
-        known = as_known_sets(alpha, sets)
+        known = as_known_sets(alpha, as_arrays(sets))
         super().__init__(binding_for("spl", alpha, form, components, known), reduction)
         self.gate = nn.Linear(in_features, self._binding.head.width or 0)
-        if form == "edges":
-            digest = hashlib.sha256(alpha.circuit.gates.tobytes()).digest()
-            self.register_buffer("circuit", torch.tensor(list(digest), dtype=torch.uint8))
-        if form == "sets":
-            self._keep(known or KnownSets((), (), 0))
+        self._record(self.gate.weight.device)
 
     def _arguments(self) -> dict[str, Any]:
-        form, components, sets = (*self._binding.options, None)[:3]
-        own = {"form": form, "components": components, "sets": sets and KnownSets(*sets)}
+        form, components, sets = self._options()
+        own = {"form": form, "components": components, "sets": sets}
         return super()._arguments() | own | {"in_features": getattr(self.gate, "in_features", 1)}
 
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
-        if self._binding.options[0] == "edges":
-            _require_same_circuit(self, state, prefix)
-        if self._binding.options[0] == "sets":
-            _adopt_sets(self, state, prefix)
-        super()._load_from_state_dict(state, prefix, *others)
+    def _options(self) -> tuple[SplForm, int, KnownSets | None]:
+        form, components, sets = self._binding.options
+        return form, components, sets and KnownSets(*sets)  # JSON makes it a list
 
     def _outputs(self, inputs: Tensors) -> Tensor:
         return self.gate(inputs)
 
-    def _keep(self, sets: KnownSets) -> None:
-        """The binding computes with the sets. These copies put them in the `state_dict`."""
-        device = next(self.parameters(), torch.empty(0)).device
-        self.register_buffer("sets", torch.tensor(sets.states(), device=device))
-        self.register_buffer("set_counts", torch.tensor(sets.counts, dtype=torch.int64, device=device))
+    def _record(self, device: torch.device) -> None:
+        """Nothing computes with these buffers. They tell a `state_dict` what its weights belong to."""
+        form, _, sets = self._options()
+        if form == "edges":
+            self.register_buffer("circuit", torch.tensor(self._circuit(), dtype=torch.uint8, device=device))
+        if form == "sets":
+            sets = sets or KnownSets((), (), 0)
+            self.register_buffer("sets", torch.tensor(sets.states(), device=device))
+            self.register_buffer("set_counts", torch.tensor(sets.counts, dtype=torch.int64, device=device))
 
+    def _circuit(self) -> list[int]:
+        return list(hashlib.sha256(self._binding.source.circuit.gates.tobytes()).digest())
 
-def _require_same_circuit(module: Any, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    if state.get(f"{prefix}circuit", module.circuit).tolist() != module.circuit.tolist():
-        raise InputError(
-            "these weights were trained on another circuit; load the artifact that they were trained with"
-        )
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """`to_empty` would leave noise in the records."""
+        super()._apply(fn, recurse)
+        if records := list(self.buffers(recurse=False)):
+            self._record(records[0].device)
+        return self
 
-
-def _adopt_sets(module: Any, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    states, counts = state.get(f"{prefix}sets"), state.get(f"{prefix}set_counts")
-    if states is None or counts is None:  # torch reports the missing keys
-        return
-    sets = KnownSets.from_arrays(states.long().numpy(force=True), counts.long().numpy(force=True))
-    module._binding = binding_for(
-        "spl", module._binding.source, *module._binding.options[:2], sets if sets.counts else None
-    )
-    module._keep(sets)
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
+        """torch reports any missing keys."""
+        form, components, _ = self._options()
+        circuit, states, counts = (state.get(prefix + name) for name in ("circuit", "sets", "set_counts"))
+        if form == "edges" and circuit is not None and circuit.tolist() != self._circuit():
+            raise InputError(
+                "these weights were trained on another circuit; load the artifact that they were trained with"
+            )
+        if form == "sets" and states is not None and counts is not None:
+            sets = KnownSets.from_arrays(states.long().numpy(force=True), counts.long().numpy(force=True))
+            self._binding = binding_for(
+                "spl", self._binding.source, form, components, sets if sets.counts else None
+            )
+            self._record(self.get_buffer("sets").device)
+        super()._load_from_state_dict(state, prefix, *others)
