@@ -28,6 +28,8 @@ from semc.query.distribution import BROKEN_LABEL, NO_MASS
 
 def sets_layer(constraint: Constraint, sets: KnownSets | None) -> Head:
     """Outputs are the logits of each part in turn, and then the gate. Without sets, it has only a width."""
+    if not constraint.exact:
+        raise constraint.artifact.needs_whole("the form 'sets'")
     model = _Model(constraint, sets)
     return Head(
         constraint.forms,

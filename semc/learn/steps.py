@@ -56,7 +56,8 @@ def no_derivative(step: Step) -> NotImplementedError:
     if step.call == "curvature":
         return NotImplementedError("semc has no third derivatives of losses, and no second ones of marginals")
     if step.part == "loss":
-        return NotImplementedError("in semc, only the semantic loss has a second derivative")
+        return NotImplementedError("only the semantic loss of an exact constraint has a second derivative")
     return NotImplementedError(
-        "the marginals of the Semantic Probabilistic Layer have no derivative: stop its outputs' gradient"
+        "the marginals of the Semantic Probabilistic Layer, and those of a split constraint, have no "
+        "derivative: stop the gradient of their inputs"
     )

@@ -65,8 +65,9 @@ class Library(ABC):
     def one_hot(self, values: Array, domain: range, like: Array) -> Array:
         """A last axis of zeros and a one; of -1 for unknown; or invalid, for the kernel to find."""
         xp = self.xp
-        values = values[..., None] + self.arange(1, like)  # adding 0 widens a byte, in which -100 is 156
-        cells = values == domain.start + self.arange(len(domain), like)
+        offsets = self.arange(len(domain), like).reshape((*[1] * values.ndim, len(domain)))
+        values = values[..., None] + offsets[..., :1]  # adding 0 widens a byte, in which -100 is 156
+        cells = values == domain.start + offsets
         inside = (values >= domain.start) & (values < domain.stop) & (values % 1 == 0)
         return xp.where(inside, self.cast(cells, like.dtype), self._outside(values, like))
 
