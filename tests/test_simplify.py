@@ -53,13 +53,14 @@ def test_a_gate_that_ignores_an_input_loses_it():
     ("clauses", "reason"),
     [
         (random_cnf(np.random.default_rng(0), 70, 330), "too wide for PySDD"),
+        (random_cnf(np.random.default_rng(0), 45, 160), "too wide for PySDD"),
         (
             [list(range(first, first + 30)) for first in range(1, 900, 29)],
             "PySDD finished within its work budget",
         ),
         ([[-b, a] for a, b in combinations(range(1, 61), 2)], "PySDD finished within its work budget"),
     ],
-    ids=["dense", "long clauses", "each implies all before it"],
+    ids=["dense", "few variables and no pairs", "long clauses", "each implies all before it"],
 )
 def test_pysdd_is_skipped_only_where_it_has_no_hope(clauses, reason):
     variables = max(abs(literal) for clause in clauses for literal in clause)
