@@ -205,6 +205,14 @@ def test_shannon_takes_over_when_pysdd_is_missing_or_crashes(write, tmp_path, mo
     assert outcome(CONSTRAINTS / "alpha.cnf")["backend"] == "sdd"  # the fallback was not cached
 
 
+def test_a_sweep_that_lost_its_rival_to_a_crash_says_so_and_is_not_cached(write, tmp_path):
+    write("broken/pysdd/__init__.py", "import os; os.abort()")
+    source = write("a.yaml", "variables:\n  - x: 0..2\n  - y: 0..2\nconstraints:\n  - x < y\n")
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "broken"), *sys.path])}
+    done = spawn("compile", source, "--backend", "best", "--cache-dir", "cache", env=environment)
+    assert "PySDD crashed" in done.stdout and not list(tmp_path.glob("cache/artifacts/*"))
+
+
 def test_it_works_with_no_main_guard_no_writable_cache_and_after_a_fork(write):
     script = """
 import os, numpy as np, semc

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -69,14 +68,14 @@ def _build(given: Any, name: str, options: Options, budget: Budget, progress: Pr
 
 
 def _attempts(given: Any, name: str, options: Options, budget: Budget, progress: Progress | None) -> Built:
-    def attempt(sdd_fault: str, allowed: Budget) -> Built:
-        return Built(
-            *run_in_child(_STEPS, "build", (given, name, options, sdd_fault), name, allowed, progress)
-        )
-
     started = time.monotonic()
+
+    def attempt(sdd_fault: str) -> Built:
+        arguments = given, name, options, sdd_fault
+        return Built(*run_in_child(_STEPS, "build", arguments, name, budget, progress, started=started))
+
     try:
-        return attempt("", budget)
+        return attempt("")
     except CrashError as crash:
         # Address space that PySDD has reserved may be missed only in a later stage.
         is_crowded_out = address_space_limit() and crash.stage in ("smoothing", "certifying")
@@ -87,5 +86,4 @@ def _attempts(given: Any, name: str, options: Options, budget: Budget, progress:
         if options.backend == "sdd":
             raise
         fault = "PySDD could not get its stack"
-    left = budget.seconds and budget.seconds - (time.monotonic() - started)
-    return attempt(fault, replace(budget, seconds=left))
+    return attempt(fault)

@@ -63,10 +63,11 @@ def build(
         report("certifying", "")
         stored = _certified(compiled, header, name)
     else:
+        header = replace(header, reason=sdd_fault)
         stored = _in_parts(Effort(report), theory, model or {}, options, header, name)
     if stored.parts and stored.parts.weakened:
         notes.append(_weakened_note(stored.parts.weakened, name))
-    return stored.data, stored.header, notes, stored.header.reason in (sdd_fault, NO_PYSDD)
+    return stored.data, stored.header, notes, bool(sdd_fault) or stored.header.reason == NO_PYSDD
 
 
 def _unfinished_header(source: Source, options: Options) -> Header:
@@ -134,10 +135,11 @@ def _in_parts(
     of_part = replace(header, options={}, source_sha256="", includes={})
     part_edges = PART_EDGES if options.part_edges is None else options.part_edges
     parts = compile_parts(theory, part_edges, effort, lambda part: _certified(part, of_part, name))
+    sizes = f"{counted(len(parts.uses), 'part')} on {counted(len(parts.circuits), 'circuit')}"
     header = replace(
         header,
         backend="split",
-        reason=f"{counted(len(parts.uses), 'part')} on {counted(len(parts.circuits), 'circuit')}",
+        reason=f"{sizes}, after {header.reason}" if header.reason else sizes,
         variables=theory.signature.compiled,
         nodes=sum(parts.circuits[use.circuit].circuit.nodes for use in parts.uses),
         edges=parts.edges,

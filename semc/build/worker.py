@@ -136,12 +136,16 @@ def run_in_child(
     name: str,
     budget: Budget,
     progress: Progress | None = None,
+    started: float | None = None,
 ) -> Any:
-    """`function(report, *arguments)`, from the named module. Its errors are raised here."""
+    """`function(report, *arguments)`, from the named module. Its errors are raised here.
+
+    `started` is the `time.monotonic()` from which the budget counts, if that is not now.
+    """
     worker = _take_worker()
     try:
         worker.send((os.getcwd(), module, function, arguments))
-        kind, payload = _outcome(worker, name, budget, progress)
+        kind, payload = _outcome(worker, name, budget, progress, started or time.monotonic())
     except BaseException:
         worker.kill()
         raise
@@ -174,9 +178,10 @@ def _take_worker() -> _Worker:
     return worker
 
 
-def _outcome(worker: _Worker, name: str, budget: Budget, progress: Progress | None) -> tuple[str, Any]:
-    started, stage = time.monotonic(), "starting"
-    memory = budget.memory or default_budget()
+def _outcome(
+    worker: _Worker, name: str, budget: Budget, progress: Progress | None, started: float
+) -> tuple[str, Any]:
+    stage, memory = "starting", budget.memory or default_budget()
     last_report, reported_at = None, started
     while True:
         with suppress(queue.Empty):

@@ -41,13 +41,13 @@ class Compiled(NamedTuple):
 
 
 def compile_theory(theory: Theory, backend: Backend, effort: Effort, sdd_fault: str = "") -> Compiled:
-    """`sdd_fault` says why PySDD must not be tried."""
+    """`sdd_fault` says why PySDD must not be tried. It is then the reason, wherever PySDD was wanted."""
     effort.enter("ordering")
     if _is_propositional(theory):
         return _ByColumn(theory, effort, sdd_fault).compiled(backend)
     alignment = Alignment(theory)
     by_column = _ByColumn(theory, effort, sdd_fault, alignment.has_chains)
-    if backend == "sdd" and not sdd_fault:
+    if backend == "sdd":
         return by_column.compiled(backend)
 
     orders = [alignment.order(), alignment.variables]
@@ -69,7 +69,8 @@ def compile_theory(theory: Theory, backend: Backend, effort: Effort, sdd_fault: 
     rivals = [by_column.by_sdd(backend)] if backend != "shannon" else []
     if backend != "auto" and not alignment.has_chains:
         rivals.append(by_column.by_shannon(""))
-    return _cheapest([swept, *filter(None, rivals)])._replace(is_determined=swept.is_determined)
+    cheapest = _cheapest([swept, *filter(None, rivals)])
+    return cheapest._replace(reason=by_column.sdd_fault or cheapest.reason, is_determined=swept.is_determined)
 
 
 def _is_propositional(theory: Theory) -> bool:
@@ -97,7 +98,7 @@ class _ByColumn:
     """The SDD back end and the Shannon search. To them a value is a column like any other."""
 
     def __init__(self, theory: Theory, effort: Effort, sdd_fault: str, has_chains: bool = False) -> None:
-        self._given, self._effort, self._sdd_fault, self._has_chains = theory, effort, sdd_fault, has_chains
+        self._given, self._effort, self.sdd_fault, self._has_chains = theory, effort, sdd_fault, has_chains
 
     @cached_property
     def _marked(self) -> tuple[Theory, Ints]:
@@ -111,10 +112,8 @@ class _ByColumn:
 
     def order_of(self, variables: list[Columns]) -> list[Columns]:
         """The given theory's variables, as the best order of the columns meets them."""
-        shown, added = (
-            self._given.signature.compiled,
-            len(self._marked[0].indicated) - len(self._given.indicated),
-        )
+        shown = self._given.signature.compiled
+        added = len(self._marked[0].indicated) - len(self._given.indicated)  # after the shown columns
         columns = best_linear_order(self._structure).columns
         rank = {
             c if c < shown else c - added: at
@@ -139,16 +138,16 @@ class _ByColumn:
             return self.by_shannon("too wide for PySDD")
         if (by_sdd := self.by_sdd(backend)) is not None:
             return _cheapest([by_sdd, self.by_shannon("")]) if backend == "best" else by_sdd
-        if backend == "sdd" and not self._sdd_fault:
+        if backend == "sdd":
             return self._converted()
-        return self.by_shannon(self._sdd_fault or "PySDD passed its work budget")
+        return self.by_shannon(self.sdd_fault or "PySDD passed its work budget")
 
     def by_shannon(self, reason: str) -> Compiled:
         return self._finished(self._searched(), None, "shannon", reason)
 
     def by_sdd(self, backend: Backend) -> Compiled | None:
         """None if PySDD cannot be used, or passes its budget."""
-        if self._sdd_fault:
+        if self.sdd_fault:
             return None
         self._effort.enter("sdd")
         try:
@@ -158,7 +157,7 @@ class _ByColumn:
                 raise InputError(
                     f"the SDD back end needs PySDD, which cannot be imported: {error}"
                 ) from error
-            self._sdd_fault = NO_PYSDD
+            self.sdd_fault = NO_PYSDD
             return None
         sdd = compile_sdd(self._structure, self._effort, backend == "best")
         reason = "requested" if backend == "sdd" else "PySDD finished within its work budget"
