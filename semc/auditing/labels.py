@@ -15,7 +15,7 @@ from semc.logic.formula import Formula, Or, Variable
 from semc.logic.signature import Signature
 from semc.logic.theory import Clauses, Theory
 from semc.proof.completion import Completion, States, have_models, known_literals
-from semc.proof.conflict import Parts, name_and_line
+from semc.proof.conflict import Switchboard, name_and_line
 
 if TYPE_CHECKING:
     from semc.constraint import Constraint
@@ -143,7 +143,7 @@ def _chunks(rows: np.ndarray, values_per_row: int) -> Iterator[np.ndarray]:
 def _conflicts(theory: Theory, states: States, rows: list[int]) -> dict[int, list[str]]:
     if not rows:
         return {}
-    parts, conflicts = Parts(theory), {}
+    parts, conflicts = Switchboard(theory), {}
     for row in rows:
         chosen, _ = parts.conflict(known_literals(parts.symbols, states[row])) or ([], False)
         conflicts[row] = [name_and_line(theory, part)[0] for part in chosen]

@@ -56,9 +56,8 @@ def _slurm_limits() -> Iterator[int]:
         text = os.environ.get(name, "")
         return int(text) if text.isdecimal() else 0
 
-    if mebibytes := number("SLURM_MEM_PER_NODE") or number("SLURM_MEM_PER_CPU") * number(
-        "SLURM_CPUS_ON_NODE"
-    ):
+    of_all_cpus = number("SLURM_MEM_PER_CPU") * number("SLURM_CPUS_ON_NODE")
+    if mebibytes := number("SLURM_MEM_PER_NODE") or of_all_cpus:
         yield mebibytes * 2**20
 
 

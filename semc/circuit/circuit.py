@@ -21,6 +21,19 @@ AND, OR = 0, 1
 Ints = NDArray[np.int32]
 
 
+def leaf_count(columns: int) -> int:
+    """Also the first node that is no leaf of these columns."""
+    return 2 + 2 * columns
+
+
+def true_leaf[C: (int, np.ndarray)](column: C) -> C:
+    return 2 + 2 * column
+
+
+def column_of[N: (int, np.ndarray)](leaf: N) -> N:
+    return (leaf >> 1) - 1
+
+
 def literal_node(literal: int) -> int:
     """The node of a signed, 1-based literal."""
     return 2 * abs(literal) + (literal < 0)
@@ -50,7 +63,7 @@ class Circuit:
 
     @property
     def leaves(self) -> int:
-        return 2 + 2 * self.variables
+        return leaf_count(self.variables)
 
     @property
     def nodes(self) -> int:

@@ -8,7 +8,8 @@ from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Ints, signed_lit
 from semc.circuit.first_true import unsettled_sums
 from semc.jit import Loop, helper
 
-_NO, _YES, _BOTH, _EITHER = 0, 1, 2, 3
+# Whether two nodes exclude each other: not plainly; yes; if both smaller pairs do; if either does.
+_NO, _YES, _BOTH, _EITHER = range(4)
 _GUARD_DEPTH = 6
 _MOST_ANSWERS = 2**24
 _SAT_CONFLICTS = 200_000
@@ -97,7 +98,7 @@ def _settle(gates: Ints, work: _Work, doubtful: np.ndarray, budget: int) -> int:
                 stack[top, 2] = answered + 1
                 stack[top + 1, 0], stack[top + 1, 1] = work.parts[2 * answered], work.parts[2 * answered + 1]
                 stack[top + 1, 2] = 0
-                top += 2
+                top += 2  # one up, after the step down below
             else:
                 top, answer = 0, _NO
             top -= 1

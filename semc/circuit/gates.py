@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semc import limits
-from semc.circuit.circuit import AND, FALSE, Circuit, Ints
+from semc.circuit.circuit import AND, FALSE, Circuit, Ints, leaf_count
 from semc.jit import Loop, helper
 
 COUNT, LEAVES = range(2)
@@ -97,7 +97,7 @@ def _prune(gates: Ints, root: int, renumbered: Ints, kept: Ints) -> int:
 
 def pruned(gates: Ints, root: int, order: Ints, marks: Ints | None = None) -> Circuit:
     """The circuit of the gates that `root` reaches."""
-    leaves = 2 + 2 * len(order)
+    leaves = leaf_count(len(order))
     renumbered, kept = np.zeros(leaves + len(gates), np.int32), np.empty((len(gates), 3), np.int32)
     kept = kept[: _prune(2 * len(gates))(np.ascontiguousarray(gates, np.int32), root, renumbered, kept)]
     limits.CIRCUIT_EDGES.check(2 * len(kept))

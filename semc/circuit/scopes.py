@@ -71,6 +71,7 @@ def merge(entries: np.ndarray, left: int, right: int, subtract: bool, out: np.nd
 
 @helper
 def _count(bits: int) -> int:
+    """How many of 32 bits are set."""
     bits -= bits >> 1 & 0x55555555
     bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333)
     return ((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24 & 255

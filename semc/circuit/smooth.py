@@ -64,7 +64,8 @@ def _find_cores(gates: Ints, core: Ints) -> None:
 def _smooth(gates: Ints, root: int, order: Ints, scopes: Scopes, work: _Work, table: GateTable) -> int:
     leaves, blocks, width = table.n[LEAVES], work.blocks, len(work.blocks) // 2
     for position in range(len(order)):
-        blocks[width + position] = add_gate(table, OR, 2 + 2 * order[position], 3 + 2 * order[position])
+        true = 2 + 2 * order[position]
+        blocks[width + position] = add_gate(table, OR, true, true ^ 1)
     for block in range(width - 1, 0, -1):
         if blocks[2 * block + 1]:
             blocks[block] = add_gate(table, AND, blocks[2 * block], blocks[2 * block + 1])
@@ -84,11 +85,8 @@ def _padded(old: int, scope: int, size: int, scopes: Scopes, work: _Work, table:
     if scopes.size[old] >= size:
         return node
     for index in range(merge(scopes.entries, scope, scopes.start[old], True, missing, 0) - 1):
-        bits, first, past = (
-            int(missing[index]) & BITS,
-            int(missing[index]) >> 32,
-            int(missing[index + 1]) >> 32,
-        )
+        bits = int(missing[index]) & BITS
+        first, past = int(missing[index]) >> 32, int(missing[index + 1]) >> 32  # the words with these bits
         if bits == BITS:
             count = _cover(WORD * first, WORD * past, work, count)
         elif bits:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Draft, Ints
+from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Draft, Ints, column_of, leaf_count
 from semc.circuit.gates import (
     COUNT,
     LEAVES,
@@ -55,7 +55,7 @@ def tidy(draft: Draft) -> Circuit:
 
 
 def _order_of_appearance(children: Ints, variables: int) -> Ints:
-    columns = children[(children > TRUE) & (children < 2 + 2 * variables)] // 2 - 1
+    columns = column_of(children[(children > TRUE) & (children < leaf_count(variables))])
     first_seen = np.unique(np.append(columns, np.arange(variables)), return_index=True)[1]
     return np.argsort(first_seen).astype(np.int32)
 

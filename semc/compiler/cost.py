@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semc.circuit.circuit import AND, TRUE, Circuit, Ints
+from semc.circuit.circuit import AND, TRUE, Circuit, Ints, true_leaf
 from semc.jit import Loop
 from semc.logic.signature import Signature
 
@@ -11,7 +11,7 @@ def edges_evaluated(circuit: Circuit, signature: Signature) -> int:
     """The edges left of a smooth circuit without what weighs 1: "not this value", and a free Boolean."""
     is_one = np.zeros(circuit.nodes, np.bool_)
     is_one[TRUE] = True
-    is_one[[3 + 2 * column for group in signature.groups for column in group]] = True
+    is_one[[true_leaf(column) ^ 1 for group in signature.groups for column in group]] = True
     is_marked = np.zeros(circuit.nodes, np.bool_)
     is_marked[circuit.marks[:, 0]] = True
     return 2 * int(_gates_evaluated(len(circuit.gates))(circuit.gates, is_one, is_marked))

@@ -48,7 +48,9 @@ class _Graph(NamedTuple):
     changed: Ints
 
 
-_USED, _LEFT, _WORK = range(3)
+_USED, _LEFT, _WORK = range(3)  # of the pool; the vertices in the heap; and the steps so far
+# A vertex's list has a _START, _LENGTH and _ROOM in the pool. _FILL counts its unjoined pairs of neighbours.
+# _MARK is the stamp of the last list that held it, and _TOUCHED the last step that changed it.
 _START, _LENGTH, _ROOM, _DEGREE, _FILL, _WEIGHT, _TIE, _SCORE, _PLACE, _MARK, _TOUCHED, _FIELDS = range(12)
 _GONE = -1  # as a place in the heap
 
@@ -67,22 +69,17 @@ def eliminate(graph: Adjacency, trial: int = 0) -> Elimination:
     rng = np.random.default_rng(trial)
     ties = rng.permutation(graph.vertices) if trial else np.arange(graph.vertices)[::-1].copy()
     weights = 16 + rng.integers(0, 1 + 4 * (trial % 3), graph.vertices)
-    degrees, count, room = (
-        np.diff(graph.starts),
-        graph.vertices,
-        8 * (len(graph.targets) + graph.vertices) + _WIDEST_BAG,
-    )
+    degrees, count = np.diff(graph.starts), graph.vertices
+    room = 8 * (len(graph.targets) + count) + _WIDEST_BAG
     while True:  # with room and work in proportion, so that a dense graph does not stay interpreted
         vertices = np.full((count, _FIELDS), -1, np.int64)
         vertices[:, _START], vertices[:, _WEIGHT], vertices[:, _TIE] = graph.starts[:-1], weights, ties
         vertices[:, _LENGTH] = vertices[:, _ROOM] = vertices[:, _DEGREE] = degrees
-        pool, members, heap, changed, order = (
-            np.empty(n, np.int32) for n in (room, room, count, count, count)
-        )
+        pool, members = np.empty(room, np.int32), np.empty(room, np.int32)
+        heap, changed, order = np.empty((3, count), np.int32)
         pool[: len(graph.targets)] = graph.targets
-        left = _Graph(
-            np.array([len(graph.targets), 0, len(graph.targets)], np.int64), vertices, pool, heap, changed
-        )
+        left = _Graph(np.zeros(3, np.int64), vertices, pool, heap, changed)
+        left.n[_USED] = left.n[_WORK] = len(graph.targets)
         bags = Adjacency(np.zeros(count + 1, np.int64), members)
         if _min_fill(2 * room)(left, order, bags, 2**62 if _min_fill.is_compiled else 4 * room):
             return Elimination(order, Adjacency(bags.starts, members[: bags.starts[-1]]), int(left.n[_WORK]))
@@ -212,9 +209,8 @@ def _settle(g: _Graph, vertex: int, place: int) -> None:
     v, heap = g.vertices, g.heap
     if place == g.n[_LEFT]:
         return
-    v[vertex, _SCORE] = min(v[vertex, _FILL] * v[vertex, _WEIGHT], 2**40) << 20 | min(
-        v[vertex, _DEGREE], 2**20 - 1
-    )
+    fill = min(v[vertex, _FILL] * v[vertex, _WEIGHT], 2**40)
+    v[vertex, _SCORE] = fill << 20 | min(v[vertex, _DEGREE], 2**20 - 1)
     while True:
         target, child = place, 2 * place + 1
         if child + 1 < g.n[_LEFT] and _is_before(v, heap[child + 1], heap[child]):
@@ -236,6 +232,7 @@ def _is_before(v: np.ndarray, a: int, b: int) -> bool:
 
 @helper
 def _one_bag(g: _Graph, order: Ints, bags: Adjacency, first_step: int) -> bool:
+    """Take the vertices that are left in turn, each with the next ones as its bag."""
     step, members = first_step, bags.starts[first_step]
     for vertex in range(len(order)):
         if g.vertices[vertex, _PLACE] != _GONE:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Container, Mapping
 from typing import Any
 
+from semc.circuit.circuit import true_leaf
 from semc.logic.formula import (
     FALSE,
     TRUE,
@@ -18,6 +19,7 @@ from semc.logic.formula import (
     Variable,
     Xor,
     fold,
+    negation,
     postorder,
 )
 
@@ -43,11 +45,9 @@ class Leaf(Formula):
 
 def lowered(formulas: list[Formula], columns: Mapping[str, int]) -> list[Formula]:
     def lower(formula: Formula, args: list[Formula]) -> Formula:
-        return (
-            Leaf(2 + 2 * columns[formula.name])
-            if isinstance(formula, Variable)
-            else _simplified(formula, args)
-        )
+        if isinstance(formula, Variable):
+            return Leaf(true_leaf(columns[formula.name]))
+        return _simplified(formula, args)
 
     return fold(_flattened(formulas), lower)
 
@@ -87,9 +87,7 @@ def _flattened(roots: list[Formula]) -> list[Formula]:
 
 
 def _negated(formula: Formula) -> Formula:
-    if isinstance(formula, Not):
-        return formula.args[0]
-    return FALSE if formula is TRUE else TRUE if formula is FALSE else ~formula
+    return formula.args[0] if isinstance(formula, Not) else negation(formula)
 
 
 def _simplified(formula: Formula, args: list[Formula]) -> Formula:
@@ -98,7 +96,7 @@ def _simplified(formula: Formula, args: list[Formula]) -> Formula:
         case Not():
             return _negated(args[0])
         case Implies():
-            return _simplified(FALSE, [_negated(args[0]), args[1]])
+            return _simplified(Or(()), [_negated(args[0]), args[1]])
         case And() | Or():
             neutral, absorbing = (TRUE, FALSE) if isinstance(formula, And) else (FALSE, TRUE)
             kept = [arg for arg in args if arg is not neutral]
@@ -108,7 +106,7 @@ def _simplified(formula: Formula, args: list[Formula]) -> Formula:
         case Xor() | Iff():
             kept = [arg for arg in args if arg is not TRUE and arg is not FALSE]
             odd = Xor(kept) if len(kept) > 1 else kept[0] if kept else FALSE
-            flips = sum(arg is TRUE for arg in args) + (isinstance(formula, Iff))
+            flips = sum(arg is TRUE for arg in args) + isinstance(formula, Iff)
             return _negated(odd) if flips % 2 else odd
         case Linear():
             return _simplified_sum(formula.bounds, args)

@@ -6,7 +6,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from semc import limits
-from semc.circuit.circuit import Ints
+from semc.circuit.circuit import Ints, true_leaf
 from semc.logic.formula import Formula, Variable
 from semc.logic.signature import end_name
 from semc.logic.theory import Last, Tally, Theory, Transitions
@@ -45,7 +45,7 @@ def with_marked_literals(theory: Theory) -> tuple[Theory, Ints]:
         else:
             weight_of[theory.signature.compiled + len(indicated)] = weight
             indicated.append(formula)
-    marks = np.array([(2 + 2 * column, weight) for column, weight in sorted(weight_of.items())], np.int32)
+    marks = np.array([(true_leaf(column), weight) for column, weight in sorted(weight_of.items())], np.int32)
     return theory.with_indicators(indicated) if indicated else theory, marks.reshape(-1, 2)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from semc.circuit.circuit import column_of
 from semc.compiler.elimination import Adjacency, Elimination, eliminate, graph_of
 from semc.compiler.lowered import Leaf
 from semc.compiler.machines.graphs import tied_in
@@ -62,7 +63,7 @@ def tie_graph(problem: Problem, widest_clique: int) -> Adjacency:
         by_width[len(part)].append(part)
     edges, vertices = [np.empty((0, 2), np.int64)], problem.variables
     for width, parts in by_width.items():
-        columns = (np.array(parts, np.int64) >> 1) - 1
+        columns = column_of(np.array(parts, np.int64))
         if width <= widest_clique:
             edges.append(columns[:, np.transpose(np.triu_indices(width, 1))].reshape(-1, 2))
         else:

@@ -3,8 +3,8 @@
 Numba makes that code once, in seconds. After that it is loaded from the cache in milliseconds, without
 Numba. Both tiers run the same source and give the same result. So that the code can stand alone:
 
-- A loop takes integers, arrays of one or two axes, and named tuples of arrays. It returns an
-  integer or nothing, allocates nothing, and raises nothing.
+- A loop takes integers, arrays of one or two axes, and named tuples of arrays, by position. It returns
+  an integer or nothing, allocates nothing, and raises nothing.
 - Of an array, it can use `a[i]`, `a[i, j]` and `len(a)`. No index is negative, and none is checked.
 - An integer is read as 64 bits, whatever the array holds.
 """

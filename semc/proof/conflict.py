@@ -12,7 +12,7 @@ _MOST_LISTED = 20
 MOST_CONFLICTS = 1_000_000
 
 
-class Parts:
+class Switchboard:
     """A theory in a solver, with a switch for each clause and then each rule. Domain rules always hold."""
 
     def __init__(self, theory: Theory) -> None:
@@ -24,7 +24,7 @@ class Parts:
         solver.require([-switch, *clause] for switch, clause in zip(self.switches, clauses, strict=True))
 
     def conflict(self, given: Sequence[int] = ()) -> tuple[list[int], bool] | None:
-        """Parts that cannot hold under the assumptions, and whether the budget allowed a minimal set."""
+        """Those that cannot hold under the assumptions, and whether the budget allowed a minimal set."""
         solver, last_conflict = self.solver, self.solver.conflicts + MOST_CONFLICTS
 
         def satisfiable(chosen: list[int]) -> bool | None:
@@ -67,7 +67,7 @@ def describe_conflict(theory: Theory) -> str:
 
 def conflicting_parts(theory: Theory) -> tuple[list[int], bool]:
     """Indices, counting the clauses and then the rules; and whether the budget allowed a minimal set."""
-    found = Parts(theory).conflict()
+    found = Switchboard(theory).conflict()
     if found is None:
         raise CertificateError("the circuit has no model, but its source has one: a fault in semc")
     return found

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from semc.circuit.circuit import AND, Circuit
+from semc.circuit.circuit import AND, Circuit, column_of
 from semc.logic.formula import Bounds
 from semc.logic.signature import Score, Signature
 from semc.logic.theory import Last, Tally, Theory, Transitions
@@ -110,7 +110,7 @@ def _agree_gate_by_gate(circuit: Circuit, marks: dict[int, int], pairs: dict[tup
     for node in range(circuit.nodes):
         own = [(marks[node], 1)] if node in marks else []
         if node < circuit.leaves:
-            column = node // 2 - 1
+            column = column_of(node)
             is_true = node % 2 == 0 and column in partners
             scope = 1 << column if column in partners else 0
             own += [(pairs[column, column], -1)] if is_true and (column, column) in pairs else []

@@ -60,9 +60,7 @@ def _long_enough(signature: Signature, rng: np.random.Generator) -> Bools:
         assert sequence.first_end is not None
         positions = sequence.shape[0]
         lengths = np.minimum(rng.integers(positions * 5 // 4 + 2, size=64), positions)
-        avoided[:, sequence.first_end : sequence.first_end + positions] = (
-            np.arange(positions) < lengths[:, None]
-        )
+        avoided[:, sequence.first_end + np.arange(positions)] = np.arange(positions) < lengths[:, None]
     return avoided
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from semc.compiler.machines.frontier import Bools
 from semc.compiler.machines.slots import Visit
 
-_IS_CLOSED = (
-    -1
-)  # the last entry of a state: a piece with members has left the frontier, so no other may have one
+# The last entry of a state: a piece with members has left the frontier, so no other may have one.
+_IS_CLOSED = -1
 
 
 class ConnectedMachine:

@@ -20,6 +20,7 @@ from semc.jit import helper
 
 @helper
 def _put(keys: Any, at: int, number: int) -> int:
+    """Write it seven bits to a byte, and return where it ends."""
     while number >= 128:
         keys[at] = number & 127 | 128
         number >>= 7

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from semc import limits
-from semc.circuit.circuit import AND, FALSE, Draft
+from semc.circuit.circuit import AND, FALSE, Draft, leaf_count
 from semc.compiler.effort import Effort
 from semc.compiler.orders import MOST_SWEPT_STATES, best_linear_order
 from semc.compiler.problem import Problem
@@ -123,7 +123,7 @@ def _draft_of(search: Search, problem: Problem, order: list[int]) -> Draft:
     draft.kinds.frombytes(search.kinds[:gates].data.cast("B"))
     draft.starts.frombytes(search.starts[1 : gates + 1].data.cast("B"))
     draft.children.frombytes(search.children[: search.starts[gates]].data.cast("B"))
-    fixed = [literal for literal in problem.fixed if literal < 2 + 2 * problem.shown]
+    fixed = [literal for literal in problem.fixed if literal < leaf_count(problem.shown)]
     draft.root = draft.gate(AND, [int(search.n[state.ROOT]), *fixed])
     place = np.argsort(order)  # a twin goes beside its other half
     place[columns_of([*problem.twins])] = place[columns_of([*problem.twins.values()])]

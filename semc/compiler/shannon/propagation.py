@@ -20,6 +20,7 @@ from semc.compiler.shannon.state import (
 from semc.jit import helper
 
 _LONGEST_LEMMA = 60
+_CONFLICTS_PER_HALVING = 128  # of each activity
 
 
 @helper
@@ -77,11 +78,10 @@ def propagate(s: Search, head: int) -> bool:
 
 @helper
 def _imply(s: Search, literal: int, clause: int) -> None:
+    """A lemma may reach into other components, and must not act there."""
     if clause < s.n[FIRST_LEMMA]:
         assign(s, literal, clause)
-    elif (
-        s.owner[literal >> 1] == s.n[STAMP]
-    ):  # a lemma may reach into other components; it must not act there
+    elif s.owner[literal >> 1] == s.n[STAMP]:
         s.n[LEMMA_USES] += 1
         assign(s, literal, clause)
 
@@ -110,7 +110,7 @@ def _learn(s: Search, reason: int, false_literal: int) -> None:
     """Resolve back to the first unique implication point. `reason` implies a literal that is false."""
     n = s.n
     n[CONFLICTS] += 1
-    if n[CONFLICTS] % 128 == 0:
+    if n[CONFLICTS] % _CONFLICTS_PER_HALVING == 0:
         for variable in range(len(s.activity)):
             s.activity[variable] /= 2
     size, unresolved = _mark(s, false_literal, 1, 0)
@@ -148,6 +148,7 @@ def _learn(s: Search, reason: int, false_literal: int) -> None:
 
 @helper
 def _mark(s: Search, literal: int, size: int, unresolved: int) -> tuple[int, int]:
+    """Returns the lemma's size, and how many literals of this level are left to resolve."""
     variable = literal >> 1
     if s.seen[variable] == s.n[CONFLICTS]:
         return size, unresolved

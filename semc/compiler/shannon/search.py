@@ -43,6 +43,8 @@ from semc.compiler.shannon.state import (
 )
 from semc.jit import Loop, helper
 
+_SHOWN_FIRST = 1e12  # outweighs any priority: a sum over a hidden variable would not be deterministic
+
 
 @Loop
 def advance(s: Search, work_limit: int, room: int) -> None:
@@ -65,11 +67,8 @@ def advance(s: Search, work_limit: int, room: int) -> None:
             if node < 0:
                 n[DEPTH] += 1
                 child = n[DEPTH]
-                s.frames[child, RECORD], s.frames[child, ENTRY], s.frames[child, LITERAL] = (
-                    record,
-                    entry,
-                    _decision(s, record),
-                )
+                s.frames[child, RECORD], s.frames[child, ENTRY] = record, entry
+                s.frames[child, LITERAL] = _decision(s, record)
                 s.frames[child, BRANCH], s.frames[child, NEXT] = 0, UNOPENED
             else:
                 _take(s, frame, node)
@@ -100,17 +99,14 @@ def _take(s: Search, frame: int, node: int) -> None:
 
 @helper
 def _open_branch(s: Search, frame: int) -> bool:
+    """Assign its literal, and push the components that are left. False after a conflict."""
     n, record = s.n, s.frames[frame, RECORD]
-    s.frames[frame, AT_TRAIL], s.frames[frame, AT_STACK], s.frames[frame, AT_PENDING] = (
-        n[TRAIL],
-        n[STACK],
-        n[PENDING],
-    )
-    s.frames[frame, AT_ENTRIES], s.frames[frame, AT_GATES], s.frames[frame, AT_LEMMA_USES] = (
-        n[ENTRIES],
-        n[GATES],
-        n[LEMMA_USES],
-    )
+    s.frames[frame, AT_TRAIL] = n[TRAIL]
+    s.frames[frame, AT_STACK] = n[STACK]
+    s.frames[frame, AT_PENDING] = n[PENDING]
+    s.frames[frame, AT_ENTRIES] = n[ENTRIES]
+    s.frames[frame, AT_GATES] = n[GATES]
+    s.frames[frame, AT_LEMMA_USES] = n[LEMMA_USES]
     if n[DEPTH]:
         if n[CLAUSES] > n[FIRST_LEMMA]:
             n[STAMP] += 1
@@ -132,6 +128,7 @@ def _open_branch(s: Search, frame: int) -> bool:
 
 @helper
 def _close_branch(s: Search, frame: int, opened: bool) -> None:
+    """Undo it. Then go on to the other branch, or give the component's node to the frame above."""
     n = s.n
     node = FALSE
     if opened and (n[PENDING] == s.frames[frame, AT_PENDING] or s.pending[n[PENDING] - 1] != FALSE):
@@ -141,11 +138,9 @@ def _close_branch(s: Search, frame: int, opened: bool) -> None:
         forget_since(s, frame)
     for index in range(s.frames[frame, AT_TRAIL], n[TRAIL]):
         s.value[s.trail[index]] = s.value[s.trail[index] ^ 1] = 0
-    n[TRAIL], n[STACK], n[PENDING] = (
-        s.frames[frame, AT_TRAIL],
-        s.frames[frame, AT_STACK],
-        s.frames[frame, AT_PENDING],
-    )
+    n[TRAIL] = s.frames[frame, AT_TRAIL]
+    n[STACK] = s.frames[frame, AT_STACK]
+    n[PENDING] = s.frames[frame, AT_PENDING]
     if n[DEPTH] == 0:
         n[ROOT] = node
         return
@@ -189,7 +184,7 @@ def _decision(s: Search, record: int) -> int:
         variable = s.stack[index]
         score = 0.0 if in_order else s.priority[variable] + s.occurrences[variable] + s.activity[variable]
         if s.leaf[2 * variable] != TRUE:
-            score += 1e12
+            score += _SHOWN_FIRST
         if score > best_score:
             best, best_score = variable, score
     return 2 * best

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from semc.circuit.circuit import AND, FALSE, OR, TRUE, Draft
+from semc.circuit.circuit import AND, FALSE, OR, TRUE, Draft, leaf_count
 from semc.compiler.algebra import build_formula, build_group
 from semc.compiler.effort import Effort
 from semc.compiler.obdd import Obdd
@@ -22,7 +22,7 @@ def new_search(problem: Problem, order: list[int], priority: np.ndarray, effort:
     position = np.append(0, 1 + np.argsort(order))  # by literal >> 1
     renamed = 2 * np.repeat(position, 2) + np.arange(2 * count) % 2
     leaf = np.argsort(renamed)
-    leaf[leaf >= 2 + 2 * problem.shown] = TRUE
+    leaf[leaf >= leaf_count(problem.shown)] = TRUE
 
     pairs = renamed[_exclusive_pairs(problem)]
     implied_start, implied = _lists(pairs[:, 0], pairs[:, 1] ^ 1, 2 * count)
@@ -35,12 +35,7 @@ def new_search(problem: Problem, order: list[int], priority: np.ndarray, effort:
 
     draft = Draft(problem.shown)
     twins = _twins(problem, draft)[leaf]
-    unbound = [
-        TRUE
-        if if_true == TRUE
-        else draft.gate(OR, [draft.gate(AND, [own, if_true]), draft.gate(AND, [own ^ 1, if_false])])
-        for own, (if_true, if_false) in zip(leaf[::2].tolist(), twins.reshape(-1, 2).tolist(), strict=True)
-    ]
+    unbound = _unbound(leaf, twins, draft)
 
     def ints(*shape: int) -> np.ndarray:
         return np.zeros(shape, np.int32)
@@ -50,7 +45,7 @@ def new_search(problem: Problem, order: list[int], priority: np.ndarray, effort:
         frames=np.zeros((count + 1, state.FRAME_FIELDS), np.int64),
         leaf=leaf.astype(np.int32),
         twins=twins,
-        unbound=np.array(unbound, np.int32),
+        unbound=unbound,
         implied_start=implied_start,
         implied=implied,
         earlier_start=earlier_start,
@@ -82,7 +77,7 @@ def new_search(problem: Problem, order: list[int], priority: np.ndarray, effort:
         children=np.array(draft.children, np.int32),
     )
     n = search.n
-    n[state.STACK], n[state.LEAVES], n[state.ROOT] = len(record), 2 + 2 * problem.shown, -1
+    n[state.STACK], n[state.LEAVES], n[state.ROOT] = len(record), leaf_count(problem.shown), -1
     n[state.GATES] = len(draft.kinds)
     n[state.CLAUSES] = n[state.FIRST_LEMMA] = len(clauses)
     n[state.ENTRIES] = n[state.LINKED] = 1  # entry 0 ends a chain
@@ -95,12 +90,21 @@ def _twins(problem: Problem, draft: Draft) -> np.ndarray:
     """For each leaf, the conjunction of the shown literals that equal it."""
     equal = defaultdict(list)
     for own, other in problem.twins.items():
-        if own < 2 + 2 * problem.shown:
+        if own < leaf_count(problem.shown):
             equal[other].append(own)
             equal[other ^ 1].append(own ^ 1)
-    nodes = np.full(2 + 2 * problem.shown, TRUE, np.int32)
+    nodes = np.full(leaf_count(problem.shown), TRUE, np.int32)
     for leaf, literals in equal.items():
         nodes[leaf] = literals[0] if len(literals) == 1 else draft.gate(AND, literals)
+    return nodes
+
+
+def _unbound(leaf: np.ndarray, twins: np.ndarray, draft: Draft) -> np.ndarray:
+    """For each variable that has twins, the node in which they all take either value together."""
+    nodes = np.full(len(leaf) // 2, TRUE, np.int32)
+    for variable in np.flatnonzero(twins[::2] != TRUE):
+        sides = [draft.gate(AND, [leaf[own], twins[own]]) for own in (2 * variable, 2 * variable + 1)]
+        nodes[variable] = draft.gate(OR, sides)
     return nodes
 
 

@@ -50,10 +50,14 @@ class Search(NamedTuple):
     children: Any
 
 
+# The first eight say how much of an array is in use. LEMMA_USES counts what lemmas have implied, and LINKED
+# the entries in buckets. FIRST_LEMMA and LAST_LEMMA are offsets in `clauses`. ROOT is -1 until it is known.
 (
     DEPTH, TRAIL, STACK, PENDING, CLAUSES, KEYS, ENTRIES, GATES, LEAVES, STAMP, WORK, CONFLICTS, LEMMA_USES,
     FIRST_LEMMA, LAST_LEMMA, ROOT, LINKED, COUNTERS,
 ) = range(18)  # fmt: skip
+# A frame decides LITERAL, and in BRANCH 1 its negation. The records of the branch's components run from NEXT
+# to END. Each AT_ field is that counter as the branch opened.
 (
     RECORD, ENTRY, LITERAL, BRANCH, FIRST_NODE, NEXT, END, AT_TRAIL, AT_STACK, AT_PENDING, AT_ENTRIES,
     AT_GATES, AT_LEMMA_USES, FRAME_FIELDS,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from semc import limits
-from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Ints
+from semc.circuit.circuit import AND, FALSE, OR, TRUE, Circuit, Ints, leaf_count, true_leaf
 from semc.circuit.gates import pruned
 from semc.compiler.machines.frontier import distinct_rows
 from semc.compiler.sweep.mdd import Level
@@ -12,7 +12,7 @@ from semc.compiler.sweep.product import UNMARKED
 
 class Layers:
     def __init__(self, columns: int) -> None:
-        self._leaves = self._nodes = 2 + 2 * columns
+        self._leaves = self._nodes = leaf_count(columns)
         self._gates = [np.empty((0, 3), np.int32)]
         self._marks = [np.empty((0, 2), np.int32)]
 
@@ -23,7 +23,7 @@ class Layers:
 
     def tests(self, level: Level) -> Ints:
         """For each value, the node that says "this value, and no other"."""
-        true = 2 + 2 * np.array(level.columns, np.int32)
+        true = true_leaf(np.array(level.columns, np.int32))
         if level.is_boolean:
             return np.append(true + 1, true)
         if len(true) > 1:

@@ -9,7 +9,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from semc.circuit.circuit import Ints
+from semc.circuit.circuit import Ints, true_leaf
 from semc.compiler.algebra import build_formulas
 from semc.compiler.lowered import lowered
 from semc.compiler.machines.frontier import Bools
@@ -31,7 +31,7 @@ def score_diagrams(mdd: Mdd, theory: Theory) -> list[int]:
         if isinstance(counts := theory.scores[name].counts, Tally):
             continue
         array = theory.signature.declarations[counts.declaration]
-        literals = 2 + 2 * np.arange(array.start, array.stop).reshape(array.column_shape)
+        literals = true_leaf(np.arange(array.start, array.stop)).reshape(array.column_shape)
         positions = [list(map(mdd.literal, position)) for position in literals.tolist()]
         marks = np.reshape([mark(weight) for weight in range(score.start, score.stop)], score.shape).tolist()
         if isinstance(counts, Transitions):
@@ -40,7 +40,7 @@ def score_diagrams(mdd: Mdd, theory: Theory) -> list[int]:
                 roots.append(mdd.select(earlier, [mdd.false, *steps]))
         else:
             assert array.first_end is not None
-            ends = [mdd.literal(2 + 2 * (array.first_end + t)) for t in range(1, len(positions))]
+            ends = [mdd.literal(true_leaf(array.first_end + t)) for t in range(1, len(positions))]
             for position, ends_next in zip(positions, [*ends, mdd.true], strict=True):
                 stops = [mdd.select([ends_next], [mdd.false, last]) for last in marks]
                 roots.append(mdd.select(position, [mdd.false, *stops]))

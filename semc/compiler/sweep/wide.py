@@ -6,7 +6,7 @@ One ordered diagram of the whole problem takes linear time, and has the gates th
 
 import numpy as np
 
-from semc.circuit.circuit import AND, OR, Draft
+from semc.circuit.circuit import AND, OR, Draft, true_leaf
 from semc.compiler.algebra import OverBudgetError, at_most_one, build_formula
 from semc.compiler.effort import Effort
 from semc.compiler.lowered import Leaf
@@ -43,7 +43,7 @@ def compile_wide(structure: Structure, effort: Effort) -> Draft | None:
 
     draft, became = Draft(problem.shown), {mdd.false: mdd.false, mdd.true: mdd.true}
     for node in mdd.below(root):
-        true = 2 + 2 * order[mdd.level_of[node]]
+        true = true_leaf(order[mdd.level_of[node]])
         branches = zip((true + 1, true), mdd.children[node], strict=True)
         became[node] = draft.gate(OR, [draft.gate(AND, (test, became[child])) for test, child in branches])
     draft.root = became[root]
