@@ -42,7 +42,7 @@ def run(setting: Setting) -> list[Table]:
     sources += [path for stem in LARGE for path in constraints.published(setting) if path.stem == stem]
     with ThreadPoolExecutor() as threads:
         cases = list(threads.map(partial(_case, setting=setting), sources))
-    tables = [_against_klay(cases), _layers(cases)]
+    tables = [_layers(cases), _against_klay(cases)]
     assert not CheckedKernel.is_retired, "the kernel failed its check, so these are not its times"
     return tables
 

@@ -33,13 +33,14 @@ def test_the_torch_modules_give_what_numpy_does(split):
     assert np.array_equal(layer(z), split.mode(logits=LOGITS)) and "approximate" in repr(layer)
     with pytest.raises(semc.InputError, match="the label breaks"):
         layer(z, torch.zeros(2, 16))
-    with pytest.raises(NotImplementedError, match="no derivative"):
+    with pytest.raises(NotImplementedError, match="split constraint, have no derivative"):
         (z.sum() + layer.marginals(z)[0, 0]).backward()
 
     mixture = SemanticProbabilisticLayer(split, 16, components=2)
     assert mixture(z, torch.tensor(LABELS)).item() > 0 and split.satisfied(mixture(z).numpy()).all()
-    with pytest.raises(semc.InputError, match="needs one circuit"):
-        SemanticProbabilisticLayer(split, 16, "edges")
+    for form in ("edges", "sets"):
+        with pytest.raises(semc.InputError, match="needs one circuit"):
+            SemanticProbabilisticLayer(split, 16, form)
 
 
 def test_jax_gives_what_numpy_does(split):
