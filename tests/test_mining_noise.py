@@ -57,4 +57,4 @@ def test_the_most_enriched_column_is_that_of_a_full_count():
         is_empty = ~y[:, members].any(axis=1)
         expected = y.sum(axis=0) * is_empty.sum() / len(y)
         best = ((y[is_empty].sum(axis=0) - expected) / np.sqrt(expected + 1)).argmax()
-        assert counts._most_enriched(sample, np.arange(30), members, *row_sets(is_empty[:, None])) == best
+        assert counts._most_enriched(sample, np.arange(30), *row_sets(is_empty[:, None])) == best

@@ -6,6 +6,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from semc.logic.formula import And, Formula, Iff, Implies, Linear, Not, Or, Variable, conjuncts
 from semc.logic.theory import Theory
 
@@ -18,6 +20,11 @@ def true(column: int) -> Literal:
 
 def false(column: int) -> Literal:
     return 2 * int(column) + 1
+
+
+def signed(columns: np.ndarray, sign: bool) -> np.ndarray:
+    """`true` or `false` of each."""
+    return 2 * columns + (not sign)
 
 
 def negated(literal: Literal) -> Literal:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from semc.mining.rowsets import RowSet
 
@@ -67,7 +67,12 @@ class Meetings(NamedTuple):
         """Of so few meetings: Fisher's test, with its tail bounded by a geometric series."""
         rows, own, full, both = (np.asarray(counts, np.int64) for counts in self)
         neither = rows - own - full + both
-        log_chance = _log_choose(full, both) + _log_choose(rows - full, own - both) - _log_choose(rows, own)
+        log_factorials = _log_factorials(int(rows.max(initial=0)).bit_length())
+
+        def log_choose(total: np.ndarray, chosen: np.ndarray) -> Floats:
+            return log_factorials[total] - log_factorials[chosen] - log_factorials[total - chosen]
+
+        log_chance = log_choose(full, both) + log_choose(rows - full, own - both) - log_choose(rows, own)
         ratio = both * neither / ((own - both + 1.0) * (full - both + 1.0))  # of the tail's next term
         return np.maximum(np.log(np.maximum(1 - ratio, 1e-300)) - log_chance, 0)
 
@@ -85,12 +90,6 @@ class Meetings(NamedTuple):
         apart = ((own - both + 0.5) * (full - both + 0.5) * weight).sum()
         together = (both * (rows - own - full + both + 0.5) * weight).sum()
         return math.log(apart / together) if together else 0.0
-
-
-def _log_choose(total: ArrayLike, chosen: ArrayLike) -> Floats:
-    total, chosen = np.asarray(total), np.asarray(chosen)
-    table = _log_factorials(int(total.max(initial=0)).bit_length())
-    return table[total] - table[chosen] - table[total - chosen]
 
 
 @lru_cache

@@ -1,12 +1,13 @@
 """Bounds on how many of some columns are true."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from semc.mining.caps import Cap, Found, Literal, column_of, false, is_true, negated, true
+from semc.mining.caps import Cap, Found, Literal, false, is_true, negated, true
 from semc.mining.chance import LEAST_COST, MOST_EXCEPTIONS, Meetings, needed_among, needed_of_subset
 from semc.mining.clusters import grown_cluster
 from semc.mining.knowledge import Knowledge
@@ -46,11 +47,16 @@ def find_clustered_bounds(knowledge: Knowledge, sets: list[list[int]]) -> None:
     """Columns under one bound repel each other, if only faintly."""
     columns = knowledge.searched
     correlations = knowledge.unexplained_correlations(columns)
+    tried = set[tuple[int, ...]]()  # since the last rule was found
     for threshold in _THRESHOLDS:
         for places in _clusters(correlations, threshold):
+            if (cluster := tuple(places.tolist())) in tried:
+                continue
+            tried.add(cluster)
             before = len(knowledge.found)
             _accept_any_bound(knowledge, columns[places].tolist(), sets)
             for found in knowledge.found[before:]:
+                tried.clear()
                 is_member = np.isin(columns, found.cap.columns)
                 correlations[np.ix_(is_member, is_member)] = 0
 
@@ -87,7 +93,7 @@ def _completed_cover(knowledge: Knowledge, columns: list[int]) -> Cap | None:
     sample, members, candidates = knowledge.sample, list(columns), knowledge.searched
     empty = sample.full_and_broken(Cap.never_all(map(false, members)))[1]
     while empty:
-        best = _most_enriched(sample, candidates, members, empty)
+        best = _most_enriched(sample, candidates, empty)
         meetings = Meetings.of([(sample.known(best), sample.rows[false(best)], empty)])
         if meetings.joint_evidence() < math.log(len(candidates)) + 2:
             return None
@@ -100,20 +106,11 @@ def _completed_cover(knowledge: Knowledge, columns: list[int]) -> Cap | None:
     return Cap.never_all(map(false, members))
 
 
-def _most_enriched(sample: Sample, candidates: np.ndarray, members: list[int], empty: RowSet) -> int:
-    """The first candidate that stands out most in the rows without a member. Few need counting."""
-    counts, rows = sample.true_counts[candidates], empty.bit_count()
-    expected = counts * rows / sample.size
-    spread = np.sqrt(expected + 1)
-    most_seen = np.minimum(counts - sample.pairs.both[members].max(axis=0)[candidates], rows)
-    bounds, scores, highest = (most_seen - expected) / spread, np.full(len(candidates), -np.inf), -np.inf
-    for at in np.argsort(-bounds).tolist():
-        if bounds[at] < highest:
-            break
-        seen = (empty & sample.rows[true(candidates[at])]).bit_count()
-        scores[at] = (seen - expected[at]) / spread[at]
-        highest = max(highest, scores[at])
-    return int(candidates[scores.argmax()])
+def _most_enriched(sample: Sample, candidates: np.ndarray, empty: RowSet) -> int:
+    """The first candidate that stands out most in these rows."""
+    expected = sample.true_counts[candidates] * empty.bit_count() / sample.size
+    seen = sample.counts_in(empty)[::2][candidates]
+    return int(candidates[((seen - expected) / np.sqrt(expected + 1)).argmax()])
 
 
 def accept_widest(knowledge: Knowledge, found: Found, sets: list[list[int]]) -> None:
@@ -191,21 +188,20 @@ def _widened(knowledge: Knowledge, cap: Cap, sets: list[list[int]]) -> Cap:
         if set(cap.columns) < set(columns) and not sample.full_and_broken(whole)[1]:
             cap = whole
     literals, counts = list(cap.literals), sample.counted(cap.literals)
-    waiting = [x for x in map(sign, np.flatnonzero(knowledge.varies).tolist()) if x not in cap.literals]
-    while True:
-        before = len(literals)
-        full, _ = counts.at_and_above(cap.most)
-        for literal in list(waiting):
-            rows, scope = sample.rows[literal], sample.known(column_of(literal))
-            met = (rows & full).bit_count()
-            if met > (0 if is_hard else MOST_EXCEPTIONS * sample.counts[literal]):
-                waiting.remove(literal)
+    waiting = deque(x for x in map(sign, np.flatnonzero(knowledge.varies).tolist()) if x not in cap.literals)
+    while True:  # round and round the waiting ones, until none joins
+        meetings = sample.meetings(counts.at_and_above(cap.most)[0])
+        meets_too_often = meetings.both > (0 if is_hard else MOST_EXCEPTIONS * sample.counts)
+        stands_out = meetings.evidence() >= needed
+        for _ in range(len(waiting)):
+            if meets_too_often[literal := waiting.popleft()]:
                 continue
-            meetings = Meetings.of([(scope, rows, full)])
-            if meetings.joint_evidence() >= needed and (not met or meetings.cost() >= LEAST_COST):
+            if stands_out[literal] and (
+                not meetings.both[literal] or meetings.take([literal]).cost() >= LEAST_COST
+            ):
                 literals.append(literal)
-                waiting.remove(literal)
-                counts.add(rows)
-                full, _ = counts.at_and_above(cap.most)
-        if len(literals) == before:
+                counts.add(sample.rows[literal])
+                break
+            waiting.append(literal)
+        else:
             return Cap.of(literals, cap.most)

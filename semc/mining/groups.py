@@ -1,6 +1,7 @@
 """Groups of columns that exclude each other, and groups of which some member is true."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -54,9 +55,9 @@ def _exclusion(columns: list[int]) -> Cap:
 def _exclusion_scope(knowledge: Knowledge, columns: list[int]) -> Scope:
     """A member's context, less the rows in which it is already known to give way to another."""
     members, sample = np.array(columns), knowledge.sample
-    scopes = {}
-    for column in columns:
-        rivals = knowledge.any_true(members[knowledge.excludes[column, members]])
+    scopes, rows_of_rivals = {}, cache(knowledge.any_true)  # cousins have the same rivals
+    for column, is_rival in zip(columns, knowledge.excludes[np.ix_(members, members)], strict=True):
+        rivals = rows_of_rivals(tuple(members[is_rival].tolist()))
         scopes[true(column)] = without(knowledge.context(column), rivals & sample.rows[false(column)])
     return scopes.__getitem__
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semc.mining.caps import Cap, Found, column_of, false, true
+from semc.mining.caps import Cap, Found, column_of, signed
 from semc.mining.chance import Floats, Meetings, needed_among
 from semc.mining.counts import accept_widest
 from semc.mining.knowledge import Knowledge
@@ -29,16 +29,12 @@ def _with_missing_literal(knowledge: Knowledge, cap: Cap) -> Found | None:
         return None
     full, broken = counts.at_and_above(cap.most)
     needed = needed_among(2 * knowledge.choices * _MOST_RULES)
-    signs = (true, false) if cap.is_clause else (true,) if cap.trues else (false,)
-    linked = knowledge.implies[cap.columns].any(axis=0)  # what a member implies is no news
-    columns = np.setdiff1d(knowledge.searched, np.flatnonzero(linked)).tolist()
-    literals = np.array([sign(column) for column in columns for sign in signs], np.int64)
-    scope = full | broken
-    candidates = [
-        literal
-        for literal in literals[_most_evidence(sample, literals, scope, broken) >= needed].tolist()
-        if not sample.rows[literal] & broken
-    ]
+    signs = (True, False) if cap.is_clause else (bool(cap.trues),)
+    is_linked = knowledge.implies[cap.columns].any(axis=0)  # what a member implies is no news
+    columns = np.sort(knowledge.searched)
+    literals = np.column_stack([signed(columns[~is_linked[columns]], sign) for sign in signs]).ravel()
+    literals, scope = literals[sample.counts_in(broken)[literals] == 0], full | broken
+    candidates = literals[_most_evidence(sample, literals, scope, broken) >= needed].tolist()
     evidence = Meetings.of(
         [(scope & sample.known(column_of(literal)), sample.rows[literal], broken) for literal in candidates]
     ).evidence()

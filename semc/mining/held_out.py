@@ -1,16 +1,18 @@
 """What share of future labels will break the hard rules: mine without some rows, and try those."""
 
 import math
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Future
 from typing import NamedTuple
 
 import numpy as np
 
 from semc.auditing.labels import all_columns, are_allowed
 from semc.logic.theory import Rule, Theory
-from semc.mining.caps import Found
+from semc.mining.caps import Cap, Found
 from semc.mining.rowsets import as_mask, union
-from semc.mining.sample import Sample
+from semc.mining.sample import PairCounts, Sample, States
 from semc.mining.vocabulary import Vocabulary
 
 _FOLDS = 5
@@ -35,22 +37,49 @@ class HeldOut(NamedTuple):
         return max(0.0, (middle - margin) / total), min(1.0, (middle + margin) / total)
 
 
-def held_out(
-    sample: Sample, known: Theory, hard_rules: Callable[[Sample], Sequence[Found]]
-) -> HeldOut | None:
-    if sample.size < _FOLDS:
-        return None
-    order = np.random.default_rng(0).permutation(sample.size)
-    rows = broken = 0
-    for fold in np.array_split(order, _FOLDS):
-        is_held = np.zeros(sample.size, np.bool_)
-        is_held[fold[:_ENOUGH_ROWS]] = True
-        held = Sample(sample.states[is_held])
-        rules = hard_rules(Sample(sample.states[~is_held], sample.pairs.less(held.pairs)))
-        rows, broken = rows + held.size, broken + _count_broken(held, known, rules)
-        if rows >= _ENOUGH_ROWS:
-            break
-    return HeldOut(rows, broken)
+class Folds:
+    """A thread mines them, so that this work overlaps with the trial compiles, which are another process's."""
+
+    def __init__(self, sample: Sample, rules_of: Callable[[Sample], Sequence[Found]]) -> None:
+        self._sample, self._rules_of = sample, rules_of
+        self._is_abandoned = False
+        self._mined: Future[list[tuple[States, Sequence[Found]]]] = Future()
+        try:  # a daemon, since an interrupted program should not wait for it
+            threading.Thread(target=self._mine, daemon=True).start()
+        except RuntimeError:  # no thread can be had
+            self._mine()
+
+    def held_out(self, known: Theory, left_out: Collection[Cap]) -> HeldOut | None:
+        """How the rows fare under the hard rules, other than those left out."""
+        rows = broken = 0
+        for held, rules in self._mined.result():
+            hard = [found for found in rules if found.is_hard and found.cap not in left_out]
+            rows, broken = rows + len(held), broken + _count_broken(Sample(held), known, hard)
+        return HeldOut(rows, broken) if rows else None
+
+    def close(self) -> None:
+        """No further fold is begun."""
+        self._is_abandoned = True
+
+    def _mine(self) -> None:
+        try:
+            self._mined.set_result(list(self._each_with_its_rules()))
+        except BaseException as error:
+            self._mined.set_exception(error)
+
+    def _each_with_its_rules(self) -> Iterator[tuple[States, Sequence[Found]]]:
+        sample, rows = self._sample, 0
+        if sample.size < _FOLDS:
+            return
+        for fold in np.array_split(np.random.default_rng(0).permutation(sample.size), _FOLDS):
+            if rows >= _ENOUGH_ROWS or self._is_abandoned:
+                return
+            is_held = np.zeros(sample.size, np.bool_)
+            is_held[fold[:_ENOUGH_ROWS]] = True
+            held = sample.states[is_held]
+            rest = Sample(sample.states[~is_held], sample.pairs.less(PairCounts.of(held)))
+            yield held, self._rules_of(rest)
+            rows += len(held)
 
 
 def _count_broken(held: Sample, known: Theory, rules: Sequence[Found]) -> int:

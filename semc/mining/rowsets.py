@@ -1,12 +1,16 @@
 """Sets of rows as the bits of an integer, so that one operation takes every row at once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from semc.logic.evaluate import Bools
 
 RowSet = int
+
+_BLOCK_WORDS = 2**16  # counted together, so that the temporaries stay in cache
+_MOST_SUMMED = 1023  # words, whose bits a uint16 can count
 
 
 def row_sets(cells: Bools) -> list[RowSet]:
@@ -24,7 +28,8 @@ def as_mask(rows: RowSet, length: int) -> Bools:
 
 
 def without(rows: RowSet, others: RowSet) -> RowSet:
-    return rows ^ (rows & others)  # `& ~` would go through a negative number, which is slower
+    # `& ~` would go through a negative number, which is slower.
+    return rows ^ shared if (shared := rows & others) else rows
 
 
 def union(sets: Iterable[RowSet]) -> RowSet:
@@ -32,6 +37,30 @@ def union(sets: Iterable[RowSet]) -> RowSet:
     for own in sets:
         rows |= own
     return rows
+
+
+class Overlaps:
+    """Counts the rows that one set shares with each of many, several times quicker than integers do."""
+
+    def __init__(self, sets: Sequence[RowSet], length: int) -> None:
+        self._size = (length + 63) // 64
+        self._words = np.empty((self._size, len(sets)), np.uint64)
+        for place, rows in enumerate(sets):
+            self._words[:, place] = self._words_of(rows)
+
+    def of(self, rows: RowSet) -> NDArray[np.int64]:
+        words, sets = self._words_of(rows), self._words.shape[1]
+        occupied, counts = np.flatnonzero(words), np.zeros(sets, np.int64)
+        step = min(_BLOCK_WORDS // sets + 1, _MOST_SUMMED)
+        for start in range(0, len(occupied), step):
+            places = occupied[start : start + step]
+            shared = self._words[places]
+            shared &= words[places, None]
+            counts += np.bitwise_count(shared).sum(axis=0, dtype=np.uint16)
+        return counts
+
+    def _words_of(self, rows: RowSet) -> NDArray[np.uint64]:
+        return np.frombuffer(rows.to_bytes(8 * self._size, "little"), np.uint64)
 
 
 class RowCounts:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from semc.forks import cached_property
 from semc.mining.caps import Cap, Literal, false, true
 from semc.mining.chance import Meetings
-from semc.mining.rowsets import RowCounts, RowSet, row_sets
+from semc.mining.rowsets import Overlaps, RowCounts, RowSet, row_sets
 
 States = NDArray[np.int8]  # rows × columns: 0, 1, or -1 for unknown
 _CHUNK_CELLS = 2**22  # with fewer than 2**24 rows in a chunk, float32 counts them exactly
@@ -47,13 +48,16 @@ class PairCounts(NamedTuple):
         self, ones: np.ndarray | int, others: np.ndarray | int, signs: tuple[bool, bool]
     ) -> Meetings:
         """How often these columns have these signs together. The two indices are broadcast."""
-        rows, first = (np.broadcast_to(counts, self.both.shape) for counts in (self.rows, self.first))
-        total, own, full, both = (
-            rows[ones, others],
-            first[ones, others],
-            first[others, ones],
-            self.both[ones, others],
-        )
+        both = self.both[ones, others]
+        if self.first.shape == self.both.shape:
+            total, own, full = self.rows[ones, others], self.first[ones, others], self.first[others, ones]
+        else:  # every label is known
+            zeros = np.zeros_like(both)
+            total, own, full = (
+                zeros + self.rows[0, 0],
+                zeros + self.first[ones, 0],
+                zeros + self.first[others, 0],
+            )
         if not signs[0]:
             own, both = total - own, full - both
         if not signs[1]:
@@ -63,7 +67,7 @@ class PairCounts(NamedTuple):
 
 class Sample:
     def __init__(self, states: States, pairs: PairCounts | None = None) -> None:
-        self.states, self.pairs = states, pairs or PairCounts.of(states)
+        self.states, self._pairs = states, pairs
         self.size, self.width = states.shape
         self.every_row: RowSet = (1 << self.size) - 1
         self.is_partial = bool(states.min(initial=0) < 0)
@@ -72,13 +76,40 @@ class Sample:
         self.rows: list[RowSet] = [rows for pair in zip(trues, falses, strict=True) for rows in pair]
         self.counts = np.array([rows.bit_count() for rows in self.rows], np.int64)  # by literal
         self.true_counts, self.false_counts = self.counts[::2], self.counts[1::2]
+        self._latest: tuple[Cap, tuple[RowSet, RowSet]] | None = None
+
+    @property
+    def pairs(self) -> PairCounts:
+        if self._pairs is None:
+            self._pairs = PairCounts.of(self.states)
+        return self._pairs
 
     def known(self, column: int) -> RowSet:
         return self.rows[true(column)] | self.rows[false(column)] if self.is_partial else self.every_row
+
+    def counts_in(self, rows: RowSet) -> NDArray[np.int64]:
+        """For each literal, in how many of these rows it holds."""
+        counts = self._overlaps.of(rows)
+        return counts if self.is_partial else np.column_stack([counts, rows.bit_count() - counts]).ravel()
+
+    def meetings(self, full: RowSet) -> Meetings:
+        """Of each literal with the full rows, among the rows that know its column."""
+        both = self.counts_in(full)
+        return Meetings(_with_negations(self.counts), self.counts, _with_negations(both), both)
+
+    @cached_property
+    def _overlaps(self) -> Overlaps:
+        return Overlaps(self.rows if self.is_partial else self.rows[::2], self.size)
 
     def counted(self, literals: tuple[Literal, ...] | list[Literal]) -> RowCounts:
         return RowCounts(self.every_row, (self.rows[literal] for literal in literals))
 
     def full_and_broken(self, cap: Cap) -> tuple[RowSet, RowSet]:
         """The rows whose known labels reach the cap, and those that pass it."""
-        return self.counted(cap.literals).at_and_above(cap.most)
+        if self._latest is None or self._latest[0] != cap:  # a cap is asked about several times in a row
+            self._latest = cap, self.counted(cap.literals).at_and_above(cap.most)
+        return self._latest[1]
+
+
+def _with_negations(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.repeat(counts[::2] + counts[1::2], 2)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import closing, nullcontext
 from functools import partial
 
 import numpy as np
@@ -19,7 +20,7 @@ from semc.mining.caps import Found
 from semc.mining.chance import LEAST_COST
 from semc.mining.costs import fitted_costs
 from semc.mining.entailment import without_contradicted, without_implied
-from semc.mining.held_out import held_out
+from semc.mining.held_out import Folds
 from semc.mining.knowledge import Knowledge
 from semc.mining.phrasing import Phrase, phrased
 from semc.mining.result import Mined, MinedRule, with_rules
@@ -41,13 +42,14 @@ def mine_states(
     knowledge = search(sample, known, min_support)
     baseline = Baseline(subject, known, sample)
     rules = baseline.beyond_chance([found for found in knowledge.found if soft or found.is_hard], sample)
-    phrases, left_out = _settled(knowledge, rules)
-    too_costly = {part.cap for phrase in left_out for part in phrase.parts}
 
-    def hard_rules(part: Sample) -> list[Found]:
-        found = baseline.beyond_chance(search(part, known, min_support).found, part)
-        return [each for each in found if each.is_hard and each.cap not in too_costly]
+    def rules_of(part: Sample) -> list[Found]:
+        return baseline.beyond_chance(search(part, known, min_support).found, part)
 
+    with closing(Folds(sample, rules_of)) if estimate else nullcontext() as folds:
+        phrases, left_out = _settled(knowledge, rules)
+        too_costly = {part.cap for phrase in left_out for part in phrase.parts}
+        held_out = folds.held_out(known, too_costly) if folds else None
     found = tuple(map(_as_rule, phrases))
     constant = np.flatnonzero(knowledge.is_eligible & ~knowledge.varies)
     whole = with_rules(known, found)
@@ -62,7 +64,7 @@ def mine_states(
         left_out=tuple(map(_as_rule, left_out)),
         constant=tuple(known.signature.outputs[column] for column in constant),
         rows=sample.size,
-        held_out=held_out(sample, known, hard_rules) if estimate else None,
+        held_out=held_out,
     )
 
 
