@@ -7,7 +7,7 @@ import numpy as np
 
 from semc.mining.caps import Cap, Found, Literal, column_of, false, true
 from semc.mining.chance import LEAST_COST, MOST_EXCEPTIONS, needed_of_subset
-from semc.mining.counts import accept_widest
+from semc.mining.counts import accept_widest, bound_around
 from semc.mining.implications import needed_of_pair
 from semc.mining.knowledge import Knowledge
 from semc.mining.rowsets import as_mask, without
@@ -58,14 +58,24 @@ def find_clauses(knowledge: Knowledge, sets: list[list[int]]) -> None:
         columns = columns[np.argsort(-strongest, kind="stable")[:_COLUMNS]]
     for _ in range(_ROUNDS if len(columns) > 2 else 0):
         before = len(knowledge.found)
-        for combination in _Beam(knowledge, columns).proposals():
-            found = _shortest(knowledge, Cap.never_all(combination))
-            if found and found.cap.trues and found.cap.falses:
-                knowledge.accept(found)
-            elif found:  # it may be one corner of a bound on a count
+        proposals = _Beam(knowledge, columns).proposals()
+        for cap in _distinct(_shortest(knowledge, Cap.never_all(own)) for own in proposals):
+            found = _judged(knowledge, cap)
+            if cap.trues and cap.falses:
+                if found:
+                    knowledge.accept(found)
+            elif found := found or bound_around(knowledge, cap):  # it may be one corner of a bound on a count
                 accept_widest(knowledge, found, sets)
         if len(knowledge.found) == before:
             return
+
+
+def _distinct(caps: Iterator[Cap]) -> Iterator[Cap]:
+    seen = set[Cap]()
+    for cap in caps:
+        if cap not in seen:
+            seen.add(cap)
+            yield cap
 
 
 def _judged(knowledge: Knowledge, cap: Cap) -> Found | None:
@@ -79,13 +89,13 @@ def _judged(knowledge: Knowledge, cap: Cap) -> Found | None:
     return knowledge.judged(cap, knowledge.in_turn(cap, knowledge.free_scope(cap)), needed, sample.size)
 
 
-def _shortest(knowledge: Knowledge, cap: Cap) -> Found | None:
+def _shortest(knowledge: Knowledge, cap: Cap) -> Cap:
     """Without the literals that it holds as well without."""
     for literal in cap.literals:
         shorter = Cap.never_all(set(cap.literals) - {literal})
         if shorter.most and not knowledge.sample.full_and_broken(shorter)[1]:
             cap = shorter
-    return _judged(knowledge, cap)
+    return cap
 
 
 class _Beam:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from semc.mining.caps import Cap, Found, Literal, false, is_true, negated, true
+from semc.mining.caps import Cap, Found, Literal, column_of, false, is_true, negated, true
 from semc.mining.chance import LEAST_COST, MOST_EXCEPTIONS, Meetings, needed_among, needed_of_subset
 from semc.mining.clusters import grown_cluster
 from semc.mining.knowledge import Knowledge
@@ -19,6 +19,7 @@ from semc.mining.sample import Sample
 _THRESHOLDS = (6.0, 2.5, 0.8)
 _MOST_CLUSTERS = 200
 _SOFT_BOUNDS_TRIED = 4
+_PROMISING = 5.0  # the evidence at which a corner is worth widening
 
 
 def natural_sets(knowledge: Knowledge) -> list[list[int]]:
@@ -113,6 +114,14 @@ def _most_enriched(sample: Sample, candidates: np.ndarray, empty: RowSet) -> int
     return int(candidates[((seen - expected) / np.sqrt(expected + 1)).argmax()])
 
 
+def bound_around(knowledge: Knowledge, corner: Cap) -> Found | None:
+    """No corner of a wide bound need stand out from chance, though the whole does."""
+    if knowledge.sample.full_and_broken(corner)[1] or not _judged(knowledge, corner, _PROMISING):
+        return None
+    wider = _widened(knowledge, corner, [])
+    return None if wider == corner else _judged(knowledge, wider, _needed(knowledge, len(wider.literals)))
+
+
 def accept_widest(knowledge: Knowledge, found: Found, sets: list[list[int]]) -> None:
     """With every further column that the bound takes in, and with the opposite bound on them all."""
     if (wider := _widened(knowledge, found.cap, sets)) != found.cap:
@@ -122,6 +131,8 @@ def accept_widest(knowledge: Knowledge, found: Found, sets: list[list[int]]) -> 
         wider = _widened(knowledge, Cap(literals, knowledge.sample.counted(literals).highest()), sets)
         if wider.literals != literals:
             found = _judged(knowledge, wider, _needed(knowledge, len(wider.literals))) or found
+    while found.is_hard and (stronger := _strengthened(knowledge, found.cap)):
+        found = found._replace(cap=_widened(knowledge, stronger, sets))
     opposite = list(map(negated, found.cap.literals))
     _accept_both(
         knowledge, found, _bound(knowledge, opposite, needed_among(knowledge.choices * len(opposite)))
@@ -172,11 +183,17 @@ def _judged(knowledge: Knowledge, cap: Cap, needed: float) -> Found | None:
 
 def _without_bystanders(knowledge: Knowledge, literals: list[Literal]) -> list[Literal]:
     """A literal that holds in every fullest row only adds one to a bound on the others."""
-    sample = knowledge.sample
-    counts = sample.counted(literals)
-    fullest, _ = counts.at_and_above(counts.highest())
-    kept = [literal for literal in literals if fullest & sample.rows[literal] != fullest]
-    return kept if len(kept) > 2 and fullest.bit_count() >= knowledge.min_support else literals
+    sample, kept = knowledge.sample, list(literals)
+    while True:
+        counts = sample.counted(kept)
+        fullest, _ = counts.at_and_above(counts.highest())
+        bystanders = [literal for literal in kept if fullest & sample.rows[literal] == fullest]
+        if not bystanders or fullest.bit_count() < knowledge.min_support:
+            return kept
+        # The rarest goes first, since the others may hold in those rows only because it implies them.
+        kept.remove(min(bystanders, key=sample.counts.__getitem__))
+        if len(kept) < 3:
+            return literals
 
 
 def _widened(knowledge: Knowledge, cap: Cap, sets: list[list[int]]) -> Cap:
@@ -205,3 +222,20 @@ def _widened(knowledge: Knowledge, cap: Cap, sets: list[list[int]]) -> Cap:
             waiting.append(literal)
         else:
             return Cap.of(literals, cap.most)
+
+
+def _strengthened(knowledge: Knowledge, cap: Cap) -> Cap | None:
+    """A literal may owe its place to a commoner one that it implies, which then takes that place."""
+    sample, needed = knowledge.sample, needed_among(knowledge.sample.width)
+    for literal in cap.literals:
+        if not (commoner := [x for x in knowledge.consequences(literal) if x not in cap.literals]):
+            continue
+        others = [other for other in cap.literals if other != literal]
+        full, _ = sample.counted(others).at_and_above(cap.most)
+        for other in commoner:
+            scope = sample.rows[negated(literal)] & sample.known(column_of(other))
+            if not sample.rows[other] & full and (
+                Meetings.of([(scope, sample.rows[other], full)]).joint_evidence() >= needed
+            ):
+                return Cap.of([*others, other], cap.most)
+    return None

@@ -42,6 +42,15 @@ def find_groups(knowledge: Knowledge) -> None:
             _accept(knowledge, _judged_cover(knowledge, parent, list(members), needed_among(len(candidates))))
 
 
+def find_late_covers(knowledge: Knowledge, earlier_hierarchy: np.ndarray) -> None:
+    """An implication that a later search found may give a group the common parent that it lacked."""
+    groups = [found.cap.columns for found in knowledge.found if found.cap.is_exclusion]
+    for members in groups:
+        parent = _nearest_common_parent(knowledge, members)
+        if parent is not None and not earlier_hierarchy[members, parent].all():
+            _accept(knowledge, _judged_cover(knowledge, parent, members, needed_among(len(groups))))
+
+
 def _accept(knowledge: Knowledge, found: Found | None) -> bool:
     if found:
         knowledge.accept(found)

@@ -13,8 +13,10 @@ _MOST_RULES = 100
 
 
 def harden(knowledge: Knowledge, sets: list[list[int]]) -> None:
-    for soft in [found for found in knowledge.found if not found.is_hard][:_MOST_RULES]:
-        if hard := _with_missing_literal(knowledge, soft.cap):
+    rules = [found for found in knowledge.found if not found.is_hard][:_MOST_RULES]
+    needed = needed_among(2 * knowledge.choices * len(rules))
+    for soft in rules:
+        if hard := _with_missing_literal(knowledge, soft.cap, needed):
             knowledge.retract(soft)
             if hard.cap.trues and hard.cap.falses:
                 knowledge.accept(hard)
@@ -22,17 +24,13 @@ def harden(knowledge: Knowledge, sets: list[list[int]]) -> None:
                 accept_widest(knowledge, hard, sets)
 
 
-def _with_missing_literal(knowledge: Knowledge, cap: Cap) -> Found | None:
+def _with_missing_literal(knowledge: Knowledge, cap: Cap, needed: float) -> Found | None:
     """With a literal that no exception has, the cap can be one higher, and hold."""
     sample, counts = knowledge.sample, knowledge.sample.counted(cap.literals)
     if counts.highest() > cap.most + 1:
         return None
     full, broken = counts.at_and_above(cap.most)
-    needed = needed_among(2 * knowledge.choices * _MOST_RULES)
-    signs = (True, False) if cap.is_clause else (bool(cap.trues),)
-    is_linked = knowledge.implies[cap.columns].any(axis=0)  # what a member implies is no news
-    columns = np.sort(knowledge.searched)
-    literals = np.column_stack([signed(columns[~is_linked[columns]], sign) for sign in signs]).ravel()
+    literals = _further_literals(knowledge, cap)
     literals, scope = literals[sample.counts_in(broken)[literals] == 0], full | broken
     candidates = literals[_most_evidence(sample, literals, scope, broken) >= needed].tolist()
     evidence = Meetings.of(
@@ -41,6 +39,18 @@ def _with_missing_literal(knowledge: Knowledge, cap: Cap) -> Found | None:
     if evidence.max(initial=0) < needed:
         return None
     return Found(Cap.of([*cap.literals, candidates[evidence.argmax()]], cap.most + 1), float(evidence.max()))
+
+
+def _further_literals(knowledge: Knowledge, cap: Cap) -> np.ndarray:
+    """Those that the cap could take in. That a clause's exceptions lack what a member rules out is no news."""
+    columns = np.setdiff1d(knowledge.searched, knowledge.stand_in[cap.columns])
+    if not cap.is_clause:
+        return signed(columns, bool(cap.trues))
+    must_be_true = knowledge.implies[cap.trues].any(axis=0)
+    must_be_false = knowledge.implies[:, cap.falses].any(axis=1) | knowledge.excludes[cap.trues].any(axis=0)
+    return np.union1d(
+        signed(columns[~must_be_false[columns]], True), signed(columns[~must_be_true[columns]], False)
+    )
 
 
 def _most_evidence(sample: Sample, literals: np.ndarray, scope: RowSet, broken: RowSet) -> Floats:

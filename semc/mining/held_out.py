@@ -38,7 +38,7 @@ class HeldOut(NamedTuple):
 
 
 class Folds:
-    """A thread mines them, so that this work overlaps with the trial compiles, which are another process's."""
+    """A thread mines without each fold, while the caller waits for trial compiles in another process."""
 
     def __init__(self, sample: Sample, rules_of: Callable[[Sample], Sequence[Found]]) -> None:
         self._sample, self._rules_of = sample, rules_of

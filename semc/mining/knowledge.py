@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semc.logic.theory import Theory
-from semc.mining.caps import Cap, Found, Literal, caps_in, column_of, false, negated, true
+from semc.mining.caps import Cap, Found, Literal, caps_in, column_of, false, is_true, negated, signed, true
 from semc.mining.chance import LEAST_COST, Meetings
 from semc.mining.rowsets import RowCounts, RowSet, union, without
 from semc.mining.sample import Sample
@@ -110,6 +110,14 @@ class Knowledge:
         for own in below:
             self.excludes[own] |= members_above > own
 
+    def consequences(self, literal: Literal) -> list[Literal]:
+        """The literals of its sign that it implies with no exception, commonest first."""
+        column, sample = column_of(literal), self.sample
+        is_implied = self.implies[column] if is_true(literal) else self.implies[:, column]
+        implied = signed(np.flatnonzero(is_implied & self.varies), is_true(literal)).tolist()
+        certain = [x for x in implied if not sample.rows[literal] & sample.rows[negated(x)]]
+        return sorted(certain, key=lambda other: -sample.counts[other])
+
     def context(self, column: int) -> RowSet:
         """The rows in which all that the column implies is true. Anywhere else, its absence is no news."""
         if column not in self._contexts:
@@ -144,9 +152,13 @@ class Knowledge:
     def in_turn(self, cap: Cap, scope: Scope) -> Meetings:
         """Each literal against those before it. The one with the widest scope comes last."""
         scopes = {literal: scope(literal) for literal in cap.literals}
-        order = sorted(
-            cap.literals, key=lambda literal: (scopes[literal].bit_count(), -self.sample.counts[literal])
-        )
+
+        def width(literal: Literal) -> tuple[int, int]:
+            rows = scopes[literal]
+            varies = 0 != rows & self.sample.rows[literal] != rows  # else the scope can show nothing
+            return rows.bit_count() if varies else 0, -self.sample.counts[literal]
+
+        order = sorted(cap.literals, key=width)
         earlier, triples = RowCounts(self.sample.every_row), []
         for step, literal in enumerate(order):
             if step >= cap.most:

@@ -3,7 +3,7 @@
 from semc.logic.theory import Theory
 from semc.mining.clauses import find_clauses, find_remaining_pairs
 from semc.mining.counts import find_clustered_bounds, find_natural_bounds, natural_sets
-from semc.mining.groups import find_groups
+from semc.mining.groups import find_groups, find_late_covers
 from semc.mining.hardening import harden
 from semc.mining.implications import adopt_rare_children, find_equivalences, find_implications
 from semc.mining.knowledge import Knowledge
@@ -17,12 +17,14 @@ def search(sample: Sample, known: Theory, min_support: int) -> Knowledge:
     adopt_rare_children(knowledge)
     knowledge.absorb_known()
     find_groups(knowledge)
+    hierarchy = knowledge.implies.copy()
     find_remaining_pairs(knowledge)
     sets = natural_sets(knowledge)
     knowledge.treat_choices_as_variables()
     harden(knowledge, sets)
     find_clustered_bounds(knowledge, sets)
     find_clauses(knowledge, sets)
+    find_late_covers(knowledge, hierarchy)
     harden(knowledge, sets)
     find_natural_bounds(knowledge, sets)
     return knowledge

@@ -68,6 +68,14 @@ def mine_states(
     )
 
 
+def with_mined_rules(states: States, subject: Constraint | Theory) -> tuple[Mined, Constraint]:
+    """The hard rules that training labels obey, compiled with the known ones: in parts, if those were."""
+    mined = mine_states(states, subject, soft=False, min_support=MIN_SUPPORT, estimate=False)
+    if isinstance(subject, Theory):
+        return mined, compile(mined)
+    return mined, compile(mined, split=not subject.exact) if mined.found else subject
+
+
 def _usable_rows(states: States, subject: Constraint | Theory, known: Theory) -> States:
     """The outputs of the rows that have a label, and that the known constraint allows."""
     outputs = states[:, : len(known.signature.outputs)]

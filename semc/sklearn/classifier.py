@@ -12,12 +12,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from semc.api import constraint_from, theory_from
+from semc.auditing.api import subject_from
 from semc.engine import queries
 from semc.errors import InputError
 from semc.formats.notes import log_notes
 from semc.formats.tables.in_memory import column_names
 from semc.logic.theory import Theory
-from semc.mining.api import mine
+from semc.mining.steps import with_mined_rules
 from semc.query.forms import Context
 from semc.query.libraries import NUMPY
 from semc.sklearn.targets import signature_for_targets, targets_of
@@ -67,7 +68,8 @@ class ConstrainedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             is_label = target.codes(column)[:, None] == np.arange(len(target.labels))
             states[:, target.columns] = is_label[:, -len(target.columns) :]
         if self.mine:
-            self.constraint_ = constraint_from(mine(states, known, soft=False, estimate=False))
+            subject = known if self.constraint is None else subject_from(self.constraint)
+            _, self.constraint_ = with_mined_rules(states, subject)
         else:
             self.constraint_ = constraint_from(self.constraint)
             if broken := int((~self.constraint_.satisfied(states)).sum()):

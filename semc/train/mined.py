@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from semc import api
 from semc.constraint import Constraint
 from semc.formats.tables.examples import Examples
 from semc.mining.result import Mined
-from semc.mining.steps import MIN_SUPPORT, mine_states
+from semc.mining.steps import with_mined_rules
 from semc.query.arrays import UNKNOWN
 from semc.train.states import are_valid
 
@@ -25,8 +24,7 @@ class MinedRules:
         """From the part "train". Evidence is left out: a rule on it would refuse rows for their inputs."""
         states = parts["train"].states.copy()
         states[:, np.flatnonzero(is_given[: given_rules.signature.visible])] = UNKNOWN
-        source = mine_states(states, given_rules, soft=False, min_support=MIN_SUPPORT, estimate=False)
-        constraint = api.compile(source, split=not given_rules.exact) if source.found else given_rules
+        source, constraint = with_mined_rules(states, given_rules)
         broken = {name: int((~are_valid(constraint, rows.states)).sum()) for name, rows in parts.items()}
         return cls(source, constraint, broken)
 

@@ -34,10 +34,11 @@ def _read(config: DataConfig, path: Path) -> DataSet:
     if suffix(path) != ".arff":
         raise Place(str(path)).error("expected an .arff file; for other tables, set data.kind: table")
     examples = read_arff(path)
+    has_validation_rows = "trainvalid" in path.name.lower()  # so the file of those alone would repeat them
     return DataSet(
         examples if config.features else without_identifiers(examples, kept=[config.group or ""]),
         path,
-        validation=None if config.validation_path else _sibling(path, "valid"),
+        validation=None if config.validation_path or has_validation_rows else _sibling(path, "valid"),
         test=None if config.test_path else _sibling(path, "test"),
     )
 
