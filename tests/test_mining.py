@@ -64,6 +64,33 @@ PLANTED = {
 }
 
 
+SHARING = {
+    "a bound on a chain": lambda y: [
+        *(semc.implies(y[i], y[i + 1]) for i in range(3)),
+        semc.exactly(2, [y[0], *y[3:7]]),
+    ],
+    "a bound on a parent": lambda y: [
+        *family(y[0], y[1:3], semc.exactly_one),
+        semc.at_least(3, y[2:9]),
+    ],
+    "a bound on an equivalent column": lambda y: [
+        semc.iff(y[0], y[1]),
+        *family(y[2], y[8:10], semc.any),
+        semc.at_most(3, y[1:8]),
+    ],
+    "a count of equivalent columns": lambda y: [semc.iff(y[0], y[1]), semc.exactly(2, y[:5])],
+    "two counts": lambda y: [semc.iff(y[0], y[1]), semc.implies(y[11], y[1]), semc.at_most(3, y[:8])],
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", SHARING)
+def test_rules_that_share_variables_come_back_equivalent(name, seed):
+    rules, states = SHARING[name](Y), every_state(12)
+    mined = semc.mine(drawn(rules, Y, seed=seed), estimate=False)
+    assert (holds(mined, states) == holds(theory_of(rules, Y), states)).all() and not mined.scores
+
+
 @pytest.mark.parametrize("name", PLANTED)
 def test_planted_rules_come_back_as_a_person_would_write_them(name, tmp_path):
     plant, expected = PLANTED[name]

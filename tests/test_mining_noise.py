@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 import semc
+from semc.logic.theory import Theory
 from semc.mining import counts, hardening
 from semc.mining.chance import Meetings
+from semc.mining.held_out import Folds
+from semc.mining.knowledge import Knowledge
 from semc.mining.rowsets import row_sets
 from semc.mining.sample import Sample
 
@@ -58,3 +61,42 @@ def test_the_most_enriched_column_is_that_of_a_full_count():
         expected = y.sum(axis=0) * is_empty.sum() / len(y)
         best = ((y[is_empty].sum(axis=0) - expected) / np.sqrt(expected + 1)).argmax()
         assert counts._most_enriched(sample, np.arange(30), *row_sets(is_empty[:, None])) == best
+
+
+@pytest.mark.parametrize("unknown", [0, 0.3])
+@pytest.mark.parametrize("rows", [1, 64, 70_001])
+def test_counts_in_some_rows_are_those_of_the_matrix(rows, unknown):
+    rng = np.random.default_rng(0)
+    states = (rng.random((rows, 3)) < [0.01, 0.5, 1]).astype(np.int8)
+    states[rng.random(states.shape) < unknown] = -1
+    for share in (0, 0.001, 1):
+        is_chosen = rng.random(rows) < share
+        expected = (states[is_chosen, :, None] == [1, 0]).sum(axis=0).ravel()
+        assert (Sample(states).counts_in(*row_sets(is_chosen[:, None])) == expected).all()
+
+
+def test_a_soft_rule_is_not_traded_for_a_hard_one_that_says_nothing():
+    """Its exceptions all lack `plant`, but only because no cat is one."""
+    rng = np.random.default_rng(0)
+    cat, plant = np.eye(4, dtype=np.int8)[rng.choice(4, 6000, p=[0.3, 0.5, 0.1, 0.1])].T[:2]
+    pet = rng.random(6000) < np.where(cat, 0.97, 0.3)
+    mined = semc.mine(np.column_stack([cat, plant, pet]), estimate=False)
+    assert {rule.text: rule.cost is not None for rule in mined.found} == {
+        "at_most_one(y[0], y[1])": False,
+        "y[0] -> y[2]": True,
+    }
+
+
+def test_a_fault_in_mining_a_fold_reaches_the_caller():
+    def fail(part):
+        raise MemoryError
+
+    with pytest.raises(MemoryError):
+        Folds(Sample(np.eye(10, dtype=np.int8)), fail).held_out(None, ())
+
+
+def test_a_wide_cover_is_completed_from_some_of_many_rows():
+    y = (np.random.default_rng(0).random((60_000, 12)) < 0.1).astype(np.int8)
+    y = y[y[:, :8].any(axis=1)]
+    knowledge = Knowledge(Sample(y), Theory(semc.mine(y[:50], estimate=False).signature), 5)
+    assert counts._completed_cover(knowledge, [0, 1]).falses == list(range(8))

@@ -162,6 +162,22 @@ def test_formulas_and_files_survive_a_clone(data, tmp_path):
         assert model.constraint_.model_count == 6
 
 
+def test_mining_keeps_a_split_constraint_split(monkeypatch):
+    y = semc.array("y", 4)
+    alpha = semc.compile(semc.any(y), split=True, whole_work=0)
+    rng = np.random.default_rng(0)
+    labels = np.eye(4, dtype=int)[rng.integers(4, size=300)]
+    asked = []
+
+    def recorded(source, **options):
+        asked.append(options)
+        return semc.compile(source, **options)
+
+    monkeypatch.setattr("semc.mining.steps.compile", recorded)
+    model = ConstrainedClassifier(forest(), alpha, mine=True).fit(rng.random((300, 2)), labels)
+    assert asked == [{"split": True}] and model.constraint_.model_count == 4
+
+
 def test_mining_needs_no_constraint(data):
     model = ConstrainedClassifier(forest(), mine=True).fit(*data)
     assert model.constraint_.model_count == 3 and model.constraint_.satisfied(VALID).all()

@@ -122,6 +122,14 @@ def test_arff_brings_its_hierarchy_and_its_sibling_files(write, pattern):
     assert (stricter.variables, stricter.model_count) == (["a", "a/b", "c"], 5)
 
 
+def test_rows_that_a_trainvalid_file_holds_already_do_not_validate_it(write):
+    both = write("a.trainvalid.arff", f"{ARFF} / 1,a/b / 2,c / 3,a / 4,c / 5,a")
+    write("a.valid.arff", f"{ARFF} / 4,c / 5,a")
+    write("a.test.arff", f"{ARFF} / 6,c")
+    splits = load_splits(Config(DataConfig(path=both)), 0)
+    assert sorted([*splits.train.features[:, 0], *splits.validation.features[:, 0]]) == [1, 2, 3, 4, 5]
+
+
 def test_both_soc_layouts_give_the_same_rankings(write):
     old = write("old.soc", "3 / 1,eel / 2,egg / 3,tuna / 7,7,2 / 5,2,1,3 / 2,3,2,1")
     new = write("new.soc", "# NUMBER ALTERNATIVES: 3 / # ALTERNATIVE NAME 1: eel / 5: 2,1,3 / 2: 3, 2, 1")

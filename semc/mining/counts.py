@@ -11,7 +11,7 @@ from semc.mining.caps import Cap, Found, Literal, column_of, false, is_true, neg
 from semc.mining.chance import LEAST_COST, MOST_EXCEPTIONS, Meetings, needed_among, needed_of_subset
 from semc.mining.clusters import grown_cluster
 from semc.mining.knowledge import Knowledge
-from semc.mining.rowsets import RowSet
+from semc.mining.rowsets import RowSet, thinned
 from semc.mining.sample import Sample
 
 # In standard errors: a pair must repel by more than this to help a cluster. Tight clusters come first,
@@ -19,6 +19,7 @@ from semc.mining.sample import Sample
 _THRESHOLDS = (6.0, 2.5, 0.8)
 _MOST_CLUSTERS = 200
 _SOFT_BOUNDS_TRIED = 4
+_ROWS_TO_PROPOSE = 4096  # a cover's next member, which is then tested on all rows
 _PROMISING = 5.0  # the evidence at which a corner is worth widening
 
 
@@ -94,7 +95,7 @@ def _completed_cover(knowledge: Knowledge, columns: list[int]) -> Cap | None:
     sample, members, candidates = knowledge.sample, list(columns), knowledge.searched
     empty = sample.full_and_broken(Cap.never_all(map(false, members)))[1]
     while empty:
-        best = _most_enriched(sample, candidates, empty)
+        best = _most_enriched(sample, candidates, thinned(empty, _ROWS_TO_PROPOSE))
         meetings = Meetings.of([(sample.known(best), sample.rows[false(best)], empty)])
         if meetings.joint_evidence() < math.log(len(candidates)) + 2:
             return None

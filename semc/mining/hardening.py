@@ -42,7 +42,7 @@ def _with_missing_literal(knowledge: Knowledge, cap: Cap, needed: float) -> Foun
 
 
 def _further_literals(knowledge: Knowledge, cap: Cap) -> np.ndarray:
-    """Those that the cap could take in. That a clause's exceptions lack what a member rules out is no news."""
+    """Those that it could take in. That a clause's exceptions lack what a member rules out is no news."""
     columns = np.setdiff1d(knowledge.searched, knowledge.stand_in[cap.columns])
     if not cap.is_clause:
         return signed(columns, bool(cap.trues))

@@ -27,6 +27,16 @@ def as_mask(rows: RowSet, length: int) -> Bools:
     return np.unpackbits(packed, count=length, bitorder="little").view(np.bool_)
 
 
+def thinned(rows: RowSet, enough: int) -> RowSet:
+    """About so many of the rows at most, spread evenly, in whole words so that `Overlaps` skips the rest."""
+    step = rows.bit_count() // enough
+    if step < 2:
+        return rows
+    period = b"\xff" * 8 + bytes(8 * (step - 1))
+    kept = rows & int.from_bytes(period * (rows.bit_length() // (64 * step) + 1), "little")
+    return kept or rows
+
+
 def without(rows: RowSet, others: RowSet) -> RowSet:
     # `& ~` would go through a negative number, which is slower.
     return rows ^ shared if (shared := rows & others) else rows

@@ -96,7 +96,7 @@ def _settled(knowledge: Knowledge, rules: list[Found]) -> tuple[list[Phrase], li
     known, sample = knowledge.known, knowledge.sample
     rules = without_implied(known, sorted(rules, key=lambda found: not found.is_hard))
     phrases = phrased(rules, knowledge.known_caps, sample, known)
-    if (count := compilable_count(phrases, partial(_theory, known))) is None:
+    if (count := _compilable_count(known, phrases)) is None:
         log_notes(
             ["the known constraint is too large for a trial compile, so costs are only first estimates"]
         )
@@ -104,14 +104,14 @@ def _settled(knowledge: Knowledge, rules: list[Found]) -> tuple[list[Phrase], li
     phrases, left_out = phrases[:count], phrases[count:]
     if not phrases or (not sample.is_partial and all(phrase.cost is None for phrase in phrases)):
         return phrases, left_out
-    alpha = compile(_theory(known, phrases))
+    alpha = compile(with_rules(known, list(map(_as_rule, phrases))))
     if sample.is_partial and len(stranded := sample.states[~alpha.satisfied(sample.states)]):
         rules = without_contradicted(known, [part for phrase in phrases for part in phrase.parts], stranded)
         phrases, further = _settled(knowledge, rules)  # once: fewer rules strand no row
         return phrases, further + left_out
     sound = _with_fitted_costs(alpha, sample, phrases)
     if len(sound) < len(phrases):  # a compiler may choose otherwise for fewer rules
-        count = compilable_count(sound, partial(_theory, known)) or 0
+        count = _compilable_count(known, sound) or 0
     return sound[:count], sound[count:] + left_out
 
 
@@ -141,8 +141,8 @@ def _with_fitted_costs(alpha: Constraint, sample: Sample, phrases: list[Phrase])
     ]
 
 
-def _theory(known: Theory, phrases: Sequence[Phrase]) -> Theory:
-    return with_rules(known, list(map(_as_rule, phrases)))
+def _compilable_count(known: Theory, phrases: Sequence[Phrase]) -> int | None:
+    return compilable_count(list(map(_as_rule, phrases)), partial(with_rules, known))
 
 
 def _as_rule(phrase: Phrase) -> MinedRule:
