@@ -153,7 +153,7 @@ def test_the_walk_alone_settles_variables_with_values(monkeypatch, variables, ru
     )
     assert verdicts(alpha.circuit, alpha.theory)["equivalent"] == "proved"
     assert verify_circuit(lambda *progress: None, alpha.circuit, alpha.theory, other)["model_of"] == "source"
-    assert outcomes[-1] is False and len(outcomes) > 1 and all(outcomes[:-1])
+    assert outcomes == [True, False]
 
 
 def test_a_longer_sequence_in_the_source_is_noticed():

@@ -27,10 +27,10 @@ from semc.proof.walk import (
 
 # Past these, the contexts do not recur, and the solver may do better with the whole circuit.
 _MOST_PROOFS_PER_SUM = 8
-_MOST_ASSUMPTIONS_PER_GATE = 64  # a clause counts as a gate, here and in the steps
+_MOST_ASSUMPTIONS_PER_GATE = 64
 _FEWEST_GATES_BUDGETED = 10_000
 _MOST_WORDS = 2**28  # in any array, so that a place in one fits 32 bits
-_STEPS_PER_GATE = 50
+_STEPS_PER_GATE = 50  # or per clause
 
 
 class RecordingSat(Cadical195):
@@ -56,10 +56,9 @@ def descend(
     trail = _trail_of(clauses, max(map(abs, leaf_symbols(symbols))))
     walk = new_walk(circuit.gates, leaf_literals, circuit.root)
     most_proofs = _MOST_PROOFS_PER_SUM * max(int((circuit.gates[:, 0] == OR).sum()), _FEWEST_GATES_BUDGETED)
-    size = len(circuit.gates) + len(clauses)
-    assumptions_left = _MOST_ASSUMPTIONS_PER_GATE * max(size, _FEWEST_GATES_BUDGETED)
+    assumptions_left = _MOST_ASSUMPTIONS_PER_GATE * max(len(circuit.gates), _FEWEST_GATES_BUDGETED)
     first_need = 0
-    run = advance(_STEPS_PER_GATE * size)
+    run = advance(_STEPS_PER_GATE * (len(circuit.gates) + len(clauses)))
     while walk.n[PROOFS] < most_proofs and assumptions_left > 0:
         outcome = run(walk, trail, first_need, most_proofs)
         if outcome == PROVED:

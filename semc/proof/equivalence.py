@@ -45,7 +45,8 @@ def only_in_circuit(side: Side, certified: Circuit | None, source: Side, space: 
         return None
     rest = replace(theory, clauses=Clauses.of(), rules=(Rule("the rest", And(left)),))
     source = replace(source, theory=rest)
-    if _suits_a_walk(side, source) and _fails_where_source_does(side, source, space):
+    # Other rules are not spelt in the circuit's order, so their contexts would seldom recur.
+    if has_graph_rule(rest) and _suits_a_walk(side, source) and _fails_where_source_does(side, source, space):
         return None
     return only_in(side, source, space)
 
