@@ -15,38 +15,61 @@ from semc.split.variables import Variables, Whole
 
 _STEPS_PER_EDGE = 15  # that an attempt may take
 _LEAST_STEPS = 100_000
+_SLOWDOWN = 8  # in steps for each edge, that a larger part may have beside a smaller one like it
 
 
 class Part(NamedTuple):
     compiled: Compiled
     names: list[str]  # of the whole constraint's column, for each output of the part
     weights: list[int]  # the whole constraint's, for each of the part's
+    steps: float  # that it took to compile
+
+    @property
+    def edges(self) -> int:
+        return max(1, self.compiled.circuit.edges)
+
+    def room_to_grow(self, most_edges: int) -> float:
+        """By what factor its edges and its steps could both grow within that budget."""
+        return min(most_edges / self.edges, _allowed_steps(most_edges) / max(1, self.steps))
+
+
+def _allowed_steps(most_edges: float, like: Part | None = None) -> float:
+    for_each_edge = min(_STEPS_PER_EDGE, _SLOWDOWN * like.steps / like.edges) if like else _STEPS_PER_EDGE
+    return max(_LEAST_STEPS, for_each_edge * most_edges)
 
 
 class PartCompiler:
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
         self._shapes: dict[Hashable, int] = {}
-        self._compiled: dict[Hashable, Compiled] = {}
-        self._too_small: dict[Hashable, float] = {}  # the largest budget that has failed
+        self._compiled: dict[Hashable, tuple[Compiled, float]] = {}  # with the steps taken
+        self._too_few_steps: dict[Hashable, float] = {}  # the most that have failed
 
-    def attempt(self, pieces: Sequence[Piece], most_edges: float) -> Part | None:
-        """None if their circuit has more edges, or takes more work than that many should."""
+    def attempt(self, pieces: Sequence[Piece], most_edges: float, like: Part | None = None) -> Part | None:
+        """None if their circuit has more edges, or takes more work than that many should.
+
+        `like` is a part made of some of these pieces, which tells how much work that is.
+        """
         wholes = self._in_order(pieces)
         names = [name for whole in wholes for name in whole.names]
         weights = list(dict.fromkeys(piece.weight for piece in pieces if piece.weight is not None))
-        key = self._key(pieces, wholes, names, weights)
-        if key not in self._compiled and self._too_small.get(key, -1) < most_edges:
-            effort = Effort(budget=max(_LEAST_STEPS, _STEPS_PER_EDGE * most_edges))
+        key, effort = (
+            self._key(pieces, wholes, names, weights),
+            Effort(budget=_allowed_steps(most_edges, like)),
+        )
+        if key not in self._compiled and self._too_few_steps.get(key, -1) < effort.budget:
             try:
                 # The Shannon back end needs no PySDD, so the parts are the same wherever they are made.
-                self._compiled[key] = compile_theory(_theory(pieces, wholes, weights), "shannon", effort)
+                compiled = compile_theory(_theory(pieces, wholes, weights), "shannon", effort)
+                self._compiled[key] = compiled, effort.spent
             except (OutOfWorkError, LimitError):
-                self._too_small[key] = most_edges
-        compiled = self._compiled.get(key)
-        if compiled is None or compiled.circuit.edges > most_edges:
+                self._too_few_steps[key] = effort.budget
+        if key not in self._compiled:
             return None
-        return Part(compiled, names[: len(compiled.theory.signature.outputs)], weights)
+        compiled, steps = self._compiled[key]
+        if compiled.circuit.edges > most_edges:
+            return None
+        return Part(compiled, names[: len(compiled.theory.signature.outputs)], weights, steps)
 
     def _in_order(self, pieces: Sequence[Piece]) -> list[Whole]:
         """By the pieces that they are in, so that like parts number them alike. The hidden ones come last."""
