@@ -18,6 +18,7 @@ from semc.artifact.file import Artifact
 from semc.artifact.header import ARTIFACT
 from semc.build import steps
 from semc.build.worker import stop_workers
+from semc.compiler.backends import compile_theory
 from semc.logic.evaluate import formulas_hold
 from semc.logic.flat import to_arrays
 from semc.logic.graph_builders import node_path
@@ -25,6 +26,7 @@ from semc.logic.linear import bounded
 from semc.options import Options
 from semc.proof.parts import _implies
 from semc.split import cutting, sums
+from semc.split.plan import plan_of
 from semc.split.variables import Variables
 
 
@@ -69,6 +71,21 @@ def test_the_budget_decides_and_equal_parts_share_a_circuit():
         assert len(parts.uses) == 24 or parts.circuits[0].circuit.edges <= budget
         sizes.append(len(parts.uses))
     assert sizes[0] == 24 > sizes[2] and sizes == sorted(sizes, reverse=True)
+
+
+def test_few_attempts_at_a_part_are_wasted(monkeypatch):
+    rules_compiled = []
+
+    def counting(theory, *others):
+        rules_compiled.append(len(theory.rules))
+        return compile_theory(theory, *others)
+
+    monkeypatch.setattr("semc.split.parts.compile_theory", counting)
+    x, rng = semc.array("x", 600), np.random.default_rng(0)
+    rules = [semc.any(x[at] for at in rng.choice(600, 3, replace=False)) for _ in range(1000)]
+    plan = plan_of(theory_from(rules), part_edges=3000, describe=lambda detail: None)
+    assert sum(rules_compiled) < 2 * len(rules)
+    assert 1000 < np.median([part.edges for part in plan.parts]) <= 3000
 
 
 def test_the_bytes_are_reproducible_and_survive_a_pickle(write, monkeypatch):

@@ -34,7 +34,11 @@ class Parts:
     uses: list[Use]
     helpers: Theory  # the constraint's columns, then an indicator for each column of a helper
     weakened: list[str]  # the rules of which the parts keep only some consequences
-    is_complete: bool  # whether the parts together say all that the constraint does
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the parts together say all that the constraint does."""
+        return not self.weakened
 
     @property
     def edges(self) -> int:
@@ -76,4 +80,4 @@ def parts_of(
         require((len(use.columns), len(use.weights)) == (len(own.outputs), own.score_weights), "parts")
         require(all(0 <= column < helpers.signature.compiled for column in use.columns), "parts")
         require(all(0 <= weight < whole.score_weights for weight in use.weights), "parts")
-    return Parts(circuits, uses, helpers, list(map(str, index["weakened"])), bool(index["complete"]))
+    return Parts(circuits, uses, helpers, list(map(str, index["weakened"])))

@@ -28,7 +28,7 @@ def compile_parts(
         for part in plan.parts
     ]
     effort.enter("certifying", f"{len(distinct):,} circuits")
-    return Parts(list(map(certified, distinct)), uses, plan.helpers, plan.weakened, plan.is_complete)
+    return Parts(list(map(certified, distinct)), uses, plan.helpers, plan.weakened)
 
 
 def check_on_model(parts: Parts, model: Mapping[str, int], name: str) -> None:

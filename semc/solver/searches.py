@@ -54,18 +54,19 @@ class Searches:
             facts, costs = problem_of(encoding, known[row], logits[row], weights[row])
             model, outputs = _with_facts(encoding, facts), encoding.symbols[: logits.shape[1]]
             found: list[tuple[int, Bools]] = []
-            proved = 0  # so many of the first are
+            ranks_proved = 0  # a rank is proved only if all before it are
             for _ in range(k):
                 solution, is_proved, _ = cheapest(model, encoding.trees, workers, costs, work)
                 if solution is None:
                     break
-                proved += is_proved and proved == len(found)
+                if is_proved and ranks_proved == len(found):
+                    ranks_proved += 1
                 state = values_of(encoding.symbols, solution) == 1
                 found.append((total(costs, solution), state))
                 add_clause(model, np.where(state[: len(outputs)], -outputs, outputs).tolist())
             found.sort(key=lambda pair: pair[0])
             return [
-                Ranked(state, min(cost - found[0][0], _LARGEST_SHORTFALL) / UNITS_IN_A_NAT, place < proved)
+                Ranked(state, _in_nats(cost - found[0][0]), is_proved=place < ranks_proved)
                 for place, (cost, state) in enumerate(found)
             ]
 
@@ -83,6 +84,10 @@ class Searches:
             with no_fork():
                 self._encodings.setdefault(key, Encoding(self._theory, self._columns, key))
         return self._encodings[key]
+
+
+def _in_nats(shortfall: int) -> float:
+    return min(shortfall, _LARGEST_SHORTFALL) / UNITS_IN_A_NAT
 
 
 def _with_facts(encoding: Encoding, facts: list[int]) -> CpModel:

@@ -102,8 +102,8 @@ class Cutter:
                 return as_flow(formula, self._variables)
         if isinstance(formula, SpanningTree | Connected | Region):
             bands = Bands(formula, self._variables)
-            definitions += bands.definitions
             if widest := self._widest_fitting(bands, guards, rule):
+                definitions += bands.definitions
                 cycles = [each for _, each in formula.no_short_cycles() if each is not TRUE]
                 return widest + _guarded(guards, [*cycles, *formula.meaning().conditions])
         return _guarded(guards, formula.implied())

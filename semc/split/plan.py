@@ -21,7 +21,6 @@ class Plan(NamedTuple):
     parts: list[Part]
     helpers: Theory  # whose columns the parts speak of
     weakened: list[str]  # the rules of which the parts keep only some consequences
-    is_complete: bool  # whether the parts together say all that the theory does
 
 
 def plan_of(theory: Theory, part_edges: int, describe: Callable[[str], None]) -> Plan:
@@ -43,7 +42,7 @@ def plan_of(theory: Theory, part_edges: int, describe: Callable[[str], None]) ->
     placed.sort(key=lambda pair: min(pair[0].pieces))
     untied = _sharing_hidden([cluster for cluster, _ in placed], pieces, variables)
     weakened = list(dict.fromkeys([*cutter.weakened, *untied]))
-    return Plan([part for _, part in placed], variables.with_helpers(), weakened, is_complete=not weakened)
+    return Plan([part for _, part in placed], variables.with_helpers(), weakened)
 
 
 def _sharing_hidden(clusters: list[Cluster], pieces: list[Piece], variables: Variables) -> list[str]:
