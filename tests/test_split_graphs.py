@@ -11,7 +11,7 @@ from semc.api import theory_from
 from semc.logic.connectivity import run_forwards
 from semc.logic.evaluate import formulas_hold
 from semc.logic.formula import Variable
-from semc.logic.topology import central_node, layers_of, neighbours_of
+from semc.logic.topology import central_node, layers_of, neighbours_of, sparse_cycles
 from semc.split.bands import Bands
 from semc.split.flows import as_flow
 from semc.split.plan import plan_of
@@ -91,6 +91,11 @@ def test_bands_hold_wherever_the_rule_does_and_the_widest_only_there(kind):
 
             holds, bands_hold = truths(rule, banded)
             assert bands_hold[holds].all() and (width < 8 or not bands_hold[~holds].any())
+
+
+def test_sparse_cycles_are_each_found_once():
+    assert len(list(sparse_cycles(neighbours_of(semc.grid(4, 5)), 6))) == 3 * 3 + 2 * 4  # the dominoes
+    assert len(list(sparse_cycles(neighbours_of(semc.graph(itertools.combinations(range(5), 2))), 5))) == 12
 
 
 def test_the_layers_of_a_grid_are_its_rows_and_its_centre_is_in_the_middle():

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
-from itertools import accumulate, combinations, count, groupby
+from itertools import accumulate, combinations, compress, count, groupby
 
 from semc.logic.formula import Graph
 
 Neighbours = Sequence[Sequence[int]]
 _MOST_NEIGHBOURS_PAIRED = 8  # so that a dense graph's cycles stay in proportion to its nodes
+_FEW_NEIGHBOURS = 4
 _GUESSES_AT_THE_CENTRE = 4
 
 
@@ -82,6 +83,17 @@ def short_cycles(neighbours: Neighbours) -> Iterator[tuple[int, ...]]:
             opposite = sorted((adjacent[left] & adjacent[right]) - adjacent[lowest])
             for node in [node for node in opposite if node > lowest][:_MOST_NEIGHBOURS_PAIRED]:
                 yield lowest, left, node, right
+
+
+def sparse_cycles(neighbours: Neighbours, length: int) -> Iterator[tuple[int, ...]]:
+    """The nodes of each cycle of this length, in turn, that keeps to nodes with few neighbours."""
+    is_sparse = [len(near) <= _FEW_NEIGHBOURS for near in neighbours]
+    for lowest in compress(range(len(neighbours)), is_sparse):
+        walks: list[tuple[int, ...]] = [(lowest,)]
+        for _ in range(length - 1):
+            steps = ((walk, near) for walk in walks for near in neighbours[walk[-1]] if near > lowest)
+            walks = [(*walk, near) for walk, near in steps if is_sparse[near] and near not in walk]
+        yield from (walk for walk in walks if lowest in neighbours[walk[-1]] and walk[1] < walk[-1])
 
 
 def positions_in(order: Sequence[int]) -> list[int]:

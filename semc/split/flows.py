@@ -4,8 +4,9 @@ Degrees alone are too weak for messages, since under them a path may fork into h
 other. A flow has to arrive: it goes on through each node of a path, and enters each node of a tree once.
 """
 
-from collections.abc import Sequence
-from itertools import accumulate, chain
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 from semc.logic.connectivity import run_forwards
@@ -13,7 +14,7 @@ from semc.logic.folded import all_of, any_of, count_of
 from semc.logic.formula import FALSE, TRUE, Formula, Iff, negation
 from semc.logic.graph_rules import GraphRule, NodePath, SimplePath, SpanningTree
 from semc.logic.structured import DEAD, Automaton, Regular
-from semc.logic.topology import central_node, narrow_order, neighbours_of
+from semc.logic.topology import central_node, narrow_order, neighbours_of, sparse_cycles
 from semc.split.variables import Variables
 
 Crossings = list[tuple[int, Formula]]  # at one node: a neighbour, and whether the flow crosses an edge to it
@@ -64,7 +65,18 @@ def _tree_flow(tree: GraphRule, variables: Variables) -> list[Formula]:
     for node in narrow_order(neighbours):
         entering = [sources[node], *(crossed for _, crossed in ins[node])]
         formulas.append(all_of([*ties[node], count_of(entering, 1, 1)]))
-    return [*formulas, *(formula for _, formula in tree.no_short_cycles())]
+    return [*formulas, *(formula for _, formula in tree.no_short_cycles()), *_no_longer_cycles(tree)]
+
+
+def _no_longer_cycles(tree: GraphRule) -> Iterator[Formula]:
+    """Those of five and six edges. Longer ones cost much, and overlap so that messages count them twice."""
+    between: dict[frozenset[int], list[Formula]] = defaultdict(list)
+    for edge, arg in zip(tree.graph.edges, tree.args, strict=True):
+        between[frozenset(edge)].append(arg)
+    neighbours = neighbours_of(tree.graph)
+    for cycle in chain(sparse_cycles(neighbours, 5), sparse_cycles(neighbours, 6)):
+        sides = pairwise((*cycle, cycle[0]))
+        yield negation(all_of(any_of(between[frozenset(side)]) for side in sides))
 
 
 def _path_flow(path: GraphRule, variables: Variables) -> list[Formula]:
