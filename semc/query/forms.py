@@ -67,7 +67,8 @@ class Forms:
     ) -> tuple[Batch, Form]:
         """With a `width`, the values are so many outputs of a layer's own, and not one for each column."""
         given, scores, lengths, mask = context
-        if given is scores is lengths is mask is width is None:  # the commonest calls, in a microsecond
+        # None comes first, since the tracer of torch 2.11 cannot ask whether two mappings are one.
+        if None is given is scores is lengths is mask is width:  # the commonest calls, in a microsecond
             rows = library.float_matrix(values, self._matrix_width)
             known = None if labels is None else library.float_matrix(labels, self._matrix_width)
             if rows is not None and (labels is None or _are_alike(rows, known)):
@@ -80,7 +81,7 @@ class Forms:
         if self.score_weights or scores is not None:
             matrices = [*self._scores(library, scores_by_name(scores), form, like), *matrices]
         inputs = library.joined(matrices)
-        if not form.spans and labels is given is lengths is mask is None:
+        if not form.spans and None is labels is given is lengths is mask:
             return Batch(inputs), form
         reader = StateReader(self, form, library, like)
         given = reader.given(given, reader.ends(lengths, mask))

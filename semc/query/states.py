@@ -46,7 +46,7 @@ class StateReader:
     def ends(self, lengths: Any, mask: Any, default: float = 0) -> list[Array]:
         """For each sequence, whether each position is dropped."""
         names = self._columns.sequences
-        if not names and lengths is mask is None:
+        if not names and None is lengths is mask:
             return []
         if lengths is not None and mask is not None:
             raise InputError("pass only one of lengths= and mask=")

@@ -11,7 +11,7 @@ from torch import Tensor
 from semc.learn.steps import Step, no_derivative
 from semc.query.batch import Batch
 from semc.torch.binding import Binding, binding_named
-from semc.torch.exporting import exported
+from semc.torch.exporting import exported, is_exporting
 
 Call = Callable[[Step, Batch, Tensor], tuple[Tensor, Tensor]]
 
@@ -32,7 +32,7 @@ def differentiable(
     binding: Binding, step: Step, batch: Batch, direction: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """A step's value and result."""
-    if torch.compiler.is_exporting():
+    if is_exporting():
         return exported(*batch[:3], list(batch.spans), *step, binding.digest)
     if is_recording() or _is_watched(batch.inputs):
         return _recorded(binding, step, batch, direction)

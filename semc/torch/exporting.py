@@ -8,6 +8,12 @@ from semc.query.batch import Batch
 from semc.torch.binding import binding_named
 
 
+@torch.compiler.assume_constant_result
+def is_exporting() -> bool:
+    """Asked outside the tracer, which in torch 2.11 says yes under `torch.compile` too."""
+    return torch.compiler.is_exporting()
+
+
 @torch.compiler.allow_in_graph  # `strict=True` must not look inside, where circuits are lowered
 def exported(
     inputs: Tensor,

@@ -17,6 +17,7 @@ from semc.query.states import Given
 from semc.torch.autograd import is_recording
 from semc.torch.binding import Binding, binding_for, theory_bytes, theory_of
 from semc.torch.calls import LossCall, Tensors, loss_of, result_of, states_of
+from semc.torch.exporting import is_exporting
 from semc.torch.library import TORCH, as_arrays
 from semc.torch.scores import Scores
 
@@ -194,7 +195,7 @@ class ConstraintLayer(Layer):
 
     def _on_host(self, logits: Tensors, given: Given, others: dict[str, Any]) -> dict[str, Any]:
         """The keywords of a NumPy query."""
-        if is_recording() and torch.compiler.is_exporting():
+        if is_recording() and is_exporting():
             raise RuntimeError("top_k and sample cannot be exported")
         return as_arrays({"logits": logits, **self._context(given, **others)._asdict()})
 
