@@ -219,3 +219,21 @@ def test_behind_a_launcher_the_real_worker_is_measured_and_killed(write, tmp_pat
     while not has_ended():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def test_a_worker_never_imports_numpy_in_two_threads_at_once(at_start_up):
+    """The thread that unpickles a job's arrays would deadlock with one that is still starting."""
+    at_start_up("""
+        import os, sys, threading, time
+
+        def watch(event, arguments):
+            if event == "import" and arguments[0] == "semc.jit":
+                time.sleep(0.3)
+            if event == "import" and arguments[0] == "numpy":
+                if threading.current_thread() is not threading.main_thread():
+                    os._exit(9)
+
+        sys.addaudithook(watch)
+    """)
+    a, b = semc.variables("a b")
+    assert semc.compile(a | b).model_count == 3

@@ -20,8 +20,6 @@ GREETING = b"\0semc worker\n"
 def main() -> None:
     # The pipes move off the standard streams, since PySDD prints and a source may be named /dev/stdin.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
     threading.Thread(target=_watch_parent, args=(os.getppid(),), daemon=True).start()
     for stream in (0, 1, 2):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
@@ -38,6 +36,9 @@ def main() -> None:
     from semc import jit  # and so NumPy, while the parent still prepares the job
 
     jit.on_building = lambda: reply("building", None)
+    # Only now, since unpickling imports NumPy too, and two threads that import it can deadlock.
+    jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
     while True:
         folder, module, function, arguments = jobs.get()
         try:
