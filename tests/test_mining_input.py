@@ -369,3 +369,9 @@ def test_words_between_spaces_need_their_separator():
     written("a b\n" + "no no\nno yes\nyes yes\n" * 40)
     assert "pass --separator" in run("mine", "labels.csv").stderr
     assert rules_of("labels.csv", "--separator", "space") == ['a == "yes" -> b == "yes"']
+
+
+def test_a_known_rule_keeps_a_name_that_its_text_starts_with():
+    known = semc.compile(written("variables: ['r[2, 2]']\nconstraints: {p: permutation(r)}", "known.yaml"))
+    semc.mine([[1, 0, 0, 1], [0, 1, 1, 0]] * 10, known).save("rules.yaml")
+    assert [rule.name for rule in semc.compile("rules.yaml").theory.rules] == ["p"]

@@ -6,8 +6,9 @@ from itertools import groupby
 
 from semc.logic.formula import Formula, Not, Or, Variable, as_written
 from semc.logic.linear import bounded
+from semc.logic.quoting import in_quotes, quoted
 from semc.logic.signature import Signature
-from semc.logic.text import quoted, show
+from semc.logic.text import show
 from semc.logic.written import Tightness, Written
 from semc.mining.caps import Cap
 
@@ -34,9 +35,7 @@ class Vocabulary:
                 assert found.values is not None
                 value = found.values[(column - found.start) % len(found.values)]
                 # A bare word could be a variable's name, so a value always has quotes.
-                text = (
-                    str(value) if isinstance(value, int) else f"'{value}'" if '"' in value else f'"{value}"'
-                )
+                text = str(value) if isinstance(value, int) else in_quotes(value)
                 self._tests[self.names[column]] = quoted(self.names[column].removesuffix(f"={value}")), text
 
     def named(self, name: str, holds: bool = True) -> Formula:

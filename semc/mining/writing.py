@@ -21,7 +21,7 @@ from semc.formats.tables.columns import Column
 from semc.formats.tables.kinds import gathered
 from semc.logic.formula import Formula, Implies, Or, Variable, conjuncts, fold, postorder
 from semc.logic.signature import Declaration, Signature
-from semc.logic.text import show
+from semc.logic.text import shorten, show
 from semc.logic.theory import Rule, Theory
 from semc.mining.vocabulary import Vocabulary
 from semc.options import Options
@@ -151,7 +151,7 @@ def _known_rules(known: Theory) -> Iterator[str]:
         yield _entry("", _text(words.count(group, 1, 1)))
     names = set[str]()
     for rule in known.rules:
-        is_named = rule.name not in names and not rule.text.startswith(rule.name.removesuffix("..."))
+        is_named = rule.name not in names and rule.name != shorten(rule.text)
         names.add(rule.name)
         texts = _texts_of(rule, words)
         yield from (_entry(rule.name if is_named and len(texts) == 1 else "", text) for text in texts)
