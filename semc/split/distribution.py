@@ -109,7 +109,7 @@ class SplitDistribution(Distribution):
             _log.warning("%s: %s", self._artifact.name, text)
 
     def _note_approximate(self) -> None:
-        self._note(f"it is in {len(self._parts.uses):,} parts, so its losses and marginals are approximate")
+        self._note("it is split, so its losses and marginals are approximate")
 
     def _note_unproved(self, proved: Bools) -> None:
         if not proved.all():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -147,6 +148,10 @@ class _Step(torch.autograd.Function):
             return tensor.expand(info.batch_size, *tensor.shape) if axis is None else tensor.movedim(axis, 0)
 
         return _Step.apply(*map(batched, inputs[:4], in_dims), inputs[4]), (0, 0)
+
+
+# torch asks for it at every call, which would take a fifth of the host's time for a loss on a GPU.
+_Step.forward.__signature__ = inspect.signature(_Step.forward)  # type: ignore[attr-defined]
 
 
 class _Frozen(torch.autograd.Function):

@@ -85,6 +85,11 @@ class Backend:
         """And laid out so in memory."""
         return matrix.T
 
+    def flattened(self, array: Array) -> Array:
+        """The two middle axes of four, as one."""
+        planes, outer, inner, rows = array.shape
+        return self.xp.reshape(array, (planes, outer * inner, rows))
+
     def full(self, shape: Sequence[int], value: float, dtype: Any) -> Array:
         return self.xp.full(tuple(shape), value, dtype=dtype)
 

@@ -53,6 +53,11 @@ class _Torch(Backend):
     def transposed(self, matrix: Tensor) -> Tensor:
         return matrix.T.clone(memory_format=torch.contiguous_format)
 
+    def flattened(self, array: Tensor) -> Tensor:
+        """By way of one axis, since torch 2.11 would otherwise fix an exported program's batch size."""
+        planes, outer, inner, rows = array.shape
+        return array.contiguous().view(-1).view(planes, outer * inner, rows)
+
     def full(self, shape: Sequence[int], value: float, dtype: Any) -> Tensor:
         return torch.full(shape, value, dtype=dtype, device=self._device)
 

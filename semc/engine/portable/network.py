@@ -154,7 +154,7 @@ def _level(
         )
         values.append(value)
         if slope is not None:
-            slopes.append(_flattened(backend, slope))
+            slopes.append(backend.flattened(slope))
     return values, slopes
 
 
@@ -175,10 +175,5 @@ def _loop(
     window = backend.take(outside[:, 0], backend.constant(np.zeros(stage.kept.shape[1], np.int32)), 1)
     tables = [backend.constant(table.astype(np.int32)) for table in (stage.kept, *stage.operands)]
     stacked = backend.scan(body, window, [swapped(outside), *tables])
-    values, *slopes = (_flattened(backend, swapped(array)) for array in stacked)
+    values, *slopes = (backend.flattened(swapped(array)) for array in stacked)
     return [values], slopes
-
-
-def _flattened(backend: Backend, array: Array) -> Array:
-    planes, outer, inner, rows = array.shape
-    return backend.xp.reshape(array, (planes, outer * inner, rows))
