@@ -1,5 +1,6 @@
 # `make` sets up, compiles the constraints and runs the blobs experiment. `make test` runs the tests.
 PYTHON ?= python3
+D4_BASE_PYTHON ?= python3.13
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -28,8 +29,8 @@ lint: $(VENV)/.frameworks
 	$(BIN)/mypy
 
 # make bench [SUITES="evaluation ..."] [DATA=folder] [SEED=n] [AGAINST=revision] [DOCS=1]
-BENCH = $(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(if $(SEED),--seed $(SEED)) \
-	$(if $(AGAINST),--against $(AGAINST)) $(if $(DOCS),--docs)
+BENCH = D4_PYTHON=$(abspath $(VENV))/d4/bin/python $(BIN)/python -m benchmarks \
+	$(if $(DATA),--data $(DATA)) $(if $(SEED),--seed $(SEED)) $(if $(AGAINST),--against $(AGAINST)) $(if $(DOCS),--docs)
 
 bench: $(VENV)/.peers
 	$(BENCH) $(SUITES)
@@ -50,6 +51,9 @@ $(VENV)/.frameworks: $(VENV)/.base
 	$(BIN)/pip install -q $(FRAMEWORKS) -e ".[lint]"
 	touch $@
 
+# d4 has no wheel past Python 3.13. It runs in a process of its own, and so can have its own environment.
 $(VENV)/.peers: $(VENV)/.frameworks
 	$(BIN)/pip install -q -e ".[bench]"
+	$(D4_BASE_PYTHON) -m venv $(VENV)/d4
+	$(VENV)/d4/bin/pip install -q d4Solver==1.0.0
 	touch $@

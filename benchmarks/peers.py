@@ -1,6 +1,7 @@
 """The peers, each used as its own documentation recommends."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -23,11 +24,16 @@ def compile_with(peer: str, source: Path, setting: Setting, timeout: float) -> d
         sorted(set(clause)) for clause in theory.clauses if not any(-literal in clause for literal in clause)
     ]
     clean = write_cnf(setting.folder / f"{source.stem}.clean.cnf", len(theory.signature.outputs), clauses)
-    command = [sys.executable, "-P", str(Path(__file__).with_name("compilers.py")), peer, str(clean)]
+    python = os.environ.get("D4_PYTHON", sys.executable) if peer == "d4" else sys.executable
+    command = [python, "-P", str(Path(__file__).with_name("compilers.py")), peer, str(clean)]
     started = time.time()
     try:
         run = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=True)
-    except (subprocess.TimeoutExpired, subprocess.CalledProcessError):
+    except subprocess.TimeoutExpired:
+        return None
+    except subprocess.CalledProcessError as error:
+        if error.returncode > 0:  # as for a peer that is not installed, which must not pass for a slow one
+            raise RuntimeError(error.stderr) from None
         return None
     found = json.loads(run.stderr.splitlines()[-1])
     return found | {"seconds": found["done"] - started}
