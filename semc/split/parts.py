@@ -53,10 +53,8 @@ class PartCompiler:
         wholes = self._in_order(pieces)
         names = [name for whole in wholes for name in whole.names]
         weights = list(dict.fromkeys(piece.weight for piece in pieces if piece.weight is not None))
-        key, effort = (
-            self._key(pieces, wholes, names, weights),
-            Effort(budget=_allowed_steps(most_edges, like)),
-        )
+        key = self._key(pieces, wholes, names, weights)
+        effort = Effort(budget=_allowed_steps(most_edges, like))
         if key not in self._compiled and self._too_few_steps.get(key, -1) < effort.budget:
             try:
                 # The Shannon back end needs no PySDD, so the parts are the same wherever they are made.
